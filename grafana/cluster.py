@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from grafana.parts import CLASSES, NOUN_OF, UNIT_OF, board, graph, listing, number, timeline, variable
-from grafana.queries import UNITS, highest, series, total
+from fitgauge.model.resources import NOUN_OF, RESOURCES, UNIT_OF
+from grafana.parts import CLASSES, PANEL_UNIT, board, graph, listing, number, timeline, variable
+from grafana.queries import highest, series, total
 
 _NODE = "cluster, node_pool, node"
 _BASES = ("requests", "usage")
@@ -38,11 +39,11 @@ def nodes() -> Any:
             timeline(f"Class by {basis}", "As the descheduler sees each node.", classes(basis), "{{node}}", CLASSES)
             for basis in _BASES
         ),
-        *(against_thresholds(resource, basis) for resource in UNITS for basis in _BASES),
+        *(against_thresholds(resource, basis) for resource in RESOURCES for basis in _BASES),
         listing(
             "Nodes",
             "Shares of allocatable. High requests with low usage mean oversized pods.",
-            {f"{NOUN_OF[r]} {basis}": (utilization(r, basis), "percentunit") for r in UNITS for basis in _BASES},
+            {f"{NOUN_OF[r]} {basis}": (utilization(r, basis), "percentunit") for r in RESOURCES for basis in _BASES},
         ),
     ]
     node = variable("node", "node_cpu_allocatable_cores", 'cluster=~"$cluster"', 'node_pool=~"$node_pool"')
@@ -51,7 +52,7 @@ def nodes() -> Any:
 
 def scale_down() -> Any:
     blocked = series("node_scale_down_blocked")
-    held = {r: f"node_pool_{r}_blocked_{UNITS[r]}" for r in UNITS}
+    held = {r: f"node_pool_{r}_blocked_{UNIT_OF[r]}" for r in RESOURCES}
     needed = "node_pool_nodes_needed"
     panels = [
         number("Idle nodes", "Under the autoscaler's threshold.", total("node_scale_down_candidate"), span=5),
@@ -61,7 +62,10 @@ def scale_down() -> Any:
             "Idle nodes whose blockers depend on budgets that can't be read.",
             f"{total('node_scale_down_candidate')} - (count({blocked}) or vector(0))",
         ),
-        *(number(f"{NOUN_OF[r]} held", "On blocked idle nodes.", total(held[r]), UNIT_OF[r], span=5) for r in UNITS),
+        *(
+            number(f"{NOUN_OF[r]} held", "On blocked idle nodes.", total(held[r]), PANEL_UNIT[r], span=5)
+            for r in RESOURCES
+        ),
         listing(
             "What pins them",
             "docs/findings.md has each reason's remedy.",
@@ -123,7 +127,7 @@ def health() -> Any:
             "CPU",
             "Of each replica.",
             {"{{instance}}": f"rate(process_cpu_seconds_total[$__rate_interval]) {own}"},
-            UNIT_OF["cpu"],
+            PANEL_UNIT["cpu"],
             span=8,
         ),
         graph(

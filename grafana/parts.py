@@ -10,8 +10,7 @@ from grafana_foundation_sdk.models import dashboard as models
 from grafana.queries import series
 
 SOURCE = options.DataSourceRef(type_val="prometheus", uid="${datasource}")
-UNIT_OF = {"cpu": "suffix: cores", "memory": "bytes"}
-NOUN_OF = {"cpu": "CPU", "memory": "Memory"}
+PANEL_UNIT = {"cpu": "suffix: cores", "memory": "bytes"}
 CLASSES = {"0": ("under", "blue"), "1": ("appropriate", "green"), "2": ("over", "orange")}
 _KEPT = "${__url_time_range}&${datasource:queryparam}&var-cluster=${__data.fields.cluster}"
 # By column: the dashboard that a cell leads to, and the row's labels that it is given.
@@ -57,7 +56,7 @@ def listing(title: str, description: str, columns: Mapping[str, tuple[str, str]]
     for index, (header, (query, unit)) in enumerate(columns.items()):
         panel.with_target(_query(query, index).instant().format("table"))
         renamed[f"Value #{chr(ord('A') + index)}"] = header
-        decimals = [models.DynamicConfigValue("decimals", 2)] * (unit == UNIT_OF["cpu"])
+        decimals = [models.DynamicConfigValue("decimals", 2)] * (unit == PANEL_UNIT["cpu"])
         panel.override_by_name(header, [models.DynamicConfigValue("unit", unit), *decimals])
     for column, (board, labels) in _LINKS.items():
         chosen = "".join(f"&var-{label}=${{__data.fields.{label}}}" for label in labels)

@@ -1,8 +1,8 @@
 """PromQL that gives the same numbers with one replica or two, and with any number of clusters."""
 
 from fitgauge.metrics.catalog import METRICS
+from fitgauge.model.resources import UNIT_OF
 
-UNITS = {"cpu": "cores", "memory": "bytes"}
 WORKLOAD = "cluster, namespace, workload_kind, workload"
 CONTAINER = f"{WORKLOAD}, container"
 RUNNING = 'role!="init"'
@@ -25,7 +25,7 @@ def amount(resource: str, what: str, *matchers: str, by: str = "") -> str:
     """A workload amount. Of two replicas' advice the larger counts, and so the smaller saving."""
     pick = "min" if what == "reclaimable" else "max"
     running = [RUNNING] * (what not in ("scheduled", "reclaimable", "missing"))
-    return total(f"workload_{resource}_{what}_{UNITS[resource]}", *running, *matchers, by=by, pick=pick)
+    return total(f"workload_{resource}_{what}_{UNIT_OF[resource]}", *running, *matchers, by=by, pick=pick)
 
 
 def highest(name: str, *matchers: str, by: str) -> str:

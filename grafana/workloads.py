@@ -2,14 +2,15 @@
 
 from typing import Any
 
-from grafana.parts import NOUN_OF, UNIT_OF, board, graph, listing, number, variable
-from grafana.queries import CONTAINER, UNITS, WORKLOAD, amount, highest, in_pool, series, total
+from fitgauge.model.resources import NOUN_OF, RESOURCES, UNIT_OF
+from grafana.parts import PANEL_UNIT, board, graph, listing, number, variable
+from grafana.queries import CONTAINER, WORKLOAD, amount, highest, in_pool, series, total
 
 _ADVICE = "Needs a day of history, or a backfill."
 
 
 def _amounts(by: str, *names: str) -> dict[str, tuple[str, str]]:
-    return {f"{NOUN_OF[r]} {name}": (amount(r, name, by=by), UNIT_OF[r]) for r in UNITS for name in names}
+    return {f"{NOUN_OF[r]} {name}": (amount(r, name, by=by), PANEL_UNIT[r]) for r in RESOURCES for name in names}
 
 
 def _findings(*matchers: str, span: int) -> Any:
@@ -25,15 +26,15 @@ def overview() -> Any:
     }
     panels = [
         *(
-            number(f"{NOUN_OF[r]} {title}", description, query, UNIT_OF[r])
-            for r in UNITS
+            number(f"{NOUN_OF[r]} {title}", description, query, PANEL_UNIT[r])
+            for r in RESOURCES
             for title, description, query in (
                 ("unused now", "Requested and not used at this moment.", amount(r, "unused")),
                 ("reclaimable", f"What following the advice would free. {_ADVICE}", amount(r, "reclaimable")),
                 (
                     "saved so far",
                     "By changes seen, in whole pools.",
-                    total(f"node_pool_{r}_saved_{UNITS[r]}", pick="min"),
+                    total(f"node_pool_{r}_saved_{UNIT_OF[r]}", pick="min"),
                 ),
             )
         ),
@@ -54,9 +55,9 @@ def overview() -> Any:
                 f"{NOUN_OF[r]}: requested and used",
                 "The gap is the waste. Marks are changed requests.",
                 {"requested": amount(r, "scheduled"), "used": amount(r, "usage")},
-                UNIT_OF[r],
+                PANEL_UNIT[r],
             )
-            for r in UNITS
+            for r in RESOURCES
         ),
         _findings(span=14),
         listing(
@@ -83,7 +84,7 @@ def workload() -> Any:
         return highest(name, *chosen, *matchers, by="container")
 
     def over_time(resource: str) -> Any:
-        name = f"workload_{resource}_{{}}_{UNITS[resource]}".format
+        name = f"workload_{resource}_{{}}_{UNIT_OF[resource]}".format
         lines = {
             "{{container}} usage": each(name("usage"), "workload_measured_replicas"),
             "{{container}} request": each(name("request")),
@@ -92,13 +93,13 @@ def workload() -> Any:
         }
         if resource == "memory":
             lines["{{container}} largest replica"] = top("workload_memory_usage_max_bytes")
-        return graph(f"{NOUN_OF[resource]} of a replica", "Means over the replicas.", lines, UNIT_OF[resource])
+        return graph(f"{NOUN_OF[resource]} of a replica", "Means over the replicas.", lines, PANEL_UNIT[resource])
 
     advice = {
-        "CPU request": (each("workload_cpu_request_cores"), UNIT_OF["cpu"]),
-        "CPU p95": (top("workload_cpu_p95_cores"), UNIT_OF["cpu"]),
-        "CPU peak": (top("workload_cpu_peak_cores"), UNIT_OF["cpu"]),
-        "CPU advice": (top("workload_cpu_recommended_cores"), UNIT_OF["cpu"]),
+        "CPU request": (each("workload_cpu_request_cores"), PANEL_UNIT["cpu"]),
+        "CPU p95": (top("workload_cpu_p95_cores"), PANEL_UNIT["cpu"]),
+        "CPU peak": (top("workload_cpu_peak_cores"), PANEL_UNIT["cpu"]),
+        "CPU advice": (top("workload_cpu_recommended_cores"), PANEL_UNIT["cpu"]),
         "Memory request": (each("workload_memory_request_bytes"), "bytes"),
         "Memory peak": (top("workload_memory_peak_bytes"), "bytes"),
         "Memory advice": (top("workload_memory_recommended_bytes"), "bytes"),
@@ -118,7 +119,7 @@ def workload() -> Any:
     }
     panels = [
         listing("Advice", f"For one replica. {_ADVICE}", advice).height(5),
-        *map(over_time, UNITS),
+        *map(over_time, RESOURCES),
         graph("Against the limit", "The worst replica. At 100% of memory it is killed.", limit_use, "percentunit"),
         graph(
             "Replicas",
@@ -142,27 +143,30 @@ def workload() -> Any:
 
 def sidecars() -> Any:
     def product(resource: str, what: str, by: str = "") -> str:
-        return total(f"sidecar_{resource}_{what}_{UNITS[resource]}", by=by)
+        return total(f"sidecar_{resource}_{what}_{UNIT_OF[resource]}", by=by)
 
     def columns(by: str) -> dict[str, tuple[str, str]]:
-        return {f"{NOUN_OF[r]} {w}": (product(r, w, by), UNIT_OF[r]) for r in UNITS for w in ("request", "usage")}
+        return {
+            f"{NOUN_OF[r]} {w}": (product(r, w, by), PANEL_UNIT[r]) for r in RESOURCES for w in ("request", "usage")
+        }
 
     defaults = {
-        f"{NOUN_OF[r]} default to suggest": (series(f"sidecar_{r}_recommended_{UNITS[r]}"), UNIT_OF[r]) for r in UNITS
+        f"{NOUN_OF[r]} default to suggest": (series(f"sidecar_{r}_recommended_{UNIT_OF[r]}"), PANEL_UNIT[r])
+        for r in RESOURCES
     }
     shares = {
         f"{NOUN_OF[r]} {basis}": (
             in_pool(highest("sidecar_overhead_ratio", f'resource="{r}"', f'basis="{basis}"', by=WORKLOAD)),
             "percentunit",
         )
-        for r in UNITS
+        for r in RESOURCES
         for basis in ("requests", "usage")
     }
     panels = [
         number("Sidecars", "Running sidecar containers.", total("sidecar_containers"), span=8),
         *(
-            number(f"{NOUN_OF[r]} {w}", "Of all sidecars.", product(r, w), UNIT_OF[r])
-            for r in UNITS
+            number(f"{NOUN_OF[r]} {w}", "Of all sidecars.", product(r, w), PANEL_UNIT[r])
+            for r in RESOURCES
             for w in ("request", "usage")
         ),
         listing(
@@ -175,9 +179,9 @@ def sidecars() -> Any:
                 f"{NOUN_OF[r]} of sidecars",
                 "Requested against used.",
                 {f"{{{{sidecar}}}} {w}": product(r, w, "sidecar") for w in ("request", "usage")},
-                UNIT_OF[r],
+                PANEL_UNIT[r],
             )
-            for r in UNITS
+            for r in RESOURCES
         ),
     ]
     return board("sidecars", "Sidecars", "What sidecars cost.", panels)

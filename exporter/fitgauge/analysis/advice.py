@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fitgauge.analysis.needs import Evidence, Need, NeedTracker
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.analysis.sizing import Policies, Size, size_pod
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Floats, max_by, sum_by
@@ -15,6 +14,7 @@ from fitgauge.model.charging import charge_with, split_among_containers
 from fitgauge.model.pod import Container, PodShape
 from fitgauge.model.policies import LimitRangeItem
 from fitgauge.model.record import Record
+from fitgauge.model.resources import RESOURCES
 from fitgauge.model.settings.advice import PROFILES, AdviceSettings
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.workload import Workload, WorkloadContainer

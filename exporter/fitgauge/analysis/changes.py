@@ -8,13 +8,13 @@ from typing import cast
 
 import numpy as np
 
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.analysis.tables import Tables
 from fitgauge.history.layout import DAY
 from fitgauge.history.ledger import FLAGGED_SECONDS, Change, Entry, Incident, Ledger, Load, Trouble, followed_up
-from fitgauge.model.arrays import Floats, count_by, ints, ratio, sum_by
+from fitgauge.model.arrays import Floats, ints, mean_by
 from fitgauge.model.charging import charge_with
 from fitgauge.model.pod import Amounts, Pod
+from fitgauge.model.resources import RESOURCES
 from fitgauge.model.workload import STABLE_KINDS, WorkloadContainer
 
 REVERTED, REGRESSED = "RequestReverted", "RegressedAfterResize"
@@ -94,7 +94,7 @@ class ChangeTracker:
     def _smooth_loads(self, tables: Tables, changed: list[WorkloadContainer]) -> None:
         usage, key, size = tables.containers.usage, tables.containers.key, len(tables.keys)
         columns = (usage.cpu, usage.memory, usage.throttled_ratio)
-        means = np.stack([ratio(sum_by(key, each, size), count_by(key, ~np.isnan(each), size)) for each in columns], 1)
+        means = np.stack([mean_by(key, each, size) for each in columns], 1)
         for each in changed:  # usage after a change starts afresh
             self._load_rows.pop(each, None)
         earlier = np.vstack([self._loads, np.full(3, np.nan)])[ints([self._load_rows.get(k, -1) for k in tables.keys])]

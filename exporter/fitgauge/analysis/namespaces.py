@@ -4,9 +4,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from fitgauge.analysis.ratios import RESOURCES, GroupSums
+from fitgauge.analysis.ratios import GroupSums
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.charging import charge_with
+from fitgauge.model.resources import RESOURCES
 
 QuotaKey = tuple[str, ...]  # namespace, quota, resource
 

@@ -7,8 +7,6 @@ import numpy as np
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Floats, count_by, max_by, only, ratio, sum_by
 
-RESOURCES = ("cpu", "memory")
-
 
 @dataclass(frozen=True, slots=True)
 class Fit:

@@ -8,10 +8,10 @@ import numpy as np
 from fitgauge.analysis import drain_rules, karpenter, node_load
 from fitgauge.analysis.budgets import BudgetIndex
 from fitgauge.analysis.drain_rules import FREE, UNKNOWN, Context
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Bools, Floats, floats, only, ratio
 from fitgauge.model.node import Node
+from fitgauge.model.resources import RESOURCES
 from fitgauge.model.settings.scale_down import ScaleDownSettings
 
 _GPU_LABELS = {

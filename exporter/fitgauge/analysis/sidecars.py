@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Bools, Floats, count_by, floats, ints, only, ratio, sum_by
+from fitgauge.model.resources import RESOURCES
 
 
 class SidecarUse(NamedTuple):

@@ -10,6 +10,7 @@ import click
 
 from fitgauge import __version__
 from fitgauge.cli.config import load_settings
+from fitgauge.cli.descheduler_policy import with_policy
 from fitgauge.cli.endpoints import endpoint_options
 from fitgauge.cli.logs import LEVELS, configure_logs
 from fitgauge.cli.parameters import PATH, duration, option_group, patterns, timestamp
@@ -71,7 +72,8 @@ class Options:
 
     @cached_property
     def settings(self) -> Settings:
-        return load_settings(self.config, self.descheduler_policy)
+        settings = load_settings(self.config)
+        return with_policy(settings, self.descheduler_policy, self.config) if self.descheduler_policy else settings
 
     @property
     def exposition(self) -> ExpositionSettings:

@@ -32,9 +32,7 @@ _CPU_BUCKET_GROWTH = np.log(1.05)
 _CPU_BUCKET_SCALE = 0.02  # buckets are 1m wide near zero, 5% wide from about 100m, and end at 234 cores
 _MEMORY_CODES_AN_OCTAVE = 1400  # steps of 0.05%, up to 112 TiB
 
-# Bump on any change to ROW or to the meaning of a field: saved rows are these bytes.
-LAYOUT_VERSION = 1
-
+# Saved rows are these bytes: a change to ROW, or to the meaning of a field, needs a new store.database.VERSION.
 # Zero means "nothing known" in every field.
 ROW = np.dtype(
     [

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from fitgauge.analysis.mesh import mesh_defaults
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.analysis.sizing import WITHHELD_REASONS
 from fitgauge.engine import Assessment
-from fitgauge.metrics.metric import CONTAINER, GROUP, WORKLOAD, Metric, Samples, Subject
-from fitgauge.metrics.workloads import by_resource
+from fitgauge.metrics.metric import CONTAINER, GROUP, WORKLOAD, Metric, Samples, Subject, by_resource
+from fitgauge.model.resources import RESOURCES
 
 RECOMMENDED = by_resource("workload_{}_recommended", "{} request advised for one replica.", CONTAINER, additive=False)
 LIMIT = Metric("workload_memory_limit_recommended_bytes", "Memory limit advised for one replica.", CONTAINER)

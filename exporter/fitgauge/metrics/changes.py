@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.engine import Assessment
-from fitgauge.metrics.metric import CONTAINER, Metric, Samples, Subject
-from fitgauge.metrics.workloads import by_resource
+from fitgauge.metrics.metric import CONTAINER, Metric, Samples, Subject, by_resource
+from fitgauge.model.resources import RESOURCES
 
 CHANGED_AT = Metric(
     "workload_request_change_timestamp_seconds", "When the request or limit last changed.", (*CONTAINER, "resource")

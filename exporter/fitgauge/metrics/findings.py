@@ -6,10 +6,9 @@ import numpy as np
 
 from fitgauge.analysis import namespaces
 from fitgauge.analysis.findings import REASONS
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.engine import Assessment
-from fitgauge.metrics.metric import CONTAINER, Metric, Samples, Subject
-from fitgauge.metrics.workloads import by_resource
+from fitgauge.metrics.metric import CONTAINER, Metric, Samples, Subject, by_resource
+from fitgauge.model.resources import RESOURCES
 
 _QUOTA = ("namespace", "quota", "resource")
 FINDING = Metric("workload_finding", f"1 while the reason holds: {', '.join(REASONS)}.", (*CONTAINER, "reason"))

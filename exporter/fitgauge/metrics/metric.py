@@ -8,6 +8,7 @@ import numpy as np
 
 from fitgauge.engine import Assessment
 from fitgauge.model.arrays import Floats
+from fitgauge.model.resources import NOUN_OF, UNIT_OF
 
 WORKLOAD = ("namespace", "workload_kind", "workload")
 CONTAINER = (*WORKLOAD, "container")
@@ -44,6 +45,14 @@ class Metric:
 
     def value(self, value: float | None, **same: str) -> "Samples":
         return self.samples([()], [value], **same)
+
+
+def by_resource(pattern: str, help_text: str, labels: tuple[str, ...], additive: bool = True) -> dict[str, Metric]:
+    """A pair of metrics, one in cores and one in bytes."""
+    return {
+        resource: Metric(f"{pattern.format(resource)}_{unit}", help_text.format(NOUN_OF[resource]), labels, additive)
+        for resource, unit in UNIT_OF.items()
+    }
 
 
 class Samples(NamedTuple):

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from fitgauge.analysis import node_load
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.engine import Assessment
-from fitgauge.metrics.metric import NODE, Metric, Samples, Subject
-from fitgauge.metrics.workloads import by_resource
+from fitgauge.metrics.metric import NODE, Metric, Samples, Subject, by_resource
+from fitgauge.model.resources import RESOURCES
 
 ALLOCATABLE = by_resource("node_{}_allocatable", "{} that pods can request; absent for virtual nodes.", NODE)
 REQUEST = by_resource("node_{}_request", "{} that the scheduler charges for the node's pods.", NODE)

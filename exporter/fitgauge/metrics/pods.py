@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.engine import Assessment
-from fitgauge.metrics.metric import CONTAINER, Metric, Samples, Subject
-from fitgauge.metrics.workloads import by_resource
+from fitgauge.metrics.metric import CONTAINER, Metric, Samples, Subject, by_resource
 from fitgauge.model.arrays import ratio
+from fitgauge.model.resources import RESOURCES
 
 _ONE = (*CONTAINER, "pod", "node", "role")
 REQUEST = by_resource("container_{}_request", "{} request in force.", _ONE)

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from fitgauge.analysis import node_load
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.engine import Assessment
-from fitgauge.metrics.metric import NODE, Metric, Samples, Subject
-from fitgauge.metrics.workloads import by_resource
+from fitgauge.metrics.metric import NODE, Metric, Samples, Subject, by_resource
 from fitgauge.model.arrays import only
+from fitgauge.model.resources import RESOURCES
 
 UTILIZATION = Metric("node_scale_down_utilization_ratio", "Utilization as Cluster Autoscaler computes it.", NODE)
 CANDIDATE = Metric("node_scale_down_candidate", "1 if the node is idle enough to remove, blockers aside.", NODE)

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.engine import Assessment
-from fitgauge.metrics.metric import WORKLOAD, Metric, Samples, Subject
-from fitgauge.metrics.workloads import by_resource
+from fitgauge.metrics.metric import WORKLOAD, Metric, Samples, Subject, by_resource
+from fitgauge.model.resources import RESOURCES
 
 _USE = ("namespace", "node_pool", "sidecar")
 CONTAINERS = Metric("sidecar_containers", "Sidecar containers of the product.", _USE)

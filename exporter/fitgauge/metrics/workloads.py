@@ -4,23 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.engine import Assessment
-from fitgauge.metrics.metric import CONTAINER, GROUP, WORKLOAD, Metric, Samples, Subject
+from fitgauge.metrics.metric import CONTAINER, GROUP, WORKLOAD, Metric, Samples, Subject, by_resource
 from fitgauge.model.arrays import argmax_by, max_by, ratio, sum_by
 from fitgauge.model.pod import ALLOW_OVERSIZE
+from fitgauge.model.resources import RESOURCES
 
-UNITS = {"cpu": "cores", "memory": "bytes"}
-NOUNS = {"cpu": "CPU", "memory": "Memory"}
 _NEAR_LIMIT = 0.8
-
-
-def by_resource(pattern: str, help_text: str, labels: tuple[str, ...], additive: bool = True) -> dict[str, Metric]:
-    """A pair of metrics, one in cores and one in bytes."""
-    return {
-        resource: Metric(f"{pattern.format(resource)}_{unit}", help_text.format(NOUNS[resource]), labels, additive)
-        for resource, unit in UNITS.items()
-    }
 
 
 REPLICAS = Metric("workload_replicas", "Unfinished pods that are bound to a node.", GROUP, additive=True)

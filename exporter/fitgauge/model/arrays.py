@@ -32,6 +32,11 @@ def sum_by(index: Ints, values: Floats, size: int) -> Floats:
     return np.where(np.abs(sums) < 1e5, sums.round(9), sums)
 
 
+def mean_by(index: Ints, values: Floats, size: int) -> Floats:
+    """For each index, the mean of its known values."""
+    return ratio(sum_by(index, values, size), count_by(index, ~np.isnan(values), size))
+
+
 def max_by(index: Ints, values: Floats, size: int) -> Floats:
     largest = np.full(size, np.nan)
     np.fmax.at(largest, index, values)

@@ -27,3 +27,13 @@ class NodeUsage(Record, frozen=True):
 class Usage(Record, frozen=True):
     pods: Mapping[tuple[str, str], PodUsage] = {}  # by namespace and name
     nodes: Mapping[str, NodeUsage] = {}
+
+
+def pod_usage(
+    samples: Mapping[str, tuple[float, ContainerUsage]], lag_seconds: float, uid: str | None = None
+) -> PodUsage:
+    """From each container's time and sample. One that is over `lag_seconds` behind the newest has ended."""
+    newest = max(at for at, _ in samples.values())
+    current = {name: sample for name, sample in samples.items() if sample[0] >= newest - lag_seconds}
+    # The oldest, as metrics-server has it, so that a sample from before a restart is seen to be one.
+    return PodUsage(min(at for at, _ in current.values()), {name: usage for name, (_, usage) in current.items()}, uid)

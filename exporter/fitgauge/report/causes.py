@@ -4,13 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from fitgauge.analysis.mesh import mesh_defaults
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.engine import Assessment
 from fitgauge.history.ledger import WATCH_SECONDS, Change
+from fitgauge.model.resources import RESOURCES, UNIT_OF
 from fitgauge.report import remedies
 from fitgauge.report.explain import is_exception
 from fitgauge.report.model import (
-    UNIT_OF,
     WORKLOAD_COLUMNS,
     WORKLOAD_NAME,
     Cell,

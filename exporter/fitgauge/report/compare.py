@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.model.pod import Amounts
+from fitgauge.model.resources import RESOURCES
 from fitgauge.model.settings.prices import PriceSettings
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.template import Template

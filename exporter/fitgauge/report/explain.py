@@ -9,8 +9,9 @@ from fitgauge.analysis.sizing import Size
 from fitgauge.engine import Assessment
 from fitgauge.model.injection import annotations_for
 from fitgauge.model.pod import Amounts
+from fitgauge.model.resources import UNIT_OF
 from fitgauge.model.settings.advice import PROFILES
-from fitgauge.report.model import UNIT_OF, Cell
+from fitgauge.report.model import Cell
 from fitgauge.report.units import show
 
 _WITHHELD = {

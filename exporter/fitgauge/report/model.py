@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import msgspec
 
+from fitgauge.model.resources import NOUN_OF, UNIT_OF
+
 Cell = str | float | None
 Unit = Literal["text", "count", "cores", "bytes", "ratio", "share", "money", "seconds", "time"]
 TABLES = ("workloads", "pools", "nodes", "sidecars", "blockers", "findings", "changes")
-UNIT_OF: dict[str, Unit] = {"cpu": "cores", "memory": "bytes"}
-NOUN_OF = {"cpu": "CPU", "memory": "Memory"}
 
 
 class Column(msgspec.Struct, frozen=True):

@@ -4,19 +4,17 @@ from collections import Counter, defaultdict
 
 from fitgauge.analysis import node_load
 from fitgauge.analysis.classification import CLASS_NAMES
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.engine import Assessment
 from fitgauge.model.arrays import sum_by
-from fitgauge.report.model import NOUN_OF, Cell, Column, Filters, Table, amount, amount_key, rows_of, total
+from fitgauge.model.resources import NOUN_OF, RESOURCES
+from fitgauge.report.model import Cell, Column, Filters, Table, amount, amount_key, rows_of, total
 from fitgauge.report.workloads import SAVING
-
-POOL = Column("node_pool", "Pool")
 
 
 def pool_table(assessment: Assessment, filters: Filters, workloads: Table) -> Table:
     """Amounts are those of the workloads shown; node counts are the whole pool's."""
     columns = [
-        POOL,
+        Column("node_pool", "Pool"),
         Column("nodes", "Nodes", "count", "Nodes", summed=True),
         Column("nodes_needed", "Nodes needed now", "count", "Needed now", summed=True),
         Column("nodes_needed_recommended", "Nodes needed as advised", "count", "Needed advised", summed=True),

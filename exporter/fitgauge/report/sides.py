@@ -3,12 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.analysis.tables import build_tables
-from fitgauge.model.arrays import count_by, ratio, sum_by
+from fitgauge.model.arrays import mean_by
 from fitgauge.model.pod import Container
+from fitgauge.model.resources import RESOURCES
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.workload import Workload
 
@@ -50,8 +48,7 @@ def standings(snapshot: Snapshot) -> dict[Workload, Standing]:
         for container in shape.containers:
             standing.containers[container.name].append((container, replicas))
     for resource in RESOURCES:
-        used, key, size = tables.containers.used(resource), tables.containers.key, len(tables.keys)
-        means = ratio(sum_by(key, used, size), count_by(key, ~np.isnan(used), size)).tolist()
+        means = mean_by(tables.containers.key, tables.containers.used(resource), len(tables.keys)).tolist()
         for each, mean in zip(tables.keys, means, strict=True):
             found[each.workload].usage[each.container, resource] = mean
     for pod in tables.waiting:

@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from fitgauge.analysis.ratios import RESOURCES
 from fitgauge.engine import Assessment
-from fitgauge.model.arrays import count_by, max_by, min_by, ratio
+from fitgauge.model.arrays import max_by, mean_by, min_by
+from fitgauge.model.resources import NOUN_OF, RESOURCES
 from fitgauge.model.settings.prices import Price, PriceSettings
 from fitgauge.report.explain import Explainer
 from fitgauge.report.model import (
-    NOUN_OF,
     WORKLOAD_COLUMNS,
     WORKLOAD_NAME,
     Cell,
@@ -107,14 +106,14 @@ def _group_columns(assessment: Assessment) -> dict[str, list[float]]:
     group, size = containers.group, len(assessment.tables.groups)
     columns = {"replicas": sums.replicas, "measured_replicas": sums.measured_replicas}
     for resource in RESOURCES:
-        fit, used = sums.fit(resource), containers.used(resource)
+        fit = sums.fit(resource)
         highest, lowest = (by(group, containers.request(resource), size) for by in (max_by, min_by))
         lowest[lowest == highest] = float("nan")
         amounts = {
             "request": highest,
             "request_min": lowest,
             "limit": max_by(group, containers.limit(resource), size),
-            "usage": ratio(fit.usage, count_by(group, used == used, size)),
+            "usage": mean_by(group, containers.used(resource), size),
             "unused": fit.unused,
             "reclaimable": advice.reclaimable[resource],
             "missing": advice.missing[resource],

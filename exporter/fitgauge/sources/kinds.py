@@ -9,7 +9,7 @@ from fitgauge.model.record import Record
 from fitgauge.model.settings import Settings
 from fitgauge.model.snapshot import Snapshot, SourceStatus
 from fitgauge.model.usage import Usage
-from fitgauge.sources.decode import policies
+from fitgauge.sources.decode import autoscalers, events, owners, policies
 from fitgauge.sources.decode.nodes import decode_node
 from fitgauge.sources.decode.pods import decode_pod
 
@@ -31,7 +31,7 @@ class Kind(NamedTuple):
 
 def _owners(kind: str, api_version: str) -> Kind:
     plural = f"{kind.lower()}s"
-    decode: Decode = lambda raw, _: policies.decode_owner(raw, kind)  # noqa: E731
+    decode: Decode = lambda raw, _: owners.decode_owner(raw, kind)  # noqa: E731
     return Kind(plural, kind, api_version, plural, "owners", decode, metadata_only=True)
 
 
@@ -41,7 +41,7 @@ def _policy(kind: str, api_version: str, field: str, decode: Callable[[bytes | m
 
 
 def _events(source: str, reason: str) -> Kind:
-    decode: Decode = lambda raw, _: policies.decode_event(raw, reason)  # noqa: E731
+    decode: Decode = lambda raw, _: events.decode_event(raw, reason)  # noqa: E731
     return Kind(source, "Event", "v1", "events", "events", decode, field_selector=f"reason={reason}")
 
 
@@ -57,10 +57,10 @@ KINDS = (
     _policy("LimitRange", "v1", "limit_ranges", policies.decode_limit_range),
     _policy("ResourceQuota", "v1", "quotas", policies.decode_quota),
     _policy(
-        "HorizontalPodAutoscaler", "autoscaling/v2", "horizontal_autoscalers", policies.decode_horizontal_autoscaler
+        "HorizontalPodAutoscaler", "autoscaling/v2", "horizontal_autoscalers", autoscalers.decode_horizontal_autoscaler
     ),
     _policy(
-        "VerticalPodAutoscaler", "autoscaling.k8s.io/v1", "vertical_autoscalers", policies.decode_vertical_autoscaler
+        "VerticalPodAutoscaler", "autoscaling.k8s.io/v1", "vertical_autoscalers", autoscalers.decode_vertical_autoscaler
     )._replace(custom=True),
     _events("sandbox_events", "FailedCreatePodSandBox"),
     _events("create_events", "FailedCreate"),

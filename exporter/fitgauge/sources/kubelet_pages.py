@@ -7,7 +7,7 @@ from datetime import datetime
 import msgspec
 
 from fitgauge.model.record import Record
-from fitgauge.model.usage import ContainerUsage, NodeUsage, PodUsage, Usage
+from fitgauge.model.usage import ContainerUsage, NodeUsage, PodUsage, Usage, pod_usage
 from fitgauge.sources.decode.wire import Wire, seconds
 from fitgauge.sources.kubelet_text import TextParser
 
@@ -156,14 +156,11 @@ def to_usage(node_name: str, readings: Mapping[Subject, Reading]) -> Usage:
 
 
 def _pod_usage(readings: Mapping[str, Reading]) -> PodUsage:
-    newest = max(readings.values(), key=lambda reading: reading.time)
-    current = {name: reading for name, reading in readings.items() if reading.time >= newest.time - LAG_SECONDS}
-    containers = {
-        name: ContainerUsage(reading.cpu_cores, reading.memory_bytes, reading.rss_bytes, reading.throttled_ratio)
-        for name, reading in current.items()
+    samples = {
+        name: (each.time, ContainerUsage(each.cpu_cores, each.memory_bytes, each.rss_bytes, each.throttled_ratio))
+        for name, each in readings.items()
     }
-    # The oldest, as metrics-server has it, so that a reading from before a restart is seen to be one.
-    return PodUsage(min(reading.time for reading in current.values()), containers, newest.pod_uid)
+    return pod_usage(samples, LAG_SECONDS, max(readings.values(), key=lambda reading: reading.time).pod_uid)
 
 
 def _reading(stats: _Stats, pod_uid: str | None) -> Reading | None:

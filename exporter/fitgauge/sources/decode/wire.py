@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import Generic, TypeVar
 
 import msgspec
 
@@ -9,6 +10,8 @@ from fitgauge.model.quantity import parse_quantity
 from fitgauge.model.selector import OPERATORS, Requirement, Selector
 from fitgauge.model.workload import OwnerReference
 
+Json = bytes | msgspec.Raw
+_Spec = TypeVar("_Spec")
 Quantities = dict[str, str | float]
 
 
@@ -39,6 +42,18 @@ class Metadata(Wire):
             return None
         chosen = next((owner for owner in self.owner_references if owner.controller), self.owner_references[0])
         return OwnerReference(chosen.kind, chosen.name, bool(chosen.controller), chosen.api_version)
+
+
+class Specified(Wire, Generic[_Spec]):
+    metadata: Metadata
+    spec: _Spec | None = None
+
+
+class Reference(Wire):
+    kind: str = ""
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
 
 
 class Condition(Wire):

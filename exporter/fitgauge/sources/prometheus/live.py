@@ -8,7 +8,7 @@ from fitgauge.kube.errors import KubeError
 from fitgauge.model.node import Node
 from fitgauge.model.pod import Pod
 from fitgauge.model.snapshot import SourceStatus
-from fitgauge.model.usage import ContainerUsage, NodeUsage, PodUsage, Usage
+from fitgauge.model.usage import ContainerUsage, NodeUsage, PodUsage, Usage, pod_usage
 from fitgauge.sources.cluster_problems import Problems
 from fitgauge.sources.cluster_settings import ClusterSettings
 from fitgauge.sources.prometheus.client import CONTAINERS, CPU, MEMORY, PERIODS, THROTTLED, Prometheus
@@ -67,16 +67,9 @@ class PrometheusUsage:
 def _pod_usage(
     times: _Values, memory: _Values, cpu: _Values, throttled: _Values, periods: _Values
 ) -> dict[tuple[str, str], PodUsage]:
-    containers: dict[tuple[str, str], dict[str, ContainerUsage]] = defaultdict(dict)
-    sampled_at: dict[tuple[str, str], dict[str, float]] = defaultdict(dict)
+    samples: dict[tuple[str, str], dict[str, tuple[float, ContainerUsage]]] = defaultdict(dict)
     # The series of a container that restarted lingers for five minutes. The newest sample replaces it.
     for key, at in sorted(times.items(), key=lambda pair: pair[1]):
         share = throttled[key] / periods[key] if key in throttled and periods.get(key) else None
-        containers[key[0], key[1]][key[2]] = ContainerUsage(cpu.get(key), memory.get(key), throttled_ratio=share)
-        sampled_at[key[0], key[1]][key[2]] = at
-    usage = {}
-    for pod, by_name in sampled_at.items():
-        current = {name: at for name, at in by_name.items() if at >= max(by_name.values()) - _LAG_SECONDS}
-        # The oldest, as metrics-server has it, so that a sample from before a restart is seen to be one.
-        usage[pod] = PodUsage(min(current.values()), {name: containers[pod][name] for name in current})
-    return usage
+        samples[key[0], key[1]][key[2]] = at, ContainerUsage(cpu.get(key), memory.get(key), throttled_ratio=share)
+    return {pod: pod_usage(by_name, _LAG_SECONDS) for pod, by_name in samples.items()}
