@@ -37,6 +37,7 @@ def test_a_days_advice_uses_earlier_samples_only(tmp_path):
         ("series,time\n", "line 1: the header lacks seconds"),
         (HEADER + "a,0,1,1\na,300,fast,1\n", "line 3: cpu_cores is 'fast'"),
         (HEADER + "a,0,0,5,100\n", "line 2: expected 4 fields, found 5"),
+        ("\n", "the file is empty"),
         (HEADER, "there are no samples"),
     ],
 )
@@ -44,6 +45,14 @@ def test_bad_traces(tmp_path, text, cause):
     result = backtest(tmp_path, 0, text)
     assert result.exit_code == 1
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize("delimiter", [";", "\t"])
+def test_traces_as_a_spreadsheet_saves_them(tmp_path, delimiter):
+    text = HEADER + "".join(f"a,{t},0.5,1e9\n" for t in range(0, 4 * 86400, 3600))
+    expected = backtest(tmp_path, 0, text).stdout
+    assert expected.splitlines()[1].startswith("a,3,0.5")
+    assert backtest(tmp_path, 0, text.replace(",", delimiter)).stdout == expected
 
 
 @pytest.mark.long

@@ -25,9 +25,13 @@ def read_traces(path: Path) -> dict[float, Samples]:
     """By time, ascending. An empty cell is an unknown value."""
     by_time: dict[float, Samples] = defaultdict(dict)
     try:
-        rows = csv.reader(io.StringIO(read_utf8(path).decode(), newline=""))
+        text = read_utf8(path).decode()
     except (UnreadableError, UnicodeError) as error:
         raise InputError(f"{path}: {error}") from None
+    if not text.strip():
+        raise InputError(f"{path}: the file is empty")
+    header = text.lstrip().partition("\n")[0]
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=header.count))
     try:
         for name, seconds, cpu, memory in _cells(rows):
             time = _number(seconds, "seconds")
@@ -58,7 +62,8 @@ def _cells(rows: Iterator[list[str]]) -> Iterator[list[str]]:
     filled = (row for row in rows if any(cell.strip() for cell in row))
     header = [name.strip().lower() for name in next(filled, [])]
     if missing := [name for name in COLUMNS if name not in header]:
-        raise ValueError(f"the header lacks {', '.join(missing)}; it must be {','.join(COLUMNS)}")
+        found = ",".join(header)[:80]
+        raise ValueError(f"the header lacks {', '.join(missing)}; it must be {','.join(COLUMNS)}, and is {found!r}")
     positions = [header.index(name) for name in COLUMNS]
     for row in filled:
         if len(row) <= max(positions) or any(row[len(header) :]):
