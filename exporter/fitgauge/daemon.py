@@ -131,6 +131,7 @@ class Daemon:
     async def _pack_forever(self) -> None:
         while True:
             await self._ticked.wait()
+            await asyncio.sleep(self._interval / 10)  # only the next tick needs it, and scrapes may be waiting now
             self._ticked.clear()
             cpu_seconds = await asyncio.to_thread(self._pack)
             await asyncio.sleep(

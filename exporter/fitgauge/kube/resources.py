@@ -12,6 +12,8 @@ from fitgauge.kube.client import JSON, ApiClient
 from fitgauge.kube.http import event_error, read_lines
 
 PAGE_SIZE = 500
+# Version 0 says the same, but the server then ignores `limit`.
+_ANY_VERSION = {"resourceVersion": "1", "resourceVersionMatch": "NotOlderThan"}
 
 
 class Collection(msgspec.Struct, frozen=True):
@@ -62,14 +64,16 @@ PAGE_DECODER = msgspec.json.Decoder(Page)
 _EVENT_DECODER = msgspec.json.Decoder(Event)
 
 
-async def list_pages(client: ApiClient, collection: Collection, page_size: int = PAGE_SIZE) -> AsyncGenerator[Page]:
-    """A consistent list. The server prepares the next page while the caller works on this one.
+async def list_pages(client: ApiClient, collection: Collection, *, cached: bool = False) -> AsyncGenerator[Page]:
+    """A list of one moment. The server prepares the next page while the caller works on this one.
 
+    A `cached` one spares etcd but may be behind it, so it is only for a caller that knows nothing newer and will watch.
     An expired continue token raises 410: the caller starts over, since going on would mix two states.
     """
 
     async def fetch(continue_token: str) -> Page:
-        query = collection.query(limit=str(page_size), **{"continue": continue_token})
+        start = {"continue": continue_token} if continue_token or not cached else _ANY_VERSION
+        query = collection.query(limit=str(PAGE_SIZE), **start)
         body = await client.get(collection.path, query, accept=collection.accept("PartialObjectMetadataList"))
         return client.decode(body, PAGE_DECODER)
 

@@ -61,6 +61,7 @@ class ClusterSource:
                     namespace,
                     settings,
                     watch_seconds=cluster.watch_seconds,
+                    start_cached=patient and kind is PODS,
                     problems=problems,
                     on_change=self._on_change,
                 )

@@ -30,6 +30,7 @@ class Watch:
         settings: Settings,
         *,
         watch_seconds: float,
+        start_cached: bool,
         problems: Problems,
         on_change: Callable[["Watch"], None],
     ) -> None:
@@ -47,6 +48,7 @@ class Watch:
             kind.api_version, kind.plural, namespace, kind.field_selector or "", kind.metadata_only
         )
         self._watch_seconds = watch_seconds
+        self._list_cached = start_cached
         self._problems = problems
         self._on_change = on_change
         self._version: str | None = None
@@ -87,7 +89,9 @@ class Watch:
                 await asyncio.sleep(min(self._backoff.next_seconds(), self._watch_seconds))
 
     async def _list(self) -> None:
-        async with contextlib.aclosing(list_pages(self._client, self._collection)) as pages:
+        # Once only: a later list must not go back in time, and a cache's version can be too old to page from.
+        cached, self._list_cached = self._list_cached, False
+        async with contextlib.aclosing(list_pages(self._client, self._collection, cached=cached)) as pages:
             self._version = await self.cache.replace(pages)
         self.refusals = 0
         self._succeeded()

@@ -1,6 +1,7 @@
 """The records of one watched collection."""
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterable
 
@@ -36,6 +37,11 @@ class _Entry(Record, frozen=True):
     odd: bool = False
 
 
+# How the API server begins an object. Reading only that saves a pass over the rest, which can be 10 KB.
+_USUAL_HEAD = re.compile(
+    rb'\{(?:"kind":"\w+","apiVersion":"[\w./]+",)?"metadata":\{"name":"([\w.-]+)",(?:"generateName":"[\w.-]+",)?'
+    rb'"namespace":"([\w-]+)","uid":"[\w-]+","resourceVersion":"(\w+)"'
+)
 _ABSENT = _Entry("", None)
 _decode_head = msgspec.json.Decoder(_Head).decode
 
@@ -105,6 +111,8 @@ class WatchCache:
         self._entries[key] = after
 
     def _identify(self, raw: msgspec.Raw) -> _Identity | None:
+        if head := _USUAL_HEAD.match(raw):
+            return _Identity(head[2].decode(), head[1].decode(), head[3].decode())
         try:
             return _decode_head(raw).metadata
         except ODD_OBJECT_ERRORS as error:

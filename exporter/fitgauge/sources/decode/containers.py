@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fitgauge.model.pod import Amounts, Container, ContainerState, Role, Termination
 from fitgauge.model.requests import Demand, ResourceList
 from fitgauge.model.sidecars import OTHER, is_istio_gateway, recognise
-from fitgauge.sources.decode.pod_wire import ContainerSpec, ContainerStatus, Resources, WirePod
+from fitgauge.sources.decode.pod_wire import ContainerSpec, ContainerStatus, PodSpec, Resources, Traits
 from fitgauge.sources.decode.wire import Quantities, amounts, seconds
 
 _LIMIT_RANGER = "kubernetes.io/limit-ranger"
@@ -44,11 +44,11 @@ def size(
 
 
 def read_containers(
-    pod: WirePod, statuses: Mapping[str, ContainerStatus], own_sidecars: tuple[tuple[str, str], ...]
+    pod: Traits, own_sidecars: tuple[tuple[str, str], ...]
 ) -> tuple[tuple[Container, ...], list[Demand]]:
-    labels, annotations = pod.metadata.labels or {}, pod.metadata.annotations or {}
+    labels, annotations = pod.labels, pod.annotations
     defaulted = defaulted_fields(annotations[_LIMIT_RANGER]) if _LIMIT_RANGER in annotations else {}
-    specs = container_specs(pod)
+    specs = container_specs(pod.spec)
     init_count = len(specs) - len(pod.spec.containers)
     if len({spec.name for spec in specs}) < len(specs):
         raise ValueError("two containers have the same name")
@@ -66,8 +66,7 @@ def read_containers(
         init = index < init_count
         restartable = init and spec.restart_policy == "Always"
         role: Role = "init" if init and not restartable else "sidecar" if restartable or product else "app"
-        status = statuses.get(spec.name)
-        in_force, allocated = (status.resources, status.allocated_resources) if status else (None, None)
+        in_force, allocated = pod.reported.get(spec.name, (None, None))
         sized = size(spec.resources, in_force, allocated, init=init, restartable=restartable)
         demands.append(sized.demand)
         containers.append(
@@ -85,8 +84,8 @@ def read_containers(
     return tuple(containers), demands
 
 
-def container_specs(pod: WirePod) -> list[ContainerSpec]:
-    return (pod.spec.init_containers or []) + pod.spec.containers
+def container_specs(spec: PodSpec) -> list[ContainerSpec]:
+    return (spec.init_containers or []) + spec.containers
 
 
 def read_state(status: ContainerStatus | None) -> ContainerState:

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec import field
 
+from fitgauge.model.workload import OwnerReference, Workload
 from fitgauge.sources.decode.wire import Condition, LabelSelector, Metadata, Quantities, Wire
 
 
@@ -136,3 +137,20 @@ class WirePod(Wire):
     metadata: Metadata
     spec: PodSpec
     status: PodStatus | None = None
+
+
+Reported = tuple[Resources | None, Quantities | None]  # by the kubelet: in force, and allocated
+
+
+class Traits(Wire):
+    """All of a pod that its shape depends on, without what tells one replica from another."""
+
+    workload: Workload
+    owner: OwnerReference | None
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    spec: PodSpec
+    reported: dict[str, Reported]  # by container
+    pod_reported: Reported
+    qos_class: str | None
+    resize_infeasible: bool

@@ -3,43 +3,23 @@
 import re
 from collections.abc import Mapping
 from sys import intern
-from typing import TypeVar
-from weakref import WeakValueDictionary
 
 import msgspec
+from msgspec.structs import replace
 
-from fitgauge.model.pod import MIRROR, Amounts, Charge, Container, Labels, Pod, PodShape
-from fitgauge.model.requests import ResourceList, resize_aware_total, spec_total
+from fitgauge.model.pod import MIRROR, Pod
 from fitgauge.model.settings import Settings
-from fitgauge.model.sidecars import OTHER
 from fitgauge.model.workload import OwnerReference, Workload
-from fitgauge.sources.decode import placement
-from fitgauge.sources.decode.containers import container_specs, read_containers, read_state, size
-from fitgauge.sources.decode.pod_wire import ContainerStatus, PodStatus, WirePod
-from fitgauge.sources.decode.wire import Condition, amounts, seconds
+from fitgauge.sources.decode.containers import container_specs, read_state
+from fitgauge.sources.decode.pod_wire import ContainerStatus, PodStatus, Traits, WirePod
+from fitgauge.sources.decode.shapes import shape_and_labels
+from fitgauge.sources.decode.wire import Condition, seconds
 
-_KEPT_ANNOTATIONS = (
-    MIRROR,
-    "cluster-autoscaler.kubernetes.io/",
-    "karpenter.sh/do-not-",
-    "fitgauge.io/",
-    "sidecar.istio.io/proxyCPU",
-    "sidecar.istio.io/proxyMemory",
-)
 _REVISION_LABELS = (("pod-template-hash", "Deployment"), ("rollouts-pod-template-hash", "Rollout"))
 _INSUFFICIENT = re.compile(r"Insufficient ([\w./-]*\w)|Too many (pods)")
 _LOW_ON = re.compile(r"low on resource: ([\w-]+)")
 _NO_STATUS = PodStatus()
 _decode = msgspec.json.Decoder(WirePod).decode
-
-_Shared = TypeVar("_Shared", PodShape, Labels)
-_in_use: WeakValueDictionary[int, PodShape | Labels] = WeakValueDictionary()
-
-
-def shared(record: _Shared) -> _Shared:
-    """The equal record that another pod already holds, if there is one."""
-    existing = _in_use.setdefault(hash(record), record)
-    return existing if isinstance(existing, type(record)) and existing == record else record
 
 
 def decode_pod(raw: bytes | msgspec.Raw, settings: Settings) -> Pod:
@@ -49,8 +29,8 @@ def decode_pod(raw: bytes | msgspec.Raw, settings: Settings) -> Pod:
     conditions = {condition.type: condition for condition in status.conditions or ()}
     evicted = status.reason == "Evicted"
     low_on = _LOW_ON.search(status.message) if evicted else None
-    shape = shared(_shape(pod, statuses, conditions, settings))
-    states = tuple([read_state(statuses.get(spec.name)) for spec in container_specs(pod)])
+    shape, labels = shape_and_labels(_traits(pod, statuses, conditions), settings)
+    states = tuple([read_state(statuses.get(spec.name)) for spec in container_specs(pod.spec)])
     return Pod(
         namespace=shape.workload.namespace,
         name=metadata.name,
@@ -58,7 +38,7 @@ def decode_pod(raw: bytes | msgspec.Raw, settings: Settings) -> Pod:
         node=intern(pod.spec.node_name) if pod.spec.node_name else None,
         phase=intern(status.phase),
         shape=shape,
-        labels=shared(Labels(tuple(sorted([(intern(k), intern(v)) for k, v in (metadata.labels or {}).items()])))),
+        labels=labels,
         states=states,
         created_at=seconds(metadata.creation_timestamp),
         started_at=seconds(status.start_time),
@@ -72,49 +52,23 @@ def decode_pod(raw: bytes | msgspec.Raw, settings: Settings) -> Pod:
     )
 
 
-def _shape(
-    pod: WirePod, statuses: Mapping[str, ContainerStatus], conditions: Mapping[str, Condition], settings: Settings
-) -> PodShape:
-    spec, status = pod.spec, pod.status or _NO_STATUS
-    labels, annotations = pod.metadata.labels or {}, pod.metadata.annotations or {}
-    containers, demands = read_containers(pod, statuses, _own_sidecars(settings))
-    pending = conditions.get("PodResizePending")
-    infeasible = "Infeasible" in (pending and pending.reason, status.resize)
-    overhead = amounts(spec.overhead)
-    pod_level = size(spec.resources, status.resources, status.allocated_resources) if spec.resources else _NO_POD_LEVEL
-    specified = scheduled = _charge(spec_total(demands, pod_level.demand.spec, overhead))
-    if infeasible or not all(demand.settled for demand in (*demands, pod_level.demand)):
-        scheduled = _charge(resize_aware_total(demands, pod_level.demand, overhead, infeasible=infeasible))
-    one_per_node, other_constraints = placement.constraints(spec, labels)
-    owner = pod.metadata.owner()
-    workload = _workload(pod, owner)
-    grace = spec.termination_grace_period_seconds
-    return PodShape(
-        workload=workload,
+def _traits(pod: WirePod, statuses: Mapping[str, ContainerStatus], conditions: Mapping[str, Condition]) -> Traits:
+    status, owner, pending = pod.status or _NO_STATUS, pod.metadata.owner(), conditions.get("PodResizePending")
+    # The service account's volume has another name in each pod.
+    volumes = [
+        each for each in pod.spec.volumes or () if each.host_path or each.empty_dir or each.persistent_volume_claim
+    ]
+    return Traits(
+        workload=_workload(pod, owner),
         owner=owner,
-        containers=containers,
-        scheduled=scheduled,
-        specified=specified,
-        group=next((labels[key] for key in settings.workloads.group_by_labels if labels.get(key)), None),
-        pod_level=pod_level.spec,
-        overhead=_charge(overhead),
-        qos_class=intern(status.qos_class or _qos_class(containers, pod_level.spec)),
-        resize_infeasible=infeasible,
-        annotations=tuple([pair for pair in annotations.items() if pair[0].startswith(_KEPT_ANNOTATIONS)]),
-        priority=spec.priority,
-        restart_policy=intern(spec.restart_policy),
-        grace_seconds=30 if grace is None else grace,
-        disk_volumes=placement.disk_volumes(spec),
-        tolerates_karpenter_disruption=placement.tolerates_karpenter_disruption(spec),
-        host_ports=placement.host_ports(spec),
-        one_per_node=one_per_node,
-        other_constraints=other_constraints,
+        labels=pod.metadata.labels or {},
+        annotations=pod.metadata.annotations or {},
+        spec=replace(pod.spec, node_name=None, volumes=volumes),
+        reported={name: (each.resources, each.allocated_resources) for name, each in statuses.items()},
+        pod_reported=(status.resources, status.allocated_resources),
+        qos_class=status.qos_class,
+        resize_infeasible="Infeasible" in (pending and pending.reason, status.resize),
     )
-
-
-def _own_sidecars(settings: Settings) -> tuple[tuple[str, str], ...]:
-    named = [(pattern, product) for product, patterns in settings.sidecars.products.items() for pattern in patterns]
-    return (*named, *[(pattern, OTHER) for pattern in settings.sidecars.names])
 
 
 def _workload(pod: WirePod, owner: OwnerReference | None) -> Workload:
@@ -132,21 +86,6 @@ def _workload(pod: WirePod, owner: OwnerReference | None) -> Workload:
     return Workload(namespace, intern(owner.kind), owner.name)
 
 
-def _charge(total: ResourceList) -> Charge:
-    if not total:
-        return _NO_CHARGE
-    others = sorted([pair for pair in total.items() if pair[0] not in ("cpu", "memory")])
-    return Charge(total.get("cpu"), total.get("memory"), tuple(others))
-
-
-def _qos_class(containers: tuple[Container, ...], pod_level: Amounts) -> str:
-    sizes = [pod_level] if pod_level != Amounts() else [container.spec for container in containers]
-    pairs = [pair for s in sizes for pair in ((s.cpu_request, s.cpu_limit), (s.memory_request, s.memory_limit))]
-    if not any(request or limit for request, limit in pairs):
-        return "BestEffort"
-    return "Guaranteed" if all(limit and request == limit for request, limit in pairs) else "Burstable"
-
-
 def _last_transition(pod: WirePod) -> float | None:
     """An eviction has no time of its own; the conditions change when it happens."""
     status = pod.status or _NO_STATUS
@@ -159,7 +98,3 @@ def _lacking(scheduled: Condition | None) -> tuple[str, ...]:
     if scheduled is None or scheduled.holds or scheduled.reason != "Unschedulable":
         return ()
     return tuple(sorted({resource or pods for resource, pods in _INSUFFICIENT.findall(scheduled.message)}))
-
-
-_NO_CHARGE = Charge()
-_NO_POD_LEVEL = size(None, None, None)

@@ -1,0 +1,98 @@
+"""What replicas have in common, worked out once and held once."""
+
+from sys import intern
+from typing import TypeVar
+from weakref import WeakValueDictionary
+
+from fitgauge.model.pod import MIRROR, Amounts, Charge, Container, Labels, PodShape
+from fitgauge.model.requests import ResourceList, resize_aware_total, spec_total
+from fitgauge.model.settings import Settings
+from fitgauge.model.sidecars import OTHER
+from fitgauge.sources.decode import placement
+from fitgauge.sources.decode.containers import read_containers, size
+from fitgauge.sources.decode.pod_wire import Traits
+from fitgauge.sources.decode.wire import amounts
+
+_KEPT_ANNOTATIONS = (
+    MIRROR,
+    "cluster-autoscaler.kubernetes.io/",
+    "karpenter.sh/do-not-",
+    "fitgauge.io/",
+    "sidecar.istio.io/proxyCPU",
+    "sidecar.istio.io/proxyMemory",
+)
+_NO_CHARGE = Charge()
+_NO_POD_LEVEL = size(None, None, None)
+
+_Shared = TypeVar("_Shared", PodShape, Labels)
+_in_use: WeakValueDictionary[int, PodShape | Labels] = WeakValueDictionary()
+_last: tuple[Traits, Settings, PodShape, Labels] | None = None
+
+
+def shape_and_labels(traits: Traits, settings: Settings) -> tuple[PodShape, Labels]:
+    """A list is in the order of names, so most pods come straight after a replica and can take its answer."""
+    global _last
+    last = _last
+    if last is None or last[1] is not settings or last[0] != traits:
+        labels = Labels(tuple(sorted([(intern(key), intern(value)) for key, value in traits.labels.items()])))
+        last = _last = traits, settings, _shared(_shape(traits, settings)), _shared(labels)
+    return last[2:]
+
+
+def _shared(record: _Shared) -> _Shared:
+    """The equal record that another pod already holds, if there is one."""
+    existing = _in_use.setdefault(hash(record), record)
+    return existing if isinstance(existing, type(record)) and existing == record else record
+
+
+def _shape(traits: Traits, settings: Settings) -> PodShape:
+    spec, labels, infeasible = traits.spec, traits.labels, traits.resize_infeasible
+    containers, demands = read_containers(traits, _own_sidecars(settings))
+    overhead = amounts(spec.overhead)
+    pod_level = size(spec.resources, *traits.pod_reported) if spec.resources else _NO_POD_LEVEL
+    specified = scheduled = _charge(spec_total(demands, pod_level.demand.spec, overhead))
+    if infeasible or not all(demand.settled for demand in (*demands, pod_level.demand)):
+        scheduled = _charge(resize_aware_total(demands, pod_level.demand, overhead, infeasible=infeasible))
+    one_per_node, other_constraints = placement.constraints(spec, labels)
+    grace = spec.termination_grace_period_seconds
+    return PodShape(
+        workload=traits.workload,
+        owner=traits.owner,
+        containers=containers,
+        scheduled=scheduled,
+        specified=specified,
+        group=next((labels[key] for key in settings.workloads.group_by_labels if labels.get(key)), None),
+        pod_level=pod_level.spec,
+        overhead=_charge(overhead),
+        qos_class=intern(traits.qos_class or _qos_class(containers, pod_level.spec)),
+        resize_infeasible=infeasible,
+        annotations=tuple([pair for pair in traits.annotations.items() if pair[0].startswith(_KEPT_ANNOTATIONS)]),
+        priority=spec.priority,
+        restart_policy=intern(spec.restart_policy),
+        grace_seconds=30 if grace is None else grace,
+        disk_volumes=placement.disk_volumes(spec),
+        tolerates_karpenter_disruption=placement.tolerates_karpenter_disruption(spec),
+        host_ports=placement.host_ports(spec),
+        one_per_node=one_per_node,
+        other_constraints=other_constraints,
+    )
+
+
+def _own_sidecars(settings: Settings) -> tuple[tuple[str, str], ...]:
+    named = [(pattern, product) for product, patterns in settings.sidecars.products.items() for pattern in patterns]
+    return (*named, *[(pattern, OTHER) for pattern in settings.sidecars.names])
+
+
+def _charge(total: ResourceList) -> Charge:
+    if not total:
+        return _NO_CHARGE
+    others = sorted([pair for pair in total.items() if pair[0] not in ("cpu", "memory")])
+    return Charge(total.get("cpu"), total.get("memory"), tuple(others))
+
+
+def _qos_class(containers: tuple[Container, ...], pod_level: Amounts) -> str:
+    sizes = [pod_level] if pod_level != Amounts() else [container.spec for container in containers]
+    pairs = [pair for s in sizes for pair in ((s.cpu_request, s.cpu_limit), (s.memory_request, s.memory_limit))]
+    if not any(request or limit for request, limit in pairs):
+        return "BestEffort"
+    return "Guaranteed" if all(limit and request == limit for request, limit in pairs) else "Burstable"
