@@ -1,5 +1,6 @@
 """The `fitgauge` command."""
 
+import gc
 import importlib
 import os
 import sys
@@ -11,6 +12,7 @@ from fitgauge.model.errors import FitgaugeError
 
 # Each is a module of this package with a `command`. It is imported when it is run, so that the daemon stays small.
 COMMANDS = ("serve", "metrics", "report", "snapshot", "compare", "backtest")
+_ALLOCATIONS_A_COLLECTION = 50_000  # imports, lists and ticks make many objects and few cycles (default 700)
 
 
 class _Commands(click.Group):
@@ -42,4 +44,16 @@ def fitgauge() -> None:
 def main() -> None:
     # numpy's BLAS would start a thread for each core of the node, and nothing here uses it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+    _import_structlog_alone()
     fitgauge(prog_name="fitgauge")
+
+
+def _import_structlog_alone() -> None:
+    """It would load rich for coloured tracebacks, which are never printed: a tenth of all import time."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]  # which makes the import fail
+        try:
+            importlib.import_module("structlog")
+        finally:
+            del sys.modules["rich"]

@@ -1,7 +1,6 @@
 """From the shared flags to a source, a state and, for one-shot commands, an assessment."""
 
 import asyncio
-import gc
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -57,13 +56,9 @@ def snapshot_once(options: Options) -> Snapshot:
 
 
 def assess_once(options: Options) -> engine.Assessment:
-    gc.disable()  # next to nothing is garbage in one pass, and each collection would visit the whole cluster
-    try:
-        state = engine.State(options.settings)
-        backfill = open_backfill(options, patient=False)
-        snapshot = asyncio.run(_read_once(_one_shot_source(options, state)))
-    finally:
-        gc.enable()
+    state = engine.State(options.settings)
+    backfill = open_backfill(options, patient=False)
+    snapshot = asyncio.run(_read_once(_one_shot_source(options, state)))
     if options.state_dir:
         from fitgauge.store.state_folder import read_state
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import signal
 import sys
 from pathlib import Path
@@ -24,7 +23,6 @@ log = structlog.get_logger()
 
 # A request needs the GIL several times over, and each time waits this long for a running tick (default 5 ms).
 _SWITCH_INTERVAL_SECONDS = 0.001
-_ALLOCATIONS_A_COLLECTION = 50_000  # a tick makes many objects and no cycles (default 700)
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
@@ -56,7 +54,6 @@ def command(
     for stop in _STOP_SIGNALS:  # until the event loop takes them over
         signal.signal(stop, lambda *_: sys.exit(0))
     sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
-    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     state = engine.State(options.settings)
     log.info("starting", version=__version__)
     if options.demo:
