@@ -1,9 +1,10 @@
 """fitgauge beside kube-state-metrics: `python -m benchmarks.peer PATH-OF-KUBE-STATE-METRICS [PODS]`.
 
-Both read a real API server, and fitgauge a real metrics-server too. Starts are timed one program at a time,
-interleaved. Then all run together while 1% of the pods are replaced every 30 s.
+Both read a real API server, and fitgauge a real metrics-server too. Starts are timed one program at a time, in
+rounds. Then all run together. 1% of the pods are replaced before each round of starts, and every 30 s after that.
 """
 
+import random
 import shutil
 import sys
 import time
@@ -21,7 +22,7 @@ from tests.lab.kubelets.pods import Usage
 from tests.lab.processes import Process, free_port
 from tests.lab.waiting import eventually
 
-STARTS, ROUNDS, ROUND_SECONDS = 5, 12, 30
+STARTS, ROUNDS, ROUND_SECONDS, SETTLE_SECONDS = 15, 12, 30, 3
 SIZING_FAMILIES = (
     "kube_pod_container_resource_requests,kube_pod_container_resource_limits,kube_pod_owner,kube_pod_info,"
     "kube_pod_status_phase,kube_node_status_allocatable"
@@ -98,12 +99,22 @@ def replace_one_percent(lab: Lab, pods: int, round_number: int) -> None:
         lab.api.create(manifest)
 
 
+def time_starts(lab: Lab, running: dict[str, Process], pods: int) -> dict[str, list[float]]:
+    """In shuffled order: the API server collects garbage every few lists, which slows whoever is starting."""
+    starts, seeded = defaultdict(list), random.Random(1)
+    for round_number in range(STARTS):
+        replace_one_percent(lab, pods, ROUNDS + round_number)
+        time.sleep(SETTLE_SECONDS)
+        for name in seeded.sample(list(running), len(running)):
+            starts[name].append(seconds_to_start(running[name]))
+            running[name].kill()
+    return starts
+
+
 def measure(lab: Lab, running: dict[str, Process], pods: int) -> dict[str, dict[str, float]]:
-    starts, scrapes = defaultdict(list), defaultdict(list)
-    for _ in range(STARTS):
-        for name, process in running.items():
-            starts[name].append(seconds_to_start(process))
-            process.kill()
+    starts, scrapes = time_starts(lab, running, pods), defaultdict(list)
+    for name in (PEER, OURS):
+        print(f"Starts of {name} (s): {' '.join(f'{seconds:.1f}' for seconds in sorted(starts[name]))}")
     for process in running.values():
         seconds_to_start(process)
     time.sleep(ROUND_SECONDS)

@@ -22,7 +22,7 @@ from tests.lab.cluster import machine_lock
 from tests.lab.exporter import FITGAUGE, Exporter
 from tests.lab.processes import Process, free_port
 
-SMALL, TICKS, INTERVAL = 10_000, 6, 30
+SMALL, TICKS, RELISTS, INTERVAL = 10_000, 6, 8, 30
 PROBE_TIMEOUT, SCRAPE_TIMEOUT = 1, 10
 
 
@@ -47,24 +47,25 @@ class Pair:
         self.start_seconds = time.monotonic() - started
 
 
-def latencies(pair: Pair, until) -> dict[str, list[float]]:
-    """Five requests of each kind a second, kept only while the daemon is busy with something else."""
-    taken = {"/healthz": [], "/metrics": []}
+def time_requests(pair: Pair, taken: dict[str, list[float]], until) -> None:
+    """Five probes and a scrape, each time that the daemon is seen to be busy with something else."""
     while not until():
         before = cpu_seconds(pair.daemon.pid)
-        time.sleep(0.1)
-        if cpu_seconds(pair.daemon.pid) - before >= 0.03:
-            for path, seconds in taken.items():
+        time.sleep(0.05)
+        if cpu_seconds(pair.daemon.pid) - before >= 0.015:
+            for path in [*["/healthz"] * 5, "/metrics"]:
                 elapsed, status, _ = timed_get(pair.daemon.address, path)
                 assert status == 200
-                seconds.append(elapsed)
-    return taken
+                taken[path].append(elapsed)
 
 
 def show_latencies(title: str, taken: dict[str, list[float]]) -> None:
     for (path, seconds), timeout in zip(taken.items(), (PROBE_TIMEOUT, SCRAPE_TIMEOUT), strict=True):
         p99 = np.percentile(seconds, 99)
-        print(f"{path} during {title}: p99 {p99 * 1000:.0f} ms of {len(seconds)}, {p99 / timeout:.3f} of its timeout")
+        print(
+            f"{path} during {title}: p99 {p99 * 1000:.0f} ms, which is {p99 / timeout:.3f} of its timeout; "
+            f"{len(seconds)} requests, the slowest {max(seconds) * 1000:.0f} ms"
+        )
 
 
 def tick_cpu(pairs: list[Pair]) -> None:
@@ -84,14 +85,19 @@ def tick_cpu(pairs: list[Pair]) -> None:
     print(f"CPU a tick against linear: {median(ticks[1]) / median(ticks[0]) / (pairs[1].pods / SMALL):.2f}")
 
 
-def under_load(pair: Pair) -> None:
-    deadline = time.monotonic() + 2 * INTERVAL
-    show_latencies("ticks", latencies(pair, lambda: time.monotonic() > deadline))
-    lists = timed_get(pair.server, "/expire")[2]
-    show_latencies("a relist", latencies(pair, lambda: timed_get(pair.server, "/lists")[2] != lists))
-    time.sleep(INTERVAL)
-    print(f"peak after the relist: {peak_mib(pair.daemon.pid):.0f} MiB")
+def ticks_and_relists(pair: Pair) -> None:
+    in_ticks, in_relists = ({"/healthz": [], "/metrics": []} for _ in range(2))
+    for _ in range(RELISTS):
+        lists = timed_get(pair.server, "/expire")[2]
+        time_requests(pair, in_relists, lambda lists=lists: timed_get(pair.server, "/lists")[2] != lists)
+        deadline = time.monotonic() + INTERVAL + 2  # a watch that expires sooner would be met with back-off
+        time_requests(pair, in_ticks, lambda deadline=deadline: time.monotonic() > deadline)
+    show_latencies("ticks", in_ticks)
+    show_latencies("relists", in_relists)
+    print(f"peak after {RELISTS} relists: {peak_mib(pair.daemon.pid):.0f} MiB")
 
+
+def stalled_scrapers(pair: Pair) -> None:
     host, port = pair.daemon.address.split(":")
     before = pair.daemon.memory_bytes()
     with ExitStack() as stack:
@@ -146,7 +152,8 @@ def main(pods: int) -> None:
         tick_cpu([small, large])
         pages(small)
         small.daemon.kill()
-        under_load(large)
+        ticks_and_relists(large)
+        stalled_scrapers(large)
         pages(large)
         large.daemon.stop()
         commands(large, Path(name))

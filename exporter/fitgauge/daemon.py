@@ -26,7 +26,7 @@ log = structlog.get_logger()
 _PACKING_SHARE_OF_A_CORE = 0.0002
 _FREE_PACKING_SECONDS = 0.01  # a small cluster is packed after every tick
 _LONGEST_PACKING_PAUSE_SECONDS = 900.0
-_PODS_PACKED_AT_START = 1000  # so few that the first exposition can wait for it
+_FEW_PODS = 1000
 _LEAST_PATIENCE_SECONDS = 300.0
 
 
@@ -50,6 +50,7 @@ class Daemon:
         self._folder = folder
         self._renderer = Exposition(settings)
         self._process = ProcessMetrics(settings.exports)
+        self._snapshot: Snapshot | None = None  # to be saved on the way out
         self._packing: Packing | None = None
         self._progress_at: float | None = None
         self._ticked = asyncio.Event()
@@ -75,7 +76,7 @@ class Daemon:
             await self._source.close()
             self._engine_thread.shutdown()
             if self._folder:
-                self._folder.close(self.assessment.snapshot if self.assessment else None)
+                self._folder.close(self._snapshot)
 
     async def _tick_forever(self) -> None:
         self._progress_at = time.monotonic()
@@ -94,10 +95,14 @@ class Daemon:
             await asyncio.sleep(max(self._interval - elapsed, self._interval / 10))
 
     async def _tick(self) -> None:
+        if self._snapshot and len(self._snapshot.pods) > _FEW_PODS:
+            self._snapshot = None  # or two ticks' usage would be held at once. A stop now keeps the view saved earlier
         snapshot = await self._source.snapshot()
         statuses = [each.status for each in (self._backfill, self._folder) if each]
         progress = self._backfill.progress if self._backfill else None
-        snapshot = replace(snapshot, sources=[*snapshot.sources, *statuses], backfill_progress=progress)
+        self._snapshot = snapshot = replace(
+            snapshot, sources=[*snapshot.sources, *statuses], backfill_progress=progress
+        )
         first = self.exposition is None
         loop = asyncio.get_running_loop()
         self.assessment, self.exposition = await loop.run_in_executor(self._engine_thread, self._assess, snapshot)
@@ -110,7 +115,7 @@ class Daemon:
 
     def _assess(self, snapshot: Snapshot) -> tuple[engine.Assessment, bytes]:
         assessment = engine.step(self._state, snapshot, self._packing)
-        if self.exposition is None and len(snapshot.pods) <= _PODS_PACKED_AT_START:
+        if self.exposition is None and len(snapshot.pods) <= _FEW_PODS:  # the first exposition can wait for these
             assessment = engine.with_packing(assessment)
             self._packing = assessment.packing
         self._process.last_tick.set_to_current_time()

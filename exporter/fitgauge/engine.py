@@ -37,7 +37,7 @@ class Assessment:
     """Safe to read from another thread while later steps run."""
 
     settings: Settings
-    snapshot: Snapshot
+    snapshot: Snapshot  # its usage is in `tables`
     tables: Tables
     sums: GroupSums
     sidecars: Sidecars
@@ -61,7 +61,7 @@ def step(state: State, snapshot: Snapshot, packing: Packing | None = None) -> As
     advice = state.adviser.advise(tables)
     return Assessment(
         settings=settings,
-        snapshot=snapshot,
+        snapshot=tables.snapshot,
         tables=tables,
         sums=sum_groups(tables),
         sidecars=sum_sidecars(tables),

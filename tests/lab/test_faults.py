@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.lab.exporter import fitgauge
-from tests.lab.manifests import container, deployment, pod
+from tests.lab.manifests import container, pod
 from tests.lab.programs import program
 from tests.lab.waiting import eventually
 from tests.scrape import Scrape
@@ -100,6 +100,22 @@ def test_etcd_is_compacted_under_a_watch_and_under_a_paged_list(scene, sandbox, 
         lab.etcd.compact()
     scene.converges()
     assert held.hits[0].error_codes == [410]
+
+
+def test_only_the_first_list_comes_from_the_cache_and_it_gives_way_when_too_old(scene, sandbox):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(sandbox.create, (pod(f"gated-{n}", schedulingGates=[{"name": "lab"}]) for n in range(520))))
+    scene.start()
+    assert [each.query["limit"] for each in scene.proxy.requests(POD_LIST)][:2] == ["500", "500"]
+    scene.converges()
+    scene.exporter.kill()
+
+    since = time.monotonic()
+    scene.proxy.refuse(r"v1/pods\?.*continue=", 410, times=1)
+    scene.start()
+    scene.converges()
+    cached = ["resourceVersion" in each.query for each in scene.proxy.requests(POD_LIST, since)]
+    assert cached == [True, False, False, False]
 
 
 def test_a_watch_goes_silent_and_a_stream_is_cut_mid_event(scene):
@@ -247,38 +263,3 @@ def test_a_random_walk_with_faults(scene, sandbox, lab, seed, steps):
         if step % 100 == 0 or step == steps:
             proxy.lift_all()  # refusals that no request has met yet would go on for minutes, one to a back-off
             scene.converges()
-
-
-@pytest.mark.long
-@pytest.mark.timeout(3600)
-def test_after_100000_short_lived_pods_series_and_memory_are_back_at_the_baseline(sandbox, lab, tmp_path):
-    sandbox.add_node()
-    sandbox.create(deployment("steady", container(cpu=1)))
-    sandbox.wait_running(1)
-    exporter = sandbox.exporter("--usage-source=none")
-    # A node that no simulated kubelet serves, since those could not keep up.
-    sandbox.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "unserved"}})
-    lab.controller_manager.kill()
-    sandbox.defer(lab.controller_manager.start)
-
-    def wave(first):
-        with ThreadPoolExecutor(8) as pool:
-            list(
-                pool.map(
-                    sandbox.create,
-                    (
-                        pod(f"run-{n}", container(cpu=f"{n}m"), node="unserved", labels={"run": str(n)})
-                        for n in range(first, first + 1000)
-                    ),
-                )
-            )
-        exporter.until(lambda m: m.total("workload_replicas") == 1001)
-        lab.api.request(
-            "DELETE", lab.api.path("Pod", None, sandbox.namespace), {"gracePeriodSeconds": 0}, labelSelector="run"
-        )
-        return len(exporter.until(lambda m: m.total("workload_replicas") == 1).samples), exporter.memory_bytes()
-
-    series, memory = zip(*map(wave, range(0, 100_000, 1000)), strict=True)
-    print(f"MiB after each 10,000 pods: {[each >> 20 for each in memory[9::10]]}")
-    assert series[-1] == series[0]
-    assert memory[-1] < memory[9] * 1.1

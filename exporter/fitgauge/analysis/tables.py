@@ -9,12 +9,14 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from fitgauge.analysis.usage import ContainerSamples, Running, join_container_usage, join_node_usage
 from fitgauge.model.arrays import Bools, Floats, Ints, floats, ints, take
 from fitgauge.model.node import NO_POOL, Node
 from fitgauge.model.pod import ALLOW_OVERSIZE, FINISHED_PHASES, Container, ContainerState, Pod, PodShape, Role
 from fitgauge.model.snapshot import Snapshot
+from fitgauge.model.usage import Usage
 from fitgauge.model.workload import ONE_OFF_KINDS, Workload, WorkloadContainer
 
 
@@ -89,7 +91,7 @@ class ContainerTable:
 class Tables:
     """Positions in these lists hold for one tick only."""
 
-    snapshot: Snapshot
+    snapshot: Snapshot  # without its usage, which takes a tenth of the room as columns
     nodes: NodeTable
     pods: PodTable
     containers: ContainerTable
@@ -163,7 +165,7 @@ def build_tables(snapshot: Snapshot) -> Tables:
     cohort_keys = [list(islice(slot_keys, len(shape.containers))) for shape in shapes]
     ungrouped = (own for shape, own in zip(shapes, cohort_keys, strict=True) if not shape.group)
     return Tables(
-        snapshot,
+        replace(snapshot, usage=Usage()),
         NodeTable(nodes, node_rows, *join_node_usage(snapshot, nodes, cpu_capacity, memory_capacity)),
         PodTable(
             pods,

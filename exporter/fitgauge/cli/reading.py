@@ -1,6 +1,5 @@
 """From the shared flags to a source, a state and, for one-shot commands, an assessment."""
 
-import asyncio
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 
 from fitgauge import engine
 from fitgauge.cli.options import Options
+from fitgauge.cli.running import result_of
 from fitgauge.kube.client import ApiClient
 from fitgauge.kube.discovery import NoClusterError
 from fitgauge.model.errors import ConfigError
@@ -52,19 +52,19 @@ def read_saved(paths: Sequence[Path], options: Options, now: float | None) -> Sn
 
 
 def snapshot_once(options: Options) -> Snapshot:
-    return asyncio.run(_read_once(_one_shot_source(options, engine.State(options.settings))))
+    return result_of(_read_once(_one_shot_source(options, engine.State(options.settings))))
 
 
 def assess_once(options: Options) -> engine.Assessment:
     state = engine.State(options.settings)
     backfill = open_backfill(options, patient=False)
-    snapshot = asyncio.run(_read_once(_one_shot_source(options, state)))
+    snapshot = result_of(_read_once(_one_shot_source(options, state)))
     if options.state_dir:
         from fitgauge.store.state_folder import read_state
 
         read_state(options.state_dir, state, demo=snapshot.demo)
     if backfill:
-        asyncio.run(_fill(backfill, state, snapshot))
+        result_of(_fill(backfill, state, snapshot))
         snapshot = replace(snapshot, sources=[*snapshot.sources, backfill.status], backfill_progress=backfill.progress)
     return engine.with_packing(engine.step(state, snapshot))
 

@@ -1,6 +1,5 @@
 """`fitgauge report`."""
 
-import asyncio
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.parameters import PATH
 from fitgauge.cli.presenting import Presentation, presentation_options
 from fitgauge.cli.reading import assess_once
+from fitgauge.cli.running import result_of
 from fitgauge.kube.client import ApiClient
 from fitgauge.kube.endpoint import Endpoint, EndpointSettings
 from fitgauge.kube.errors import KubeError
@@ -43,7 +43,7 @@ def command(
     filters = presentation.filters(options.namespaces)
     if exporter and (options.demo or options.files or options.prometheus or options.state_dir):
         raise ConfigError("--exporter has its own cluster and history, so it takes no other source")
-    report = asyncio.run(_fetch(exporter, filters)) if exporter else build_report(assess_once(options), filters)
+    report = result_of(_fetch(exporter, filters)) if exporter else build_report(assess_once(options), filters)
     if presentation.format != "patch":
         presentation.write(report)
         return
@@ -76,7 +76,7 @@ def _templates(options: Options, kinds: list[str]) -> Iterable[Template]:
         return read_templates(options.files)
     try:
         client = ApiClient.discover(options.kubeconfig, options.context)
-        return asyncio.run(list_templates(client, kinds, options.namespaces))
+        return result_of(list_templates(client, kinds, options.namespaces))
     except FitgaugeError as error:
         raise FitgaugeError(
             f"cannot read the workloads' templates (--templates gives them from files): {error}"
