@@ -9,6 +9,7 @@ from isal import isal_zlib
 SLICE_BYTES = 64 << 10
 STALL_SECONDS = 30.0
 TOTAL_SECONDS = 300.0  # a slow reader keeps an old tick's buffer alive
+_TURN_SECONDS = 0.003  # with one slice to a turn, a large scrape would wait hundreds of times for a relist
 _GZIP = 16 + isal_zlib.MAX_WBITS
 
 
@@ -62,14 +63,16 @@ async def _send(
         return response
     transport.set_write_buffer_limits(high=SLICE_BYTES)  # over TLS the default is eight times that
     clock = asyncio.get_running_loop().time
-    last_moment = clock() + TOTAL_SECONDS
+    last_moment, turn_ends = clock() + TOTAL_SECONDS, clock() + _TURN_SECONDS
     try:
         async with asyncio.timeout(STALL_SECONDS) as deadline:
             await response.prepare(request)
             for piece in () if request.method == "HEAD" else slices:
                 await response.write(piece)
                 deadline.reschedule(min(clock() + STALL_SECONDS, last_moment))
-                await asyncio.sleep(0)  # a write to a fast client never waits, and probes need their turn
+                if clock() > turn_ends:  # a write to a fast client never waits, and probes need their turn
+                    await asyncio.sleep(0)
+                    turn_ends = clock() + _TURN_SECONDS
             await response.write_eof()
     except (TimeoutError, ConnectionError):
         transport.abort()  # close() would wait for the client to read what is buffered
