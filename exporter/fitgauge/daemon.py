@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from fitgauge import engine
 from fitgauge.analysis.packing import Packing
+from fitgauge.memory import Trimmer
 from fitgauge.metrics.exposition import Exposition, ExpositionSettings, gzipped
 from fitgauge.metrics.process import ProcessMetrics
 from fitgauge.model.snapshot import Snapshot
@@ -53,6 +54,7 @@ class Daemon:
         self._snapshot: Snapshot | None = None  # to be saved on the way out
         self._packing: Packing | None = None
         self._progress_at: float | None = None
+        self._trimmer = Trimmer()
         self._ticked = asyncio.Event()
         self._engine_thread = ThreadPoolExecutor(1, thread_name_prefix="engine")
 
@@ -110,6 +112,7 @@ class Daemon:
         if first:
             gc.freeze()  # imports and caches are here to stay, so later collections need not visit them
             log.info("ready", pods=len(snapshot.pods), nodes=len(snapshot.nodes or ()))
+        await loop.run_in_executor(self._engine_thread, self._trimmer.trim_if_shrunk, len(snapshot.pods))
         if self._folder:
             await loop.run_in_executor(self._engine_thread, self._folder.save_if_due, snapshot)
 

@@ -17,5 +17,5 @@ def decode_owner(raw: Json, kind: str) -> Owner:
     namespace, parent = intern(metadata.namespace), metadata.owner()
     return Owner(
         Workload(namespace, kind, metadata.name),
-        Workload(namespace, intern(parent.kind), intern(parent.name)) if parent else None,
+        Workload(namespace, intern(parent.kind), parent.name) if parent else None,
     )

@@ -34,7 +34,8 @@ def shape_and_labels(traits: Traits, settings: Settings) -> tuple[PodShape, Labe
     global _last
     last = _last
     if last is None or last[1] is not settings or last[0] != traits:
-        labels = Labels(tuple(sorted([(intern(key), intern(value)) for key, value in traits.labels.items()])))
+        # Values can be unique to a pod, and Python 3.12 never frees an interned string.
+        labels = Labels(tuple(sorted([(intern(key), value) for key, value in traits.labels.items()])))
         last = _last = traits, settings, _shared(_shape(traits, settings)), _shared(labels)
     return last[2:]
 
