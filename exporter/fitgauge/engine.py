@@ -37,7 +37,6 @@ class Assessment:
     """Safe to read from another thread while later steps run."""
 
     settings: Settings
-    snapshot: Snapshot  # its usage is in `tables`
     tables: Tables
     sums: GroupSums
     sidecars: Sidecars
@@ -48,6 +47,11 @@ class Assessment:
     changes: Changes
     findings: list[Finding]
     packing: Packing | None  # too slow for a step: the latest that was worked out aside
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """Without its usage, which is in `tables`."""
+        return self.tables.snapshot
 
 
 def step(state: State, snapshot: Snapshot, packing: Packing | None = None) -> Assessment:
@@ -61,7 +65,6 @@ def step(state: State, snapshot: Snapshot, packing: Packing | None = None) -> As
     advice = state.adviser.advise(tables)
     return Assessment(
         settings=settings,
-        snapshot=tables.snapshot,
         tables=tables,
         sums=sum_groups(tables),
         sidecars=sum_sidecars(tables),

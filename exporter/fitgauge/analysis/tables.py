@@ -15,6 +15,7 @@ from fitgauge.analysis.usage import ContainerSamples, Running, join_container_us
 from fitgauge.model.arrays import Bools, Floats, Ints, floats, ints, take
 from fitgauge.model.node import NO_POOL, Node
 from fitgauge.model.pod import ALLOW_OVERSIZE, FINISHED_PHASES, Container, ContainerState, Pod, PodShape, Role
+from fitgauge.model.resources import RESOURCES
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.usage import Usage
 from fitgauge.model.workload import ONE_OFF_KINDS, Workload, WorkloadContainer
@@ -151,9 +152,7 @@ def build_tables(snapshot: Snapshot) -> Tables:
     started_at = floats([state.started_at for state in states])
     group = ints(slot_group)[slot]
     node = ints(pod_node)
-    cpu_capacity, memory_capacity = (
-        floats([n.capacity.get(name) or None for n in nodes]) for name in ("cpu", "memory")
-    )
+    cpu_capacity, memory_capacity = (floats([n.capacity.get(name) or None for n in nodes]) for name in RESOURCES)
     container_node = node[container_pod]
     running = Running(container_pod, [slots[each] for each in slot.tolist()], states, started_at)
     usage = join_container_usage(

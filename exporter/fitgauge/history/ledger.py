@@ -7,6 +7,7 @@ import msgspec
 
 from fitgauge.history.layout import DAY, WINDOW_SECONDS, Key
 from fitgauge.model.pod import Amounts
+from fitgauge.model.resources import RESOURCES
 
 Trouble = Literal["OOM kills", "evictions", "restarts"]
 
@@ -101,7 +102,7 @@ class Ledger:
         """All replicas now have `amounts`."""
         entry = self.entries[key]
         at = now if entry.moving_since is None else entry.moving_since
-        for resource in ("cpu", "memory"):
+        for resource in RESOURCES:
             if (entry.settled.request(resource), entry.settled.limit(resource)) != (
                 amounts.request(resource),
                 amounts.limit(resource),

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -28,10 +29,9 @@ def read_traces(path: Path) -> dict[float, Samples]:
         text = read_utf8(path).decode()
     except (UnreadableError, UnicodeError) as error:
         raise InputError(f"{path}: {error}") from None
-    if not text.strip():
+    if not (first_line := re.search(r"\S.*", text)):
         raise InputError(f"{path}: the file is empty")
-    header = text.lstrip().partition("\n")[0]
-    rows = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=header.count))
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=first_line[0].count))
     try:
         for name, seconds, cpu, memory in _cells(rows):
             time = _number(seconds, "seconds")
