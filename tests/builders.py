@@ -11,7 +11,7 @@ from fitgauge.cli.config import settings_from
 from fitgauge.cli.main import fitgauge
 from fitgauge.history.backfill import PastUsage
 from fitgauge.metrics.exposition import Exposition, ExpositionSettings
-from fitgauge.sources.collector import Collector
+from fitgauge.sources.files.collector import Collector
 from tests.scrape import Scrape
 
 NOW = 1_800_000_000

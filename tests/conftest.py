@@ -1,9 +1,18 @@
+import sys
+
 import pytest
 import structlog
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    if sys.platform != "linux":
+        for item in items:
+            if item.get_closest_marker("lab"):
+                item.add_marker(pytest.mark.skip(reason="the lab needs Linux: its nodes have addresses all over 127/8"))
 
 
 @pytest.fixture(autouse=True)

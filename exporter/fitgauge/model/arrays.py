@@ -1,9 +1,11 @@
 """Columns of numbers, in which NaN is unknown, and the sums that keep it so."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
+
+from fitgauge.model.resources import AXIS, RESOURCES
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -11,11 +13,11 @@ Bools = NDArray[np.bool_]
 
 
 def floats(values: Sequence[float | None]) -> Floats:
-    return np.array(values, dtype=np.float64)
+    return np.fromiter(values, np.float64, len(values))  # twice as fast as np.array, which first looks for a shape
 
 
 def ints(values: Sequence[int]) -> Ints:
-    return np.array(values, dtype=np.intp)
+    return np.fromiter(values, np.intp, len(values))
 
 
 def count_by(index: Ints, where: Bools, size: int) -> Floats:
@@ -30,6 +32,11 @@ def sum_by(index: Ints, values: Floats, size: int) -> Floats:
     sums[np.bincount(index, minlength=size) == 0] = np.nan
     # Quantities are exact to a nano, so that 0.1 + 0.2 is 0.3. Large sums have no such digits to clean.
     return np.where(np.abs(sums) < 1e5, sums.round(9), sums)
+
+
+def strict_sum_by(index: Ints, values: Floats, size: int) -> Floats:
+    """For each index, the sum of its values; unknown if any is. An index of -1 is left out."""
+    return np.bincount(index + 1, values, size + 1)[1:].astype(np.float64)
 
 
 def mean_by(index: Ints, values: Floats, size: int) -> Floats:
@@ -66,5 +73,23 @@ def only(values: Floats, where: Bools) -> Floats:
 
 
 def take(values: Floats, index: Ints) -> Floats:
-    """`values[index]`, and unknown where the index is -1."""
-    return np.append(values, np.nan)[index]
+    """`values[index]` along the last axis, and unknown where the index is -1."""
+    unknown = np.full((*values.shape[:-1], 1), np.nan)
+    return np.concatenate([values, unknown], axis=-1)[..., index]
+
+
+def by_resource(column: Callable[[str], Sequence[float | None] | Floats]) -> Floats:
+    """An array with a resource axis, from a function that gives each resource's row."""
+    rows = map(column, RESOURCES)
+    return np.array([row if isinstance(row, np.ndarray) else floats(row) for row in rows], dtype=np.float64)
+
+
+def row_of(amounts: Floats, resource: str) -> Floats:
+    row: Floats = amounts[AXIS[resource]]
+    return row
+
+
+def optional(values: Floats) -> list[float | None]:
+    """With None for what is unknown."""
+    listed: list[float | None] = np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
+    return listed

@@ -53,6 +53,16 @@ class Node(Record, frozen=True):
     deleted_at: float | None = None
     addresses: tuple[tuple[str, str], ...] = ()  # type and address
     kubelet_port: int = 10250
+    uid: str = ""
+
+
+class ReportedPrice(Record, frozen=True, omit_defaults=True):
+    """What OpenCost gives for an hour."""
+
+    node: float
+    core: float | None = None
+    gib: float | None = None
+    gpu: float | None = None
 
 
 def pool_of(labels: Mapping[str, str], annotations: Mapping[str, str], own_labels: Sequence[str] = ()) -> str:

@@ -1,8 +1,14 @@
 """A pod, reduced to what fitgauge uses. Times are Unix seconds; None is unset or unknown."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Literal, cast
 
+import msgspec
+
+from fitgauge.model.node_filter import NodeFilter
 from fitgauge.model.record import Record
+from fitgauge.model.resources import COMPUTE, FURTHER, RESOURCES
+from fitgauge.model.runtime import Runtime
 from fitgauge.model.workload import OwnerReference, Workload
 
 Role = Literal["app", "sidecar", "init"]
@@ -13,19 +19,42 @@ FINISHED_PHASES = ("Succeeded", "Failed")
 MIRROR = "kubernetes.io/config.mirror"
 
 
-class Amounts(Record, frozen=True):
-    """Cores and bytes."""
+_REQUEST_FIELDS = {name: f"{name}_request" for name in COMPUTE}
+_LIMIT_FIELDS = {name: f"{name}_limit" for name in COMPUTE}
+
+
+class Amounts(Record, frozen=True, omit_defaults=True):
+    """Requests and limits, in cores and bytes."""
 
     cpu_request: float | None = None
     cpu_limit: float | None = None
     memory_request: float | None = None
     memory_limit: float | None = None
+    others: tuple[tuple[str, float | None, float | None], ...] = ()  # resource, request, limit
+
+    @classmethod
+    def of(cls, requests: Mapping[str, float | None], limits: Mapping[str, float | None]) -> "Amounts":
+        """From amounts by resource. Resources that are not declared are left out."""
+        others = [(name, requests.get(name), limits.get(name)) for name in FURTHER]
+        named = (requests.get("cpu"), limits.get("cpu"), requests.get("memory"), limits.get("memory"))
+        return cls(*named, tuple([each for each in others if each[1:] != (None, None)]))
 
     def request(self, resource: str) -> float | None:
-        return self.cpu_request if resource == "cpu" else self.memory_request
+        if resource in _REQUEST_FIELDS:
+            return cast(float | None, getattr(self, _REQUEST_FIELDS[resource]))
+        return next((request for name, request, _ in self.others if name == resource), None)
 
     def limit(self, resource: str) -> float | None:
-        return self.cpu_limit if resource == "cpu" else self.memory_limit
+        if resource in _LIMIT_FIELDS:
+            return cast(float | None, getattr(self, _LIMIT_FIELDS[resource]))
+        return next((limit for name, _, limit in self.others if name == resource), None)
+
+    def requests(self) -> dict[str, float]:
+        """Those that are set, by resource."""
+        return {name: amount for name in RESOURCES if (amount := self.request(name)) is not None}
+
+    def limits(self) -> dict[str, float]:
+        return {name: amount for name in RESOURCES if (amount := self.limit(name)) is not None}
 
 
 class Charge(Record, frozen=True):
@@ -35,12 +64,11 @@ class Charge(Record, frozen=True):
     memory: float | None = None
     others: tuple[tuple[str, float], ...] = ()
 
+    def get(self, resource: str) -> float | None:
+        return getattr(self, resource) if resource in COMPUTE else dict(self.others).get(resource)
+
     def of(self, resource: str) -> float:
-        if resource == "cpu":
-            return self.cpu or 0.0
-        if resource == "memory":
-            return self.memory or 0.0
-        return dict(self.others).get(resource, 0.0)
+        return self.get(resource) or 0.0
 
 
 class Container(Record, frozen=True):
@@ -52,6 +80,8 @@ class Container(Record, frozen=True):
     in_init_list: bool = False  # an ordinary init container or a native sidecar
     injected: bool = False  # known to come from a webhook, so no template has it
     defaulted: tuple[str, ...] = ()  # the fields of Amounts that a LimitRange filled
+    runtime: Runtime | None = None
+    gpus: tuple[tuple[str, float], ...] = ()  # its requests of them, by resource. They are never advised on
 
 
 class Labels(Record, frozen=True, weakref=True, gc=True):
@@ -82,6 +112,12 @@ class PodShape(Record, frozen=True, weakref=True, gc=True):
     host_ports: tuple[str, ...] = ()  # "TCP/8080"
     one_per_node: bool = False  # required anti-affinity to its own labels, by host name
     other_constraints: tuple[str, ...] = ()  # scheduling constraints that are present but not described here
+    node_filter: NodeFilter = NodeFilter()
+    placeholder: bool = False  # it only reserves room: it does nothing, at a negative priority
+    virtual_machine: bool = False
+    runtime_class: str = ""
+    variant: str = ""  # tells the templates apart where one owner is known to have several, such as Ray's groups
+    zone_spread: bool = False  # its replicas must be spread over the zones
 
     def annotation(self, key: str) -> str | None:
         for name, value in self.annotations:
@@ -121,7 +157,8 @@ class Pod(Record, frozen=True):
     evicted_at: float | None = None  # by the kubelet, for node pressure or a storage limit
     evicted_for: str = ""  # the resource that the kubelet named
     lacks: tuple[str, ...] = ()  # unschedulable: the resources that the scheduler found insufficient
-    troubled: bool = False  # evicted, restarted or OOM-killed
+    # Evicted, restarted or OOM-killed.
+    has_incidents: bool = msgspec.field(default=False, name="troubled")
 
     @property
     def finished(self) -> bool:

@@ -13,6 +13,8 @@ class DisruptionBudget(Record, frozen=True):
     selector: Selector | None  # None matches nothing
     disruptions_allowed: int
     always_allows_unhealthy: bool = False
+    # The fewest replicas at which it lets one be evicted. None if that is unknown, or there is no such number.
+    least_replicas: int | None = None
 
 
 class LimitRangeItem(Record, frozen=True):
@@ -50,12 +52,26 @@ class HorizontalAutoscaler(Record, frozen=True):
     utilization_targets: tuple[UtilizationTarget, ...]
     min_replicas: int = 1
     max_replicas: int = 1
+    current_replicas: int | None = None  # the target's spec, so without a rollout's surge pods
+    only_utilization: bool = False  # it has no other metric
+
+
+class ContainerPolicy(Record, frozen=True):
+    container: str = "*"
+    resources: tuple[str, ...] = ("cpu", "memory")  # none in mode Off
+    sets_limits: bool = True
 
 
 class VerticalAutoscaler(Record, frozen=True):
     name: str
     target: Workload
     update_mode: str
+    policies: tuple[ContainerPolicy, ...] = ()
+
+    def policy_for(self, container: str) -> ContainerPolicy:
+        """An entry with the container's name replaces the one for `*` whole."""
+        by_name = {policy.container: policy for policy in self.policies}
+        return by_name.get(container) or by_name.get("*") or ContainerPolicy()
 
 
 class Event(Record, frozen=True):

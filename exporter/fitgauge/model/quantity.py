@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import Literal
 
 _FORM = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE]i)|[eE]([+-]?[0-9]+)|([numkMGTPE]?))")
 _DECIMAL_EXPONENTS = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
@@ -23,12 +25,25 @@ def parse_quantity(value: str | float) -> float:
     Bare numbers and surrounding spaces are accepted, as in its JSON decoding.
     """
     if isinstance(value, str) and len(value) < 20 and value.isascii():
-        # The forms that the metrics API writes, once for each container in each tick.
+        # The forms that the metrics API writes, which would only flush the cache.
         if value[-1:] == "n" and value[:-1].isdigit():
             return int(value[:-1]) / _NANO
         if value[-2:] == "Ki" and len(value) < 17 and value[:-2].isdigit():
             return float(int(value[:-2]) * 1024)
     return _parse(str(value))
+
+
+def parse_quantities(values: Sequence[str | float | None], usual_suffix: Literal["n", "Ki"]) -> list[float]:
+    """NaN for None. Whole numbers with the usual suffix skip a call, which makes this twice as fast."""
+    times, over = (1, _NANO) if usual_suffix == "n" else (1024, 1)
+    amounts = []
+    for value in values:
+        digits = value.removesuffix(usual_suffix) if isinstance(value, str) else ""
+        if digits != value and digits.isdigit() and digits.isascii() and len(digits) < 15:
+            amounts.append(int(digits) * times / over)
+        else:
+            amounts.append(math.nan if value is None else _parse(str(value)))
+    return amounts
 
 
 @lru_cache(maxsize=2048)
@@ -52,6 +67,11 @@ def _parse(text: str) -> float:
 def ceil_to(value: float, per_unit: int = 1) -> int:
     """Whole units (or thousandths, with 1000), rounded up; the noise of a float sum does not round up."""
     return math.ceil(round(value * per_unit, 4))
+
+
+def is_same_amount(one: float, other: float) -> bool:
+    """The API server rounds a quantity up to a thousandth."""
+    return abs(one - other) < 0.00099
 
 
 def format_cpu(cores: float) -> str:

@@ -1,7 +1,52 @@
-"""The two resources that are sized, and their names in metrics, reports and dashboards."""
+"""The resources that are measured and sized. Metrics, report columns and history are made for each one declared."""
 
-from typing import Literal
+from collections.abc import Callable
+from typing import Literal, NamedTuple
 
-RESOURCES = ("cpu", "memory")
-UNIT_OF: dict[str, Literal["cores", "bytes"]] = {"cpu": "cores", "memory": "bytes"}
-NOUN_OF = {"cpu": "CPU", "memory": "Memory"}
+from fitgauge.model.quantity import ceil_to, format_cpu, format_memory
+
+MI = 2**20
+
+
+class Resource(NamedTuple):
+    name: str  # as Kubernetes has it
+    noun: str
+    short_noun: str  # for narrow columns
+    unit: Literal["cores", "bytes"]
+    least: float  # the smallest request that is advised
+    step: float  # advice is rounded up to a multiple of this
+    format: Callable[[float], str]  # as a manifest has it
+    # A container that lacks it is slowed, not killed. So it is sized for its busy level, and the rest for their peak.
+    compressible: bool = False
+
+    @property
+    def slug(self) -> str:
+        """The name as a part of metric and column names."""
+        return self.name.replace("-", "_")
+
+    @property
+    def word(self) -> str:
+        """The noun in the middle of a sentence."""
+        return self.noun if self.noun.isupper() else self.noun.lower()
+
+    def key(self, what: str) -> str:
+        """`cpu_peak_cores`: the name of one of its amounts."""
+        return f"{self.slug}_{what}_{self.unit}"
+
+    def round_up(self, amount: float) -> float:
+        return round(float(ceil_to(amount / self.step) * self.step), 9)
+
+
+CPU = Resource("cpu", "CPU", "CPU", "cores", least=0.01, step=0.001, format=format_cpu, compressible=True)
+MEMORY = Resource("memory", "Memory", "Mem", "bytes", least=16 * MI, step=MI, format=format_memory)
+DECLARED = {resource.name: resource for resource in (CPU, MEMORY)}
+
+RESOURCES = tuple(DECLARED)
+AXIS = {name: position for position, name in enumerate(RESOURCES)}  # in arrays and tuples that have a resource axis
+UNIT_OF = {name: resource.unit for name, resource in DECLARED.items()}
+NOUN_OF = {name: resource.noun for name, resource in DECLARED.items()}
+
+# Where Kubernetes itself looks at these two alone: QoS classes, autoscalers, sidecar injectors.
+# Stored records have a field for each, and keep further resources under `others`.
+COMPUTE = ("cpu", "memory")
+FURTHER = tuple(name for name in RESOURCES if name not in COMPUTE)

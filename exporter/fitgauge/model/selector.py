@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from fitgauge.model.record import Record
 
 OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
+NODE_OPERATORS = (*OPERATORS, "Gt", "Lt")
+_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 _KEY = r"([A-Za-z0-9][\w./-]*)"
 _TERM = re.compile(rf"\s*(?:!\s*{_KEY}|{_KEY}(?:\s*(==?|!=)\s*([\w.-]*)|\s+(in|notin)\s*\(([\w\s.,-]*)\))?)\s*(?:,|$)")
 
@@ -20,7 +22,14 @@ class Requirement(Record, frozen=True):
             return labels.get(self.key) in self.values
         if self.operator == "NotIn":
             return labels.get(self.key) not in self.values
+        if self.operator in ("Gt", "Lt"):
+            return self._compares(labels.get(self.key, ""))
         return (self.key in labels) == (self.operator == "Exists")
+
+    def _compares(self, label: str) -> bool:
+        if len(self.values) != 1 or not _INTEGER.fullmatch(label) or not _INTEGER.fullmatch(self.values[0]):
+            return False
+        return int(label) > int(self.values[0]) if self.operator == "Gt" else int(label) < int(self.values[0])
 
 
 class Selector(Record, frozen=True):

@@ -1,10 +1,13 @@
 """Everything that one step of the engine is given."""
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 from msgspec.structs import replace
 
-from fitgauge.model.node import Node
+from fitgauge.model.controller import Controller, Namespace
+from fitgauge.model.gpus import GpuUsage
+from fitgauge.model.node import Node, ReportedPrice
 from fitgauge.model.pod import Pod, PodShape
 from fitgauge.model.policies import (
     DisruptionBudget,
@@ -27,6 +30,7 @@ class SourceStatus(Record, frozen=True):
     last_success_at: float | None = None
     missing_permission: str | None = None  # "list nodes"
     skipped_objects: int = 0  # objects that are there now but could not be read
+    partial: bool = False  # its last answer may lack some of what was asked for
 
 
 class Snapshot(Record, frozen=True):
@@ -49,6 +53,11 @@ class Snapshot(Record, frozen=True):
     all_pods_visible: bool = True  # false with --namespace, or where pods could not be listed
     stale: bool = False  # the pod cache is out of date: nothing may be learned from it
     demo: bool = False
+    controllers: Mapping[Workload, Controller] = {}  # those that could be read
+    namespaces: Sequence[Namespace] | None = None
+    gaps: tuple[str, ...] = ()  # what saved files lack, as sentences for the user
+    node_prices: Mapping[str, ReportedPrice] = {}  # by node
+    gpu_usage: Sequence[GpuUsage] = ()
 
     def within(self, namespaces: Sequence[str]) -> "Snapshot":
         """As if only these namespaces had been read; with none, all of it."""
@@ -61,13 +70,27 @@ class Snapshot(Record, frozen=True):
             events=self.events and [event for event in self.events if event.subject.namespace in namespaces],
             vertical_autoscalers=self.vertical_autoscalers
             and [each for each in self.vertical_autoscalers if each.target.namespace in namespaces],
+            controllers={key: each for key, each in self.controllers.items() if key.namespace in namespaces},
+            namespaces=self.namespaces and [each for each in self.namespaces if each.name in namespaces],
             all_pods_visible=False,
         )
 
     def workload_of(self, shape: PodShape) -> Workload:
-        workload = shape.workload
-        if shape.owner and (owner := self.owners.get(Workload(workload.namespace, shape.owner.kind, shape.owner.name))):
-            workload = owner.parent or owner.identity
-        if shape.group and workload.kind not in STABLE_KINDS:
-            return Workload(workload.namespace, workload.kind, shape.group)
+        # A plain tuple finds the same entry, and is several times quicker to make than a Workload.
+        owner = shape.owner and cast(Workload, (shape.workload.namespace, shape.owner.kind, shape.owner.name))
+        known = self.owners.get(owner) if owner else None
+        return self.workload_above(known.identity if known else shape.workload, shape.group)
+
+    def workload_above(self, owner: Workload, group: str | None) -> Workload:
+        """The workload of a pod that has this owner, and this value of `groupByLabels`."""
+        known = self.owners.get(owner)
+        workload = (known and known.parent) or owner
+        if not group:
+            return workload
+        if workload.kind not in STABLE_KINDS:
+            return Workload(workload.namespace, workload.kind, group)
+        # Knative makes a new Deployment for each revision of a service.
+        controller = self.controllers.get(workload) if workload.kind == "Deployment" else None
+        if controller and controller.parent and controller.parent.kind == "Revision":
+            return Workload(workload.namespace, "Revision", group)
         return workload

@@ -13,6 +13,8 @@ PATCHABLE_KINDS = {
     "DaemonSet": "apps/v1",
     "CronJob": "batch/v1",
 }
+# A comment in a patch file, for a workload that runs under another name than its patch has.
+RENAMED = "{kind} {written} is deployed as {live}."
 
 
 class Template(Record, frozen=True):
@@ -22,3 +24,5 @@ class Template(Record, frozen=True):
     init_containers: Mapping[str, Amounts]
     annotated: Mapping[str, Amounts]  # injected sidecars, as the template's annotations size them
     controller: str = ""  # the kind of an operator's resource that owns the workload
+    patched_as: Workload | None = None  # in an overlay: before its own namespace, prefix and suffix
+    shares_name: bool = False  # there, with another copy of its base

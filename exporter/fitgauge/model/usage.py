@@ -1,8 +1,10 @@
 """Measured usage, as its source gave it. The analysis drops what is stale or impossible."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 from fitgauge.model.record import Record
+from fitgauge.model.resources import COMPUTE, UNIT_OF
 
 
 class ContainerUsage(Record, frozen=True):
@@ -10,6 +12,7 @@ class ContainerUsage(Record, frozen=True):
     memory_bytes: float | None  # the working set
     memory_rss_bytes: float | None = None  # without page cache
     throttled_ratio: float | None = None  # throttled CFS periods over all periods
+    others: tuple[tuple[str, float], ...] = ()  # further resources
 
 
 class PodUsage(Record, frozen=True):
@@ -22,11 +25,18 @@ class NodeUsage(Record, frozen=True):
     timestamp: float
     cpu_cores: float | None
     memory_bytes: float | None
+    others: tuple[tuple[str, float], ...] = ()
 
 
 class Usage(Record, frozen=True):
     pods: Mapping[tuple[str, str], PodUsage] = {}  # by namespace and name
     nodes: Mapping[str, NodeUsage] = {}
+
+
+def amounts_used(samples: Sequence[ContainerUsage | NodeUsage], resource: str) -> list[float | None]:
+    if resource in COMPUTE:
+        return list(map(attrgetter(f"{resource}_{UNIT_OF[resource]}"), samples))
+    return [dict(sample.others).get(resource) for sample in samples]
 
 
 def pod_usage(

@@ -1,5 +1,6 @@
 """Which workload a pod belongs to."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fitgauge.model.record import Record
@@ -53,8 +54,14 @@ class OwnerReference(Record, frozen=True):
     api_version: str = ""
 
 
-class Owner(Record, frozen=True):
+class Owner(Record, frozen=True, omit_defaults=True):
     """A ReplicaSet, Job or ReplicationController: the step between a pod and its workload."""
 
     identity: Workload
     parent: Workload | None
+    uid: str = ""
+    group: str | None = None  # by its own labels, which as a rule are those of its pods
+
+
+def group_of(labels: Mapping[str, str], group_by_labels: Sequence[str]) -> str | None:
+    return next((labels[key] for key in group_by_labels if labels.get(key)), None)

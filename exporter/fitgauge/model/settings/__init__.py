@@ -3,7 +3,8 @@
 from fitgauge.model.settings.advice import AdviceSettings
 from fitgauge.model.settings.classification import ClassificationSettings
 from fitgauge.model.settings.findings import FindingSettings
-from fitgauge.model.settings.naming import NodePoolSettings, SidecarSettings, WorkloadSettings
+from fitgauge.model.settings.naming import NodePoolSettings, SidecarSettings, TeamSettings, WorkloadSettings
+from fitgauge.model.settings.operators import Operator
 from fitgauge.model.settings.packing import PackingSettings
 from fitgauge.model.settings.prices import PriceSettings
 from fitgauge.model.settings.scale_down import ScaleDownSettings
@@ -20,3 +21,5 @@ class Settings(Section, frozen=True):
     advice: AdviceSettings = AdviceSettings()
     packing: PackingSettings = PackingSettings()
     prices: PriceSettings | None = None
+    operators: tuple[Operator, ...] = ()  # beside the known ones; those for a kind replace ours
+    teams: TeamSettings = TeamSettings()

@@ -1,10 +1,13 @@
 """How pods, containers and nodes are named and grouped."""
 
+import re
 from typing import Annotated
 
 from msgspec import Meta, field
 
 from fitgauge.model.settings.section import Section
+
+_LABEL_KEY = re.compile(r"([a-z0-9.-]+/)?[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", re.ASCII)
 
 
 class WorkloadSettings(Section, frozen=True):
@@ -19,3 +22,12 @@ class SidecarSettings(Section, frozen=True):
 
 class NodePoolSettings(Section, frozen=True):
     labels: tuple[str, ...] = ()  # tried before the known ones
+
+
+class TeamSettings(Section, frozen=True):
+    labels: tuple[str, ...] = ()  # the first that the pod has, else the first that its namespace has
+
+    def __post_init__(self) -> None:
+        for key in self.labels:
+            if not _LABEL_KEY.fullmatch(key):
+                raise ValueError(f"{key!r} is not the name of a label; give names alone, as in [team, owner]")

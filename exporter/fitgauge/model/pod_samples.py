@@ -1,0 +1,88 @@
+"""Pods' usage as columns. It reads as a mapping of records too, but a tick never makes those.
+
+With a record for each sample, decoding and joining them took two fifths of a tick.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fitgauge.model.arrays import Floats, Ints, by_resource, floats, ints
+from fitgauge.model.resources import FURTHER, RESOURCES
+from fitgauge.model.usage import ContainerUsage, PodUsage, amounts_used
+
+PodKey = tuple[str, str]  # namespace and name
+
+
+@dataclass(frozen=True, eq=False)
+class PodSamples(Mapping[PodKey, PodUsage]):
+    rows: dict[PodKey, int]
+    timestamps: Floats  # this and the next two: for each row
+    container_counts: Ints
+    uids: Sequence[str | None] | None  # None where the source names none
+    names: Sequence[str]  # this and the rest: for each container. A pod's are adjacent
+    amounts: Floats  # with a row for each resource
+    memory_rss: Floats
+    throttled_ratio: Floats
+
+    @classmethod
+    def of(cls, pods: Mapping[PodKey, PodUsage]) -> "PodSamples":
+        if isinstance(pods, cls):
+            return pods
+        usages = list(pods.values())
+        samples = [sample for usage in usages for sample in usage.containers.values()]
+        uids = [usage.uid for usage in usages]
+        return cls(
+            {key: row for row, key in enumerate(pods)},
+            floats([usage.timestamp for usage in usages]),
+            ints([len(usage.containers) for usage in usages]),
+            uids if any(uids) else None,
+            [name for usage in usages for name in usage.containers],
+            by_resource(lambda name: amounts_used(samples, name)),
+            floats([sample.memory_rss_bytes for sample in samples]),
+            floats([sample.throttled_ratio for sample in samples]),
+        )
+
+    def find(self, rows: Ints, names: Sequence[str]) -> Ints:
+        """The position of each container, which is given by its pod's row and its name; or -1."""
+        numbers = {name: number for number, name in enumerate({*names, *self.names})}
+        own = np.repeat(np.arange(len(self.timestamps)), self.container_counts) * len(numbers)
+        own += ints(list(map(numbers.__getitem__, self.names)))
+        wanted = rows * len(numbers) + ints(list(map(numbers.__getitem__, names)))
+        if not len(own):
+            return np.full(len(wanted), -1)
+        order = np.argsort(own, kind="stable")
+        found = order[np.searchsorted(own[order], wanted, side="right") - 1]
+        return np.where(own[found] == wanted, found, -1)
+
+    @cached_property
+    def _ends(self) -> Ints:
+        return self.container_counts.cumsum()
+
+    def __getitem__(self, key: PodKey) -> PodUsage:
+        row = self.rows[key]
+        containers = {}
+        for at in range(self._ends[row] - self.container_counts[row], self._ends[row]):
+            *amounts, rss, throttled = (
+                None if math.isnan(each) else each
+                for each in (*self.amounts[:, at].tolist(), self.memory_rss.item(at), self.throttled_ratio.item(at))
+            )
+            used = dict(zip(RESOURCES, amounts, strict=True))
+            others = tuple([(name, amount) for name in FURTHER if (amount := used[name]) is not None])
+            containers[self.names[at]] = ContainerUsage(used["cpu"], used["memory"], rss, throttled, others)
+        return PodUsage(self.timestamps.item(row), containers, self.uids[row] if self.uids else None)
+
+    def __iter__(self) -> Iterator[PodKey]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+def sample_times(pods: Mapping[PodKey, PodUsage]) -> Iterator[float]:
+    if isinstance(pods, PodSamples):
+        return map(float, pods.timestamps)
+    return (usage.timestamp for usage in pods.values())
