@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextlib
 import json
 import socket
 import ssl
@@ -9,6 +10,7 @@ import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
 
+import psutil
 import pytest
 import trustme
 from cryptography import x509
@@ -16,9 +18,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from fitgauge.kube import credentials, plugins
-from fitgauge.kube.access import AuthProvider, EnvironmentVariable, ExecPlugin, UserEntry
+from fitgauge.kube.access import AuthProvider, ClusterEntry, EnvironmentVariable, ExecPlugin, UserEntry
 from fitgauge.kube.client import ApiClient
-from fitgauge.kube.errors import CredentialsError, StatusError, UntrustedError
+from fitgauge.net.errors import CredentialsError, StatusError, UntrustedError
 from tests.kube.mock_server import CA, CA_PEM, MockServer, refusal, server_context, until
 
 
@@ -38,11 +40,14 @@ def write_kubeconfig(path, server, context="a", **user):
     return path
 
 
+ENVELOPE = '"apiVersion": "client.authentication.k8s.io/v1beta1", "kind": "ExecCredential"'
+
+
 def plugin(tmp_path, status='{"token": "token-\'$runs\'"}', **options):
     """A plugin that counts its runs, and saves what it was told."""
     script = f"""
         echo "$KUBERNETES_EXEC_INFO" >> "$RUNS"; runs=$(($(wc -l < "$RUNS")))
-        printf %s '{{"kind": "ExecCredential", "status": {status}}}'"""
+        printf %s '{{{ENVELOPE}, "status": {status}}}'"""
     env = (EnvironmentVariable(name="RUNS", value=str(tmp_path / "runs")),)
     return UserEntry(exec=ExecPlugin(command="sh", args=("-c", script), env=env, **options))
 
@@ -120,9 +125,9 @@ async def test_a_plugin_runs_again_when_its_token_has_expired(tmp_path, monkeypa
 
 
 async def test_the_loop_runs_while_a_plugin_waits(tmp_path):
-    script = (
-        f"cd {tmp_path}; touch started; until [ -e go ]; do sleep 0.01; done; " + """echo '{"status":{"token":"t"}}'"""
-    )
+    script = f"""
+        cd {tmp_path}; touch started; until [ -e go ]; do sleep 0.01; done
+        echo '{{{ENVELOPE}, "status": {{"token": "t"}}}}'"""
     user = UserEntry(exec=ExecPlugin(command="sh", args=("-c", script)))
     async with MockServer() as server, server.client(user) as client:
         call = asyncio.create_task(client.get("/"))
@@ -137,7 +142,7 @@ async def test_the_loop_runs_while_a_plugin_waits(tmp_path):
     [
         (["sh", "-c", "echo please sign in >&2; exit 3"], "exited with status 3: please sign in"),
         (["sh", "-c", "echo a-secret"], "did not print an ExecCredential"),
-        (["sh", "-c", "echo '{\"status\": {}}'"], "neither a token nor a client certificate"),
+        (["sh", "-c", f"echo '{{{ENVELOPE}, \"status\": {{}}}}'"], "neither a token nor a client certificate"),
         (["/no/such/plugin"], "cannot run credential plugin /no/such/plugin: No such file.*Get it from us"),
         (["sleep", "600"], "gave no answer"),
     ],
@@ -153,6 +158,21 @@ async def test_a_failing_plugin_is_named_and_nothing_is_sent_without_it(monkeypa
     assert "a-secret" not in str(caught.value)
 
 
+async def test_a_plugin_that_is_given_up_on_is_ended(tmp_path, monkeypatch):
+    monkeypatch.setattr(plugins.os, "isatty", lambda _: False)
+    script = f"cd {tmp_path}; echo $$ > new; mv new pid; exec sleep 600"
+    call = asyncio.create_task(
+        plugins.run_exec_plugin(ExecPlugin(command="sh", args=("-c", script)), ClusterEntry(), b"")
+    )
+    await until((tmp_path / "pid").exists)
+    process = psutil.Process(int((tmp_path / "pid").read_text()))
+    call.cancel()
+    await asyncio.wait([call])
+
+    with contextlib.suppress(psutil.NoSuchProcess):
+        await until(lambda: process.status() == psutil.STATUS_ZOMBIE)
+
+
 async def test_an_oidc_auth_provider_gives_its_token():
     claims = base64.urlsafe_b64encode(b'{"exp": 32000000000}').decode().rstrip("=")
     user = UserEntry(auth_provider=AuthProvider(name="oidc", config={"id-token": f"e30.{claims}.sig"}))
@@ -163,7 +183,10 @@ async def test_an_oidc_auth_provider_gives_its_token():
 
 
 @pytest.mark.parametrize("through", ["data", "files", "plugin"])
-async def test_client_certificates(tmp_path, through):
+async def test_client_certificates(tmp_path, monkeypatch, through):
+    (temporary := tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
     issued = CA.issue_cert("me.invalid")
     certificate, key = issued.cert_chain_pems[0].bytes(), issued.private_key_pem.bytes()
     (tmp_path / "crt").write_bytes(certificate)
@@ -179,6 +202,7 @@ async def test_client_certificates(tmp_path, through):
         await client.get("/")
 
     assert server.seen[0].certificate["subjectAltName"] == (("DNS", "me.invalid"),)
+    assert not list(temporary.iterdir())
 
 
 async def test_impersonation_headers():
@@ -243,11 +267,11 @@ async def test_chain_name_and_expiry_are_checked_unless_the_kubeconfig_says_not_
             assert await client.get("/") == b"{}"
 
 
-def test_reading_a_kubeconfig_does_not_import_the_official_client(tmp_path):
+def test_the_official_client_is_imported_only_to_read_a_cluster(tmp_path):
     script = (
-        "import asyncio, sys; from fitgauge.kube.client import ApiClient;"
-        "asyncio.run(ApiClient.discover(sys.argv[1]).credentials.current()); print('kubernetes' in sys.modules)"
+        "import sys, fitgauge.cli.serve, fitgauge.cli.report; from fitgauge.kube.client import ApiClient;"
+        "print('kubernetes' in sys.modules); ApiClient.discover(sys.argv[1]); print('kubernetes' in sys.modules)"
     )
     path = write_kubeconfig(tmp_path / "config", "https://127.0.0.1:1", token="t")
 
-    assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "False\n"
+    assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "False\nTrue\n"

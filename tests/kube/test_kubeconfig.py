@@ -57,6 +57,7 @@ def test_what_is_named_comes_before_the_service_account_and_that_before_the_home
     assert find_access().cluster.server == "https://home.invalid"
 
     write(tmp_path / "serviceaccount" / "token", "t")
+    write(tmp_path / "serviceaccount" / "ca.crt", "c")
     monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "127.0.0.9")
     assert find_access().cluster.server == "https://127.0.0.9:443"
     assert find_access(context="home").cluster.server == "https://home.invalid"
@@ -100,6 +101,7 @@ ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n
         ("- a\n", None, "expected a mapping"),
         pytest.param(ALIAS_BOMB, None, "aliases expand too far", id="aliases"),
         ("a: &a [*a]", None, "nested too deeply"),
+        pytest.param("a: " + "[" * 200_000, None, "nested too deeply|nesting depth", id="nesting"),
     ],
 )
 def test_errors_name_the_file_and_the_cause_but_no_secret(tmp_path, content, context, message):

@@ -3,9 +3,9 @@ import asyncio
 import pytest
 from yarl import URL
 
-from fitgauge.kube.errors import TransportError
-from fitgauge.kube.proxy import proxy_for
 from fitgauge.model.errors import ConfigError
+from fitgauge.net.errors import TransportError
+from fitgauge.net.proxy import proxy_for
 from tests.kube.mock_server import MockServer, server_context
 
 

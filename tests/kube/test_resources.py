@@ -4,9 +4,9 @@ import json
 import pytest
 from aiohttp import web
 
-from fitgauge.kube.backoff import Backoff
-from fitgauge.kube.errors import StatusError, TransportError
 from fitgauge.kube.resources import Collection, list_pages, watch
+from fitgauge.net.backoff import Backoff
+from fitgauge.net.errors import StatusError, TransportError
 from tests.kube.mock_server import MockServer, line, refusal
 
 PODS = Collection("v1", "pods")

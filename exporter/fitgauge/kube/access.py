@@ -15,7 +15,7 @@ class Extension(_Entry, frozen=True):
     extension: Any = None
 
 
-class ClusterEntry(_Entry, frozen=True):
+class ClusterEntry(_Entry, frozen=True, omit_defaults=True):
     server: str = ""
     certificate_authority: str = ""
     certificate_authority_data: bytes = b""

@@ -12,9 +12,10 @@ from yarl import URL
 
 from fitgauge.kube.credentials import Credentials
 from fitgauge.kube.discovery import find_access
-from fitgauge.kube.errors import StatusError, TransportError
-from fitgauge.kube.http import new_session, read_body, response_error, transport_errors
-from fitgauge.kube.proxy import is_loopback, proxy_for
+from fitgauge.kube.status import response_error
+from fitgauge.net.errors import StatusError, TransportError
+from fitgauge.net.http import new_session, read_body, transport_errors
+from fitgauge.net.proxy import is_loopback, proxy_for
 
 T = TypeVar("T")
 
@@ -22,6 +23,7 @@ JSON = "application/json"
 REQUEST_TIMEOUT_SECONDS = 70.0  # the API server gives up on a request after 60
 REVIEW_TIMEOUT_SECONDS = 8.0  # within a scrape's default 10
 MAX_RETRIES = 10
+_ERROR_BYTES = 1 << 16
 
 
 class User(msgspec.Struct, frozen=True):
@@ -39,6 +41,11 @@ class _Verdict(msgspec.Struct):
 
 class _Review(msgspec.Struct):
     status: _Verdict
+
+
+class _Refusal(msgspec.Struct):
+    kind: str = ""
+    message: str = ""
 
 
 class ApiClient:
@@ -89,6 +96,13 @@ class ApiClient:
                 retries -= 1
                 await asyncio.sleep(error.retry_after_seconds)
 
+    async def get_proxied(
+        self, path: str, query: Mapping[str, str], headers: Mapping[str, str], *, timeout_seconds: float, max_bytes: int
+    ) -> bytearray:
+        """From a server behind the API server's proxy, which passes on `headers` and not our credentials."""
+        async with self._request(path, query, JSON, timeout_seconds, review=None, passed_on=headers) as response:
+            return await read_body(response, max_bytes)
+
     def stream(
         self, path: str, query: Mapping[str, str] | None, *, accept: str, timeout_seconds: float
     ) -> contextlib.AbstractAsyncContextManager[aiohttp.ClientResponse]:
@@ -121,10 +135,16 @@ class ApiClient:
 
     @contextlib.asynccontextmanager
     async def _request(
-        self, path: str, query: Mapping[str, str] | None, accept: str, timeout_seconds: float, review: bytes | None
+        self,
+        path: str,
+        query: Mapping[str, str] | None,
+        accept: str,
+        timeout_seconds: float,
+        review: bytes | None,
+        passed_on: Mapping[str, str] | None = None,  # None if the API server itself answers
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         self._session = self._session or new_session()
-        headers = [("Accept", accept), ("Accept-Encoding", self._encoding)]
+        headers = [("Accept", accept), ("Accept-Encoding", self._encoding), *(passed_on or {}).items()]
         if review:
             headers.append(("Content-Type", JSON))
         secure = self.server.startswith("https:")
@@ -149,10 +169,22 @@ class ApiClient:
                     if 200 <= response.status < 300:
                         yield response
                         return
-                    error = await response_error(response)
+                    if passed_on is None:
+                        error = await response_error(response)
+                    else:
+                        error = await _own_error_or_raise(response)
             if error.status != 401:
                 raise error
             if may_retry:
                 self.credentials.refused(identity)
         origin = self.credentials.access.origin
         raise StatusError(401, f"{self.server} does not accept the credentials of {origin}")
+
+
+async def _own_error_or_raise(response: aiohttp.ClientResponse) -> StatusError:
+    """The API server's error. That of a server behind it is raised, since its 401 says nothing of our credentials."""
+    body = await read_body(response, _ERROR_BYTES)
+    with contextlib.suppress(msgspec.MsgspecError, UnicodeError, RecursionError):
+        if (refusal := msgspec.json.decode(body, type=_Refusal)).kind == "Status":
+            return StatusError(response.status, " ".join(refusal.message[:300].split()))
+    raise StatusError(response.status, " ".join(body[:300].decode(errors="replace").split()))

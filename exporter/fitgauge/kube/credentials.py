@@ -11,10 +11,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 from fitgauge.kube.access import Access, UserEntry
-from fitgauge.kube.errors import CredentialsError
 from fitgauge.kube.plugins import Issued, run_auth_provider, run_exec_plugin
-from fitgauge.kube.tls import TlsMaterial, client_context
 from fitgauge.model.errors import ConfigError
+from fitgauge.net.errors import CredentialsError
+from fitgauge.net.small_file import read_small_file
+from fitgauge.net.tls import TlsMaterial, client_context
 
 REREAD_SECONDS = 60.0  # as client-go rereads a token file
 RENEW_EARLY_SECONDS = 10.0
@@ -112,7 +113,7 @@ class Credentials:
 
 def _read(path: str) -> bytes:
     try:
-        return Path(path).read_bytes() if path else b""
+        return read_small_file(Path(path)) if path else b""
     except OSError as error:
         raise CredentialsError(f"cannot read {path}: {error.strerror}") from None
 

@@ -1,10 +1,14 @@
-"""Chooses between a kubeconfig and the pod's service account."""
+"""Chooses between a kubeconfig and the pod's service account.
+
+`kubernetes` is imported only once there is a cluster to read: it costs 17 MiB and a quarter of a second.
+"""
 
 import os
 from pathlib import Path
 
 from fitgauge.kube.access import Access, ClusterEntry, UserEntry
 from fitgauge.model.errors import ConfigError
+from fitgauge.model.imports import import_without
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
@@ -35,18 +39,33 @@ def find_access(kubeconfig: str | Path | None = None, context: str | None = None
     )
 
 
+def _import_kubernetes() -> None:
+    """Google's library adds 10 MiB and 0.1 s. Only the child process that runs an auth provider needs it."""
+    import_without("kubernetes", "google.auth")
+
+
 def _from_kubeconfig(paths: list[Path], context: str | None) -> Access:
-    from fitgauge.kube.kubeconfig import read_kubeconfig  # brings in yaml, which a pod does not need
+    _import_kubernetes()
+    from fitgauge.kube.kubeconfig import read_kubeconfig
 
     return read_kubeconfig(paths, context)
 
 
 def _from_service_account() -> Access:
-    host = os.environ["KUBERNETES_SERVICE_HOST"].strip("[]")
-    port = os.environ.get("KUBERNETES_SERVICE_PORT") or "443"
-    cluster = ClusterEntry(
-        server=f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}",
-        certificate_authority=str(SERVICE_ACCOUNT / "ca.crt"),
-        disable_compression=True,  # on the cluster's own network, gzip costs both sides more than it saves
-    )
-    return Access(cluster, UserEntry(token_file=str(SERVICE_ACCOUNT / "token")), "the pod's service account")
+    _import_kubernetes()
+    from kubernetes.client import Configuration
+    from kubernetes.config import ConfigException
+    from kubernetes.config.incluster_config import InClusterConfigLoader
+
+    token, found = str(SERVICE_ACCOUNT / "token"), Configuration()
+    address = {
+        "KUBERNETES_SERVICE_HOST": os.environ["KUBERNETES_SERVICE_HOST"].strip("[]"),
+        "KUBERNETES_SERVICE_PORT": os.environ.get("KUBERNETES_SERVICE_PORT") or "443",
+    }
+    try:
+        InClusterConfigLoader(token, str(SERVICE_ACCOUNT / "ca.crt"), environ=address).load_and_set(found)
+    except (ConfigException, OSError, UnicodeError) as error:
+        raise ConfigError(f"the service account in {SERVICE_ACCOUNT}: {error}") from None
+    # On the cluster's own network, gzip costs both sides more than it saves.
+    cluster = ClusterEntry(server=found.host, certificate_authority=str(found.ssl_ca_cert), disable_compression=True)
+    return Access(cluster, UserEntry(token_file=token), "the pod's service account")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from kubernetes.config.kube_config import ConfigNode, KubeConfigMerger
 from msgspec.structs import replace
 from yarl import URL
 
@@ -15,6 +16,8 @@ from fitgauge.kube.yaml_file import read_yaml_mapping
 from fitgauge.model.errors import ConfigError
 
 T = TypeVar("T")
+
+_PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 
 class _Context(msgspec.Struct):
@@ -40,37 +43,39 @@ class _File(msgspec.Struct, rename="kebab"):
 
 def read_kubeconfig(paths: Sequence[Path], context_name: str | None = None) -> Access:
     """The first file to set the current context, or to define a name, wins."""
-    files = {path: _convert(read_yaml_mapping(path), _File, str(path)) for path in paths}
-    context_name = context_name or next((file.current_context for file in files.values() if file.current_context), "")
+    listed = ", ".join(map(str, paths))
+    # The library's own reader refuses files that kubectl takes, quotes secrets, and takes the last current-context.
+    merger = KubeConfigMerger("")
+    merged = merger.config_merged = ConfigNode(listed, {"clusters": [], "users": [], "contexts": []})
+    for path in paths:
+        file = _convert(read_yaml_mapping(path), _File, str(path))
+        context_name = context_name or file.current_context
+        for kind in merged.value:
+            merger._merge(kind, msgspec.to_builtins(getattr(file, kind)), path)
     if not context_name:
-        raise ConfigError(f"{_listed(files)}: no current-context is set; pass --context{_choices(files, 'context')}")
+        raise ConfigError(f"{listed}: no current-context is set; pass --context{_choices(merged, 'context')}")
 
-    context, _ = _find(files, "context", context_name, _Context)
-    cluster, folder = _find(files, "cluster", context.cluster, ClusterEntry)
-    cluster = replace(
-        cluster,
-        server=_server_url(cluster, f"{_listed(files)}: cluster {context.cluster!r}"),
-        certificate_authority=_resolve(folder, cluster.certificate_authority),
-    )
-    user = _resolve_user(*_find(files, "user", context.user, UserEntry)) if context.user else UserEntry()
+    context = _entry(merged, "context", context_name, _Context)
+    cluster = _entry(merged, "cluster", context.cluster, ClusterEntry)
+    cluster = replace(cluster, server=_server_url(cluster.server, f"{listed}: cluster {context.cluster!r}"))
+    user = _entry(merged, "user", context.user, UserEntry) if context.user else UserEntry()
     return Access(cluster, user, f"context {context_name!r}")
 
 
-def _find(files: dict[Path, _File], kind: str, name: str, shape: type[T]) -> tuple[T, Path]:
-    """An entry, and the folder that its relative paths start from."""
-    for path, file in files.items():
-        for named in getattr(file, f"{kind}s"):
-            if named.name == name:
-                return _convert(_unwrapped(getattr(named, kind)), shape, f"{path}: {kind} {name!r}"), path.parent
-    raise ConfigError(f"{_listed(files)}: there is no {kind} named {name!r}{_choices(files, kind, name)}")
-
-
-def _unwrapped(entry: dict[str, Any]) -> dict[str, Any]:
-    """Go accepts base64 that is wrapped over several lines, as `base64` prints it."""
-    return {
-        key: "".join(value.split()) if key.endswith("-data") and isinstance(value, str) else value
-        for key, value in entry.items()
-    }
+def _entry(merged: ConfigNode, kind: str, name: str, shape: type[T]) -> T:
+    """Its paths start from the folder of the file that defines it."""
+    node = merged[f"{kind}s"].get_with_name(name, safe=True)
+    if node is None:
+        raise ConfigError(f"{merged.name}: there is no {kind} named {name!r}{_choices(merged, kind, name)}")
+    entry, folder = node.value[kind], node.path.parent.absolute()
+    for key, value in entry.items():
+        if key in _PATH_KEYS and value and isinstance(value, str):
+            entry[key] = str(folder / value)
+        elif key.endswith("-data") and isinstance(value, str):
+            entry[key] = "".join(value.split())  # Go accepts base64 that is wrapped, as `base64` prints it
+        elif key == "exec" and isinstance(value, dict) and os.sep in str(value.get("command")):
+            value["command"] = str(folder / str(value["command"]))  # a bare name is looked up in $PATH
+    return _convert(entry, shape, f"{node.path}: {kind} {name!r}")
 
 
 def _convert(value: object, shape: type[T], place: str) -> T:
@@ -80,19 +85,15 @@ def _convert(value: object, shape: type[T], place: str) -> T:
         raise ConfigError(f"{place}: {error}") from None
 
 
-def _listed(files: dict[Path, _File]) -> str:
-    return ", ".join(map(str, files))
-
-
-def _choices(files: dict[Path, _File], kind: str, wanted: str = "") -> str:
-    names = sorted({named.name for file in files.values() for named in getattr(file, f"{kind}s")})
+def _choices(merged: ConfigNode, kind: str, wanted: str = "") -> str:
+    names = sorted(node["name"] for node in merged.value[f"{kind}s"])
     if close := difflib.get_close_matches(wanted, names, n=1):
         return f" (did you mean {close[0]!r}?)"
     return f" (defined: {', '.join(names[:10])})" if names else f" (no {kind} is defined)"
 
 
-def _server_url(cluster: ClusterEntry, place: str) -> str:
-    server = cluster.server.strip().rstrip("/")
+def _server_url(server: str, place: str) -> str:
+    server = server.strip().rstrip("/")
     if "://" not in server:
         server = f"https://{server}"
     try:
@@ -102,20 +103,3 @@ def _server_url(cluster: ClusterEntry, place: str) -> str:
     except ValueError:
         pass
     raise ConfigError(f"{place}: `server` must be a URL such as https://host:6443")
-
-
-def _resolve(folder: Path, path: str) -> str:
-    return str((folder / path).absolute()) if path else ""
-
-
-def _resolve_user(user: UserEntry, folder: Path) -> UserEntry:
-    plugin = user.exec
-    if plugin and os.sep in plugin.command:  # a bare name is looked up in $PATH
-        plugin = replace(plugin, command=_resolve(folder, plugin.command))
-    return replace(
-        user,
-        token_file=_resolve(folder, user.token_file),
-        client_certificate=_resolve(folder, user.client_certificate),
-        client_key=_resolve(folder, user.client_key),
-        exec=plugin,
-    )

@@ -9,7 +9,8 @@ from urllib.parse import quote
 import msgspec
 
 from fitgauge.kube.client import JSON, ApiClient
-from fitgauge.kube.http import event_error, read_lines
+from fitgauge.kube.status import event_error
+from fitgauge.net.http import read_lines
 
 PAGE_SIZE = 500
 # Version 0 says the same, but the server then ignores `limit`.

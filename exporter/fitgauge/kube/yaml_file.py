@@ -1,6 +1,5 @@
 """Reads the small YAML files that hold credentials. Its errors name a place and never quote the text."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,8 +18,8 @@ def read_yaml_mapping(path: Path, *, keep_nulls: bool = False) -> dict[str, Any]
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
-            raise ConfigError(f"{path}: larger than {MAX_BYTES >> 20} MiB")
-        parsed = _parse(content)
+            raise ConfigError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
+        parsed: Any = next((each for each in yaml.load_all(content, _TextLoader) if each is not None), {})
         pruned = _without_nulls(parsed, iter(range(MAX_VALUES)))
         mapping = parsed if keep_nulls else pruned
     except OSError as error:
@@ -37,20 +36,17 @@ def read_yaml_mapping(path: Path, *, keep_nulls: bool = False) -> dict[str, Any]
     return mapping
 
 
-class _TextLoader(yaml.SafeLoader):
-    """Keeps numbers and dates as written: a context or a password may well be all digits."""
+class _TextLoader(yaml.composer.Composer, yaml.CSafeLoader):
+    """libyaml's parser, which takes JSON indented with tabs, without its composer, which can crash on deep nesting."""
+
+    def __init__(self, stream: bytes) -> None:
+        yaml.CSafeLoader.__init__(self, stream)
+        yaml.composer.Composer.__init__(self)
 
 
+# Numbers and dates stay as written: a context or a password may well be all digits.
 for _tag in ("int", "float", "timestamp"):
     _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
-
-
-def _parse(content: bytes) -> Any:
-    try:
-        return json.loads(content)  # JSON may be indented with tabs, which PyYAML refuses
-    except ValueError:
-        # From bytes, both parsers detect UTF-16 and a byte order mark by themselves.
-        return next((document for document in yaml.load_all(content, _TextLoader) if document is not None), {})
 
 
 def _without_nulls(value: Any, budget: Iterator[int]) -> Any:

@@ -1,4 +1,4 @@
-"""TLS contexts for calls to the API server and to kubelets."""
+"""TLS contexts for our calls to servers."""
 
 import contextlib
 import os
@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from fitgauge.kube.errors import CredentialsError
+from fitgauge.net.errors import CredentialsError
 
 
 class TlsMaterial(msgspec.Struct, frozen=True):

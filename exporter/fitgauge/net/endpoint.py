@@ -6,18 +6,21 @@ import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote, urlencode
 
 import aiohttp
 from yarl import URL
 
-from fitgauge.kube.errors import CredentialsError, StatusError
-from fitgauge.kube.http import new_session, read_body, transport_errors
-from fitgauge.kube.proxy import proxy_for
-from fitgauge.kube.tls import TlsMaterial, client_context
 from fitgauge.model.errors import ConfigError
+from fitgauge.net.clouds import CloudSignIn
+from fitgauge.net.errors import CredentialsError, StatusError
+from fitgauge.net.http import new_session, read_body, transport_errors
+from fitgauge.net.proxy import is_loopback, proxy_for
+from fitgauge.net.small_file import read_small_file
+from fitgauge.net.tls import TlsMaterial, client_context
 
 _HEADER = re.compile(r"([A-Za-z0-9_-]+)\s*[:=]\s*([ -~]+)")
-_MAX_ANSWER_BYTES = 512 << 20
+MAX_ANSWER_BYTES = 512 << 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class EndpointSettings:
     cert_file: Path | None = None
     key_file: Path | None = None
     headers: tuple[str, ...] = ()  # "Name: value", or "Name: @file"
+    auth: str | None = None  # one of CLOUDS
 
 
 class Endpoint:
@@ -46,24 +50,33 @@ class Endpoint:
         if settings.username and settings.bearer_token_file:
             raise ConfigError(f"{settings.flag}: choose a bearer token or a password, not both")
         try:
-            self._headers()
+            headers = self._headers()
             self._context()
         except CredentialsError as error:
             raise ConfigError(f"{settings.flag}: {error}") from None
+        self._cloud: CloudSignIn | None = None
+        if settings.auth:
+            if "authorization" in map(str.lower, headers):
+                raise ConfigError(f"{settings.flag}.auth can't be used with a bearer token or a password")
+            if self.url.scheme != "https" and not is_loopback(self.url):
+                raise ConfigError(f"{settings.flag}.auth needs an https:// URL, or the credentials could be overheard")
+            self._cloud = CloudSignIn(f"{settings.flag}.auth", settings.auth, self.url)
 
     async def get(self, path: str, query: Mapping[str, str] | list[tuple[str, str]], seconds: float) -> bytearray:
         self._session = self._session or new_session()
+        # Encoded as a signature needs it, and then sent as it is.
+        url = URL(f"{self.url / path}?{urlencode(query, quote_via=quote)}", encoded=True)
+        signed = await self._cloud.headers(url, seconds) if self._cloud else {}
         with transport_errors(str(self.url)):
             async with self._session.get(
-                self.url / path,
-                params=query,
-                headers=self._headers(),
+                url,
+                headers=self._headers() | signed,
                 ssl=self._context(),
                 proxy=proxy_for(self.url, ""),
                 allow_redirects=False,  # a redirect would take our headers to another host
                 timeout=aiohttp.ClientTimeout(total=seconds),
             ) as response:
-                body = await read_body(response, _MAX_ANSWER_BYTES)
+                body = await read_body(response, MAX_ANSWER_BYTES)
         if response.status != 200:
             raise StatusError(response.status, " ".join(body[:300].decode(errors="replace").split()))
         return body
@@ -112,7 +125,7 @@ def _checked_url(settings: EndpointSettings) -> URL:
 
 def _read(path: Path) -> bytes:
     try:
-        content = path.read_bytes()
+        content = read_small_file(path)
     except OSError as error:
         raise CredentialsError(f"cannot read {path}: {error.strerror}") from None
     if not content.strip():

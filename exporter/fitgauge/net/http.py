@@ -1,29 +1,17 @@
-"""What calls to the API server and to kubelets share: the session, bodies, lines and error answers."""
+"""What all HTTP calls share: the session, network errors, bodies and lines."""
 
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Iterator
 
 import aiohttp
-import msgspec
 
 from fitgauge import __version__
-from fitgauge.kube.errors import StatusError, TransportError, UntrustedError
+from fitgauge.net.errors import TransportError, UntrustedError
 
 CONNECT_TIMEOUT_SECONDS = 10.0
-MAX_RETRY_AFTER_SECONDS = 300
 _TRICKLE_BYTES = 32 << 10
 _GATHER_SECONDS = 0.25
-
-
-class _Details(msgspec.Struct, rename="camel"):
-    retry_after_seconds: int = 0
-
-
-class _Status(msgspec.Struct):
-    code: int = 500
-    message: str = ""
-    details: _Details | None = None
 
 
 def new_session(keepalive_seconds: float = 15.0) -> aiohttp.ClientSession:
@@ -85,7 +73,11 @@ async def read_lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytearra
 
 
 async def _let_lines_gather(response: aiohttp.ClientResponse) -> None:
-    """Waking for each event of a trickle costs several times what the event does."""
+    """Waking for each event of a trickle costs as much again as the event does.
+
+    At 100 events of 5 kB a second, an event took 0.12 ms of CPU with this pause, 0.17 ms with the sleep alone
+    (the loop still wakes to decrypt), and 0.24 ms with neither.
+    """
     transport = response.connection and response.connection.transport
     if transport and not transport.is_closing() and transport.is_reading():
         transport.pause_reading()
@@ -94,27 +86,3 @@ async def _let_lines_gather(response: aiohttp.ClientResponse) -> None:
         finally:
             if not transport.is_closing():
                 transport.resume_reading()
-
-
-async def response_error(response: aiohttp.ClientResponse) -> StatusError:
-    try:
-        body = await read_body(response, 1 << 16)
-    except TransportError:
-        body = bytearray()
-    retry_after = response.headers.get("Retry-After", "")
-    seconds = int(retry_after[:9]) if retry_after.isascii() and retry_after.isdigit() else 0
-    message = _read_status(body).message or response.reason or ""
-    return StatusError(response.status, message, min(seconds, MAX_RETRY_AFTER_SECONDS))
-
-
-def event_error(status_object: bytes) -> StatusError:
-    status = _read_status(status_object)
-    seconds = status.details.retry_after_seconds if status.details else 0
-    return StatusError(status.code, status.message, min(seconds, MAX_RETRY_AFTER_SECONDS))
-
-
-def _read_status(body: bytes | bytearray) -> _Status:
-    try:
-        return msgspec.json.decode(body, type=_Status)
-    except (msgspec.MsgspecError, UnicodeError):  # kubelets and load balancers answer in plain text or HTML
-        return _Status(message=" ".join(body[:200].decode(errors="replace").split()))

@@ -1,4 +1,4 @@
-"""How a call to the cluster can fail. No message holds a credential."""
+"""How a call to the cluster or another server can fail. No message holds a credential."""
 
 from fitgauge.model.errors import FitgaugeError
 
