@@ -1,10 +1,11 @@
 """History's rows: their window, cap, clock and bytes."""
 
+import msgspec
 import numpy as np
 import pytest
 
 from fitgauge.history.backfill import PastUsage, merge
-from fitgauge.history.layout import DAY, HOUR, ROW
+from fitgauge.history.layout import DAY, HOUR, ROW, decode_cpu
 from fitgauge.history.live import Recorder, Replicas
 from fitgauge.history.summary import summarise
 from fitgauge.history.usage import NO_ROW, UsageHistory
@@ -63,7 +64,7 @@ def test_the_cpu_quantile_is_close_to_that_of_the_exact_samples():
     cores = np.random.default_rng(2).lognormal(-1, 0.5, 2 * 288)
     history = UsageHistory()
     merge(history, PastUsage([API], START, cpu_cores=cores[None]), START + 2 * DAY)
-    weights = 0.5 ** (np.arange(len(cores))[::-1] * 300 / (2 * DAY))
+    weights = 0.5 ** (np.arange(len(cores))[::-1] * 300 / (7 * DAY))
     exact = np.quantile(cores, 0.95, weights=weights, method="inverted_cdf")
     assert summary(history)["cpu_p95_cores"] == pytest.approx(exact, rel=0.02)
 
@@ -212,8 +213,12 @@ def test_backfill_equals_watching_live_and_never_counts_a_watched_slot_again():
     filled = UsageHistory()
     merge(filled, past, now)
     assert filled.records["cpu_weights"] == pytest.approx(live, rel=1e-4)
-    for field in ("marks", "memory_peaks", "memory_floors"):
+    for field in ("marks", "memory_peaks", "memory_floors", "replicas"):
         assert np.array_equal(filled.records[field], watcher.history.records[field])
+    hourly = cpu.mean(axis=2).max(axis=0).reshape(6, 12).mean(axis=1)
+    for history in (filled, watcher.history):
+        assert decode_cpu(history.records["cpu_means"][0, -7:-1]) == pytest.approx(hourly, rel=1e-3)
+    assert filled.records["replicas"][0, -8:].tolist() == [0, 3, 3, 3, 3, 3, 3, 0]
     merge(watcher.history, past, now)
     assert np.array_equal(watcher.history.records["cpu_weights"], live)
 
@@ -231,3 +236,25 @@ def test_backfill_ignores_the_future_the_distant_past_and_impossible_values():
 def test_periods_must_line_up_with_slots(start, step):
     with pytest.raises(ValueError, match="line up"):
         PastUsage([API], start, step, np.ones((1, 1)))
+
+
+def test_hours_that_have_no_mean_yet_get_one_from_a_backfill_and_are_not_counted_twice():
+    history = seeded(3, cpu=0.0)
+    weights = history.records["cpu_weights"].copy()
+    history.records["cpu_means"] = 0  # as in a row of format 1
+    merge(history, steady(START, 3, cpu=0.0), START + 3 * HOUR)
+    assert decode_cpu(history.records["cpu_means"][0, -4:-1]).tolist() == [0, 0, 0]
+    assert np.array_equal(history.records["cpu_weights"], weights)
+
+
+def test_loading_what_is_already_known_changes_nothing():
+    history = seeded()
+    saved = history.dump_row(API)
+    history.load_row(API, saved)
+    assert history.dump_row(API) == saved
+
+
+def test_a_series_of_a_later_version_is_passed_over():
+    saved, history = seeded().dump_row(API), UsageHistory()
+    history.load_row(API, msgspec.msgpack.encode(msgspec.msgpack.decode(saved) | {"later": b"123"}))
+    assert history.dump_row(API) == saved

@@ -1,13 +1,15 @@
 """Merges past usage into history, any number of times and in any order, with the same result."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from fitgauge.history import slots
-from fitgauge.history.layout import HOUR, HOURS, SLOT_SECONDS, Floats, Indexes, Key
+from fitgauge.history.coverage import Coverage, mark_partial, mark_read
+from fitgauge.history.layout import HOUR, HOURS, SLOT_SECONDS, THROTTLED_RATIO, Floats, Indexes, Key
 from fitgauge.history.usage import NO_ROW, UsageHistory
+from fitgauge.model.resources import DECLARED, MEMORY
 
 _CELLS_AT_ONCE = 100_000  # bounds numpy's temporary copies
 
@@ -26,6 +28,11 @@ class PastUsage:
     cpu_cores: Floats | None = None  # the period's mean
     memory_bytes: Floats | None = None  # the period's highest working set
     throttled_ratio: Floats | None = None  # throttled CFS periods over all periods; read only with cpu_cores
+    others: Mapping[str, Floats] = field(default_factory=dict)  # the highest use of further resources
+    cpu_in_total: Floats | None = None  # what each series adds to its replicas' sum, where that is not cpu_cores
+    partial: bool = False  # some series may be missing, so these only raise peaks
+    read: Sequence[Coverage] = ()  # the hours that were read in full, with or without usage
+    doubted: Sequence[Coverage] = ()  # the hours that may lack some of these containers' pods
 
     def __post_init__(self) -> None:
         if self.step <= 0 or self.step % SLOT_SECONDS or HOUR % self.step or self.start % self.step:
@@ -40,12 +47,22 @@ class PastUsage:
 
     @property
     def _matrices(self) -> list[Floats]:
-        return [matrix for matrix in (self.cpu_cores, self.memory_bytes, self.throttled_ratio) if matrix is not None]
+        given = (self.cpu_cores, self.memory_bytes, self.throttled_ratio, self.cpu_in_total, *self.others.values())
+        return [matrix for matrix in given if matrix is not None]
 
 
 def merge(history: UsageHistory, past: PastUsage, now: float) -> None:
     """Periods outside the window, or not over by `now`, are ignored."""
-    history.advance(now)
+    if history.hour is None or now // HOUR > history.hour:
+        history.advance(now)
+    for each in past.doubted:  # first, or this block's own slots would pass for watched
+        mark_partial(history, history.claim(each.keys, now), each.hours)
+    _merge_series(history, past, now)
+    for each in past.read:
+        mark_read(history, each, past.doubted)
+
+
+def _merge_series(history: UsageHistory, past: PastUsage, now: float) -> None:
     assert history.hour is not None
     starts = past.start + np.arange(past.periods, dtype=np.intp) * past.step
     inside = np.flatnonzero((starts // HOUR > history.hour - HOURS) & (starts + past.step <= now))
@@ -73,24 +90,37 @@ def _merge_rows(
     starts: Indexes,
     cells: tuple[Indexes, slice],
 ) -> None:
-    known = np.zeros((len(rows), len(starts)), np.bool_)
+    measured = np.zeros((len(cells[0]), len(starts)), np.bool_)  # for each series
     if past.cpu_cores is not None:
         cores = past.cpu_cores[cells]
-        cores = _largest(np.where(np.isfinite(cores) & (cores >= 0), cores, np.nan), groups)
+        cores = np.where(np.isfinite(cores) & (cores >= 0), cores, np.nan)
+        measured |= ~np.isnan(cores)
         throttled = None
         if past.throttled_ratio is not None:
-            throttled = _largest(past.throttled_ratio[cells], groups) > slots.THROTTLED_RATIO
-        slots.add_cpu(history, rows, starts, past.step, cores, throttled)
-        known |= ~np.isnan(cores)
+            throttled = _largest(past.throttled_ratio[cells], groups) > THROTTLED_RATIO
+        if past.partial:
+            slots.raise_cpu_peaks(history, rows, starts, _largest(cores, groups))
+        else:
+            slots.add_cpu(history, rows, starts, past.step, _largest(cores, groups), throttled)
+        if past.cpu_in_total is not None:
+            cores = past.cpu_in_total[cells]
+        totals = np.add.reduceat(np.nan_to_num(cores), groups, axis=0)
+        slots.raise_cpu_peaks(history, rows, starts, totals, "cpu_totals")
     if past.memory_bytes is not None:
         by_series = past.memory_bytes[cells]
         by_series = np.where(np.isfinite(by_series) & (by_series > 0), by_series, np.nan)
         largest = _largest(by_series, groups)
-        slots.raise_memory_peaks(history, rows, starts, largest)
-        slots.lower_memory_floors(history, rows, starts, largest)
-        _mark_restarts(history, rows, groups, starts, by_series, largest)
-        known |= ~np.isnan(largest)
+        slots.raise_peaks(history, MEMORY, rows, starts, largest)
+        if not past.partial:
+            slots.lower_memory_floors(history, rows, starts, largest)
+            _mark_restarts(history, rows, groups, starts, by_series, largest)
+        measured |= ~np.isnan(by_series)
+    for name, amounts in past.others.items():
+        slots.raise_peaks(history, DECLARED[name], rows, starts, _largest(amounts[cells], groups))
+    replicas = np.add.reduceat(measured, groups, axis=0, dtype=np.float64)
+    slots.raise_replicas(history, rows, starts, replicas)
 
+    known = replicas > 0
     sampled = known.any(axis=1)
     rows, known = rows[sampled], known[sampled]
     ends = (starts[-1 - known[:, ::-1].argmax(axis=1)] + past.step).astype(np.float64)

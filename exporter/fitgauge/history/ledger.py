@@ -1,36 +1,43 @@
 """Each change of a request or a limit, and what came of it. These structs are part of the state file's format."""
 
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from fitgauge.history.layout import DAY, WINDOW_SECONDS, Key
+from fitgauge.model.arrays import Floats
 from fitgauge.model.pod import Amounts
-from fitgauge.model.resources import RESOURCES
+from fitgauge.model.resources import COMPUTE, RESOURCES
+from fitgauge.model.workload import WorkloadContainer
 
-Trouble = Literal["OOM kills", "evictions", "restarts"]
+IncidentKind = Literal["OOM kills", "evictions", "restarts"]
 
-WATCH_SECONDS = 3 * DAY  # trouble that comes later is not put down to the change
+WATCH_SECONDS = 3 * DAY  # trouble that comes later is, as a rule, not put down to the change
 FLAGGED_SECONDS = 7 * DAY
 _CHANGES_KEPT = 10
 _INCIDENTS_KEPT = 30  # of each kind
 _BEFORE_SECONDS = DAY
-_LEAST_INCIDENTS: dict[Trouble, int] = {"OOM kills": 1, "evictions": 1, "restarts": 2}
+LEAST_INCIDENTS: dict[IncidentKind, int] = {"OOM kills": 1, "evictions": 1, "restarts": 2}
 _RISE = 1.5
 _THROTTLED, _THROTTLING_RISE = 0.25, 0.1
 
 
-class Load(msgspec.Struct, frozen=True, gc=False):
+class Load(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """Means over the replicas."""
 
     cpu: float | None = None
     memory: float | None = None
     throttled: float | None = None
+    others: tuple[tuple[str, float], ...] = ()
+
+    def of(self, resource: str) -> float | None:
+        return getattr(self, resource) if resource in COMPUTE else dict(self.others).get(resource)
 
 
 class Incident(msgspec.Struct, frozen=True, gc=False):
-    kind: Trouble
+    kind: IncidentKind
     at: float
     pod_uid: str
     amounts: Amounts  # of the container that it happened to
@@ -43,7 +50,7 @@ class Change(msgspec.Struct, frozen=True, gc=False):
     after: Amounts
     load_before: Load
     load_after: Load = Load()
-    incidents_before: dict[Trouble, int] = {}
+    incidents_before: dict[IncidentKind, int] = {}
     seconds_before: float = 0.0  # the time in which those were counted
     reverts: bool = False
     regression: str = ""  # what rose
@@ -69,6 +76,15 @@ class Entry(msgspec.Struct, gc=False, omit_defaults=True):
     load_when_settled: Load | None = None
 
 
+class Observations(NamedTuple):
+    """What one tick shows."""
+
+    amounts: Mapping[WorkloadContainer, Amounts | None]  # None where replicas differ
+    keys: Sequence[Key]
+    loads: Floats  # for each key, the mean over its replicas: a row for each resource, then one for throttling
+    incidents: Sequence[tuple[Key, Incident]]
+
+
 class Ledger:
     def __init__(self) -> None:
         self.entries: dict[Key, Entry] = {}
@@ -77,6 +93,26 @@ class Ledger:
     def touch(self, key: Key) -> None:
         if self.unsaved is not None:
             self.unsaved.add(key)
+
+    def load(self, key: Key, saved: Entry) -> None:
+        """Adds a saved entry to what is known of the key, which is newer."""
+        newer = self.entries.get(key)
+        self.entries[key] = saved
+        if newer is None:
+            return
+        if newer.changes:
+            again = {change.resource for change in newer.changes}
+            earlier = [replace(each, superseded=True) if each.resource in again else each for each in saved.changes]
+            saved.changes = (*earlier, *newer.changes)[-_CHANGES_KEPT:]
+            saved.settled = newer.settled
+        if newer.settled == saved.settled:
+            saved.moving_since, saved.load_when_settled = newer.moving_since, newer.load_when_settled
+        elif saved.moving_since is None:  # it changed while nobody watched, which the next ticks will record
+            saved.moving_since = newer.first_seen_at
+        saved.seen_at = newer.seen_at
+        for incident in newer.incidents:
+            self.note_incident(key, incident)
+        self.touch(key)
 
     def forget_absent(self, now: float) -> None:
         self.forget([key for key, entry in self.entries.items() if now - entry.seen_at > WINDOW_SECONDS])
@@ -109,8 +145,7 @@ class Ledger:
             ):
                 change = _change(entry, resource, amounts, at)
                 earlier = [
-                    msgspec.structs.replace(each, superseded=True) if each.resource == resource else each
-                    for each in entry.changes
+                    replace(each, superseded=True) if each.resource == resource else each for each in entry.changes
                 ]
                 entry.changes = (*earlier, change)[-_CHANGES_KEPT:]
         entry.settled, entry.moving_since, entry.load_when_settled = amounts, None, None
@@ -119,11 +154,13 @@ class Ledger:
 
 def followed_up(change: Change, entry: Entry, load: Load, now: float) -> Change:
     """The change with what has been seen since. A regression, once seen, stays."""
-    if change.superseded or now - change.at > WATCH_SECONDS:
+    if change.superseded or now - change.at > WINDOW_SECONDS:
         return change
+    if now - change.at > WATCH_SECONDS:
+        return change if change.regression else replace(change, regression=_late_kill(change, entry))
     load = change.load_after if load == Load() else load
     regression = change.regression or (_what_rose(change, entry, load, now) if change.is_cut else "")
-    return msgspec.structs.replace(change, load_after=load, regression=regression)
+    return replace(change, load_after=load, regression=regression)
 
 
 def _change(entry: Entry, resource: str, amounts: Amounts, at: float) -> Change:
@@ -144,15 +181,26 @@ def _change(entry: Entry, resource: str, amounts: Amounts, at: float) -> Change:
         entry.settled,
         amounts,
         entry.load_when_settled or Load(),
-        incidents_before={kind: sum(each.kind == kind for each in earlier) for kind in _LEAST_INCIDENTS},
+        incidents_before={kind: sum(each.kind == kind for each in earlier) for kind in LEAST_INCIDENTS},
         seconds_before=min(at - watched_since, _BEFORE_SECONDS),
         reverts=reverts,
     )
 
 
+def _late_kill(change: Change, entry: Entry) -> str:
+    """A weekly peak can come long after the cut. A kill at the lowered limit is its doing whenever it comes."""
+    limit = change.after.memory_limit
+    if change.resource != "memory" or not limit or limit >= (change.before.memory_limit or float("inf")):
+        return ""
+    killed = any(
+        i.kind == "OOM kills" and i.at >= change.at and i.amounts.memory_limit == limit for i in entry.incidents
+    )
+    return "OOM kills" if killed else ""
+
+
 def _what_rose(change: Change, entry: Entry, load: Load, now: float) -> str:
     periods = max((now - change.at) / max(change.seconds_before, 1.0), 1.0)
-    for kind, least in _LEAST_INCIDENTS.items():
+    for kind, least in LEAST_INCIDENTS.items():
         count = sum(i.kind == kind and i.at >= change.at and i.amounts != change.before for i in entry.incidents)
         if count >= least and count > change.incidents_before.get(kind, 0) * periods * _RISE:
             return kind

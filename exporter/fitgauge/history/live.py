@@ -1,13 +1,16 @@
 """Turns each tick's samples into slots of history."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fitgauge.history import slots
-from fitgauge.history.layout import SLOT_SECONDS, Floats, Indexes, Key
+from fitgauge.history.coverage import mark_partial, mark_watched
+from fitgauge.history.layout import HOUR, SLOT_SECONDS, THROTTLED_RATIO, WINDOW_SECONDS, Floats, Indexes, Key
 from fitgauge.history.usage import NO_ROW, UsageHistory
+from fitgauge.model.resources import DECLARED, MEMORY
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +23,8 @@ class Replicas:
     cpu_cores: Floats
     memory_bytes: Floats
     throttled_ratio: Floats
+    others: Mapping[str, Floats] = field(default_factory=dict)  # further resources
+    partial: bool = False  # the source may have left some out, so these only raise peaks
 
 
 def largest_by_row(rows: Indexes, values: Floats, row_count: int) -> Floats:
@@ -29,7 +34,7 @@ def largest_by_row(rows: Indexes, values: Floats, row_count: int) -> Floats:
     return np.where(largest > -np.inf, largest, np.nan)
 
 
-_CPU_SUM, _CPU_COUNT, _THROTTLED_SUM, _MEMORY_PEAK = range(4)
+_CPU_SUM, _CPU_COUNT, _THROTTLED_SUM, _MEMORY_PEAK, _TOTAL_TICKS = range(5)
 
 
 class Recorder:
@@ -53,26 +58,38 @@ class Recorder:
         rows, cpu, memory = replicas.rows[tracked], replicas.cpu_cores[tracked], replicas.memory_bytes[tracked]
         largest_cpu, largest_memory = (largest_by_row(rows, usage, len(history)) for usage in (cpu, memory))
         sampled = np.flatnonzero(~(np.isnan(largest_cpu) & np.isnan(largest_memory)))
+        if replicas.partial:
+            mark_partial(history, np.unique(rows), range(start // HOUR, start // HOUR + 1))
         if not len(sampled):
             return
         starts = np.array([start], np.intp)
         slots.raise_cpu_peaks(history, sampled, starts, largest_cpu[sampled, None])
-        slots.raise_memory_peaks(history, sampled, starts, largest_memory[sampled, None])
+        slots.raise_peaks(history, MEMORY, sampled, starts, largest_memory[sampled, None])
+        for name, amounts in replicas.others.items():
+            largest = largest_by_row(rows, amounts[tracked], len(history))
+            slots.raise_peaks(history, DECLARED[name], sampled, starts, largest[sampled, None])
+        measured = np.bincount(rows, ~(np.isnan(cpu) & np.isnan(memory)), len(history)).astype(np.float64)
+        slots.raise_replicas(history, sampled, starts, measured[sampled, None])
         slots.note_sampled(history, sampled, now, now)
         history.touch(sampled)
+        if replicas.partial:
+            return
         _follow_largest(history, start, rows, replicas.started_at[tracked], memory == largest_memory[rows])
 
         places = self._places(replicas.ids[tracked], rows)
         totals = self._totals
         totals[_CPU_SUM, places] += np.fmax(cpu, 0)
         totals[_CPU_COUNT, places] += ~np.isnan(cpu)
+        # A tick is shared among a row's replicas, so that their sum counts each tick once.
+        with_cpu = np.bincount(rows, ~np.isnan(cpu), len(history))
+        totals[_TOTAL_TICKS, places] += ~np.isnan(cpu) / np.maximum(with_cpu[rows], 1)
         totals[_THROTTLED_SUM, places] += np.fmax(replicas.throttled_ratio[tracked], 0)
         totals[_MEMORY_PEAK, places] = np.fmax(totals[_MEMORY_PEAK, places], memory)
 
     def _clear(self) -> None:
         self._ids: NDArray[np.int64] = np.zeros(0, np.int64)  # ascending
         self._rows: Indexes = np.zeros(0, np.intp)
-        self._totals: Floats = np.zeros((4, 0))
+        self._totals: Floats = np.zeros((5, 0))
         self._last: tuple[NDArray[np.int64], Indexes] | None = None
 
     def _follow_rows(self, history: UsageHistory) -> None:
@@ -88,24 +105,29 @@ class Recorder:
             known = len(self._ids)
             self._ids, places = np.unique(np.concatenate([self._ids, ids]), return_inverse=True)
             old_rows, old_totals = self._rows, self._totals
-            self._rows, self._totals = np.zeros(len(self._ids), np.intp), np.zeros((4, len(self._ids)))
+            self._rows, self._totals = np.zeros(len(self._ids), np.intp), np.zeros((5, len(self._ids)))
             self._rows[places[:known]], self._totals[:, places[:known]] = old_rows, old_totals
             self._last = ids, places[known:]
         self._rows[self._last[1]] = rows
         return self._last[1]
 
     def _close(self, history: UsageHistory, start: int) -> None:
-        if len(self._ids) and slots.hour_column(history, start) is not None:
+        if len(self._ids) and (column := slots.hour_column(history, start)) is not None:
             largest = np.zeros((4, len(history)))
-            for by_row, by_replica in zip(largest, self._totals, strict=True):
+            for by_row, by_replica in zip(largest, self._totals[:_TOTAL_TICKS], strict=True):
                 np.maximum.at(by_row, self._rows, by_replica)
             rows = np.flatnonzero(largest[_CPU_COUNT] + largest[_MEMORY_PEAK])
             cpu_sum, count, throttled_sum, memory = largest[:, rows, None]
             # Dividing by the row's count, not the replica's, keeps one pod's start-up burst from standing for a slot.
             count = np.where(count > 0, count, np.nan)
             starts = np.array([start], np.intp)
-            throttled = throttled_sum / count > slots.THROTTLED_RATIO
+            throttled = throttled_sum / count > THROTTLED_RATIO
             slots.add_cpu(history, rows, starts, SLOT_SECONDS, cpu_sum / count, throttled)
+            total = np.bincount(self._rows, self._totals[_CPU_SUM], len(history))[rows, None]
+            # Replicas that follow one another, as in a rollout, don't add up.
+            ticks = np.bincount(self._rows, self._totals[_TOTAL_TICKS], len(history))[rows, None]
+            slots.raise_cpu_peaks(history, rows, starts, total / np.maximum(ticks, count), "cpu_totals")
+            mark_watched(history, rows, column)
             slots.lower_memory_floors(history, rows, starts, memory)
             history.touch(rows)
         self._clear()
@@ -124,3 +146,13 @@ def _follow_largest(
     restarted = np.flatnonzero(known & (previous != 0) & ~still_running)
     slots.mark_restarts(history, restarted, np.full(len(restarted), start, np.intp))
     remembered[known] = current[known]
+
+
+def record_oom_kill(history: UsageHistory, row: int, at: float, limit_bytes: float) -> None:
+    """A kill is tied to the limit in force when it is first seen, so that raising the limit bumps nothing."""
+    times, limits = history.records["oom_at"][row], history.records["oom_limit_bytes"][row]
+    if at > times[1]:
+        if limit_bytes >= limits[0] or times[0] < at - WINDOW_SECONDS:
+            times[0], limits[0] = at, limit_bytes
+        times[1], limits[1] = at, limit_bytes
+        history.touch(np.array([row]))

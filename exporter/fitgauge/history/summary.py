@@ -5,41 +5,77 @@ from numpy.typing import NDArray
 
 from fitgauge.history.layout import (
     CPU_BUCKETS,
+    HOURS,
+    PARTIAL_BIT,
+    PEAK_SIZED,
     SLOT_BITS,
     SLOT_SECONDS,
+    THROTTLED_BIT,
     Floats,
     Indexes,
     Records,
     cpu_at,
     decode_memory,
 )
+from fitgauge.history.patterns import least_cpu
+from fitgauge.model.resources import DECLARED, Resource
+from fitgauge.model.settings.profiles import PROFILES
+
+_WEEK_HOURS = 168
+_ODD_HOURS_A_WEEK = 16  # unseen, or with the surge pods of a rollout
 
 # NaN is unknown.
 SUMMARY = np.dtype(
     [
         ("cpu_seconds", "f8"),  # covered by samples, the slot in progress aside
+        ("cpu_hourly_seconds", "f8"),  # the part of them in hours whose mean is known
         ("hours_with_samples", "f8"),
         ("cpu_quantile_cores", "f8"),
         ("cpu_p90_cores", "f8"),
-        ("cpu_p95_cores", "f8"),
-        ("cpu_peak_cores", "f8"),
+        *((f"cpu_{name}_cores", "f8") for name in PROFILES),  # the busy level, as each profile sees it
+        ("cpu_least_cores", "f8"),  # what recurs or lasts, which every profile covers
         ("throttled_share", "f8"),
-        ("memory_p95_bytes", "f8"),  # of hourly peaks
-        ("memory_peak_bytes", "f8"),
-        ("memory_variation", "f8"),  # standard deviation of the hourly peaks over their mean
+        ("cpu_total_cores", "f8"),  # the highest, summed over the replicas
+        ("most_replicas", "f8"),
+        ("steady_replicas", "f8"),  # their number through the last week, rollouts aside; else 0
+        ("partial_hours", "f8"),
+        *((each.key(name), "f8") for each in DECLARED.values() for name in ("p95", "peak")),
+        # The standard deviation of the hourly peaks over their mean. Their p10 and p95 are of hourly peaks too.
+        *((f"{each.slug}_variation", "f8") for each in PEAK_SIZED),
+        # The peak, less one lone day's that is over a week old.
+        *((each.key("usual_peak"), "f8") for each in PEAK_SIZED),
+        *((each.key("p10"), "f8") for each in PEAK_SIZED),
     ]
 )
+# By the names in SUMMARY and in `Statistics.read`: a value for each container that was asked for.
+Past = dict[str, NDArray[np.float64]]
 
 
-def summarise(records: Records, rows: Indexes, cpu_quantile: float) -> Records:
+def summarise(records: Records, rows: Indexes, cpu_quantile: float = 0.95) -> Records:
     summary = np.empty(len(rows), SUMMARY)
     slots_by_hour = np.bitwise_count(records["marks"][rows] & SLOT_BITS)
     codes = records["memory_peaks"][rows]
     summary["cpu_seconds"] = slots_by_hour.sum(axis=1) * SLOT_SECONDS
+    summary["cpu_hourly_seconds"] = (slots_by_hour * (records["cpu_means"][rows] > 0)).sum(axis=1) * SLOT_SECONDS
     summary["hours_with_samples"] = np.count_nonzero(codes | slots_by_hour, axis=1)
+    summary["cpu_total_cores"] = records["cpu_totals"][rows].max(axis=1)
+    summary["most_replicas"] = records["replicas"][rows].max(axis=1)
+    summary["steady_replicas"] = _steady(records["replicas"][rows, -_WEEK_HOURS - 1 : -1])
+    summary["partial_hours"] = np.count_nonzero(records["marks"][rows] & PARTIAL_BIT, axis=1)
     _summarise_cpu(summary, records, rows, cpu_quantile)
-    _summarise_memory(summary, codes)
+    # Throttling that has ended is forgotten sooner than the histogram fades. An hour from format 1 has no bit for it.
+    suspect = (records["marks"][rows] & THROTTLED_BIT > 0) | (records["cpu_means"][rows] == 0)
+    weights = slots_by_hour * _FADE_BY_THE_DAY
+    recent_share = (weights * suspect).sum(axis=1) / np.maximum(weights.sum(axis=1), _FADE_BY_THE_DAY[0])
+    summary["throttled_share"] = np.minimum(summary["throttled_share"], recent_share)
+    for resource in PEAK_SIZED:
+        _summarise_peaks(summary, resource, records[f"{resource.slug}_peaks"][rows])
     return summary
+
+
+def _steady(replicas: NDArray[np.uint16]) -> NDArray[np.uint16]:
+    fewest = np.min(replicas, axis=1, where=replicas > 0, initial=2**16 - 1)
+    return np.where(np.count_nonzero(replicas != fewest[:, None], axis=1) <= _ODD_HOURS_A_WEEK, fewest, 0)
 
 
 def _summarise_cpu(summary: Records, records: Records, rows: Indexes, quantile: float) -> None:
@@ -49,9 +85,14 @@ def _summarise_cpu(summary: Records, records: Records, rows: Indexes, quantile: 
     peak[(total == 0) & (peak == 0)] = np.nan
     summary["cpu_peak_cores"] = peak
     # A bucket can reach past the peak, and before the first slot is over the peak is all there is.
-    summary["cpu_quantile_cores"] = np.fmin(_quantile(cumulative, quantile, peak), peak)
-    summary["cpu_p90_cores"] = np.fmin(_quantile(cumulative, 0.90, peak), peak)
-    summary["cpu_p95_cores"] = np.fmin(_quantile(cumulative, 0.95, peak), peak)
+    wanted = {quantile, 0.90, 0.95, *(profile.cpu_quantile for profile in PROFILES.values())}
+    cores = {each: np.fmin(_quantile(cumulative, each, peak), peak) for each in wanted}
+    summary["cpu_quantile_cores"] = cores[quantile]
+    summary["cpu_p90_cores"] = cores[0.90]
+    summary["cpu_p95_cores"] = cores[0.95]
+    for name, profile in PROFILES.items():
+        summary[f"cpu_{name}_cores"] = cores[profile.cpu_quantile]
+    summary["cpu_least_cores"] = np.minimum(least_cpu(records, rows, cumulative), peak)
     summary["throttled_share"] = records["throttled_weight"][rows] / np.where(total > 0, total, np.nan)
 
 
@@ -64,19 +105,24 @@ def _quantile(cumulative: Floats, quantile: float, peak: Floats) -> Floats:
     return np.where(bucket == CPU_BUCKETS - 1, peak, cores)  # the last bucket has no upper edge
 
 
-def _summarise_memory(summary: Records, codes: NDArray[np.uint16]) -> None:
+def _summarise_peaks(summary: Records, resource: Resource, codes: NDArray[np.uint16]) -> None:
     known = codes > 0
     hours = np.count_nonzero(known, axis=1)
     highest = codes.max(axis=1)
-    summary["memory_peak_bytes"] = decode_memory(highest)
-    ascending = np.sort(codes, axis=1, kind="stable")  # a radix sort; unknown hours come first
-    summary["memory_p95_bytes"] = decode_memory(ascending[np.arange(len(codes)), -1 - hours // 20])
+    summary[resource.key("peak")] = decode_memory(highest)
+    ascending = np.sort(codes.astype(np.uint32), axis=1)  # a width that numpy sorts fast. Unknown hours come first
+    summary[resource.key("p95")] = decode_memory(ascending[np.arange(len(codes)), -1 - hours // 20])
+    summary[resource.key("p10")] = decode_memory(ascending[np.arange(len(codes)), -1 - hours * 9 // 10])
+    by_day = np.maximum.reduceat(codes, np.arange(0, HOURS - 1, 24), axis=1)
+    usual = np.maximum(np.sort(by_day, axis=1)[:, -2], by_day[:, -7:].max(axis=1))
+    summary[resource.key("usual_peak")] = decode_memory(usual)
 
-    peaks = _BYTES_OF_CODE[codes]
+    peaks = _BYTES_OF_CODE.take(codes)
     divisor = np.where(hours > 0, hours, np.nan)
     mean = peaks.sum(axis=1, dtype=np.float64) / divisor
     mean_square = np.einsum("ij,ij->i", peaks, peaks, dtype=np.float64) / divisor
-    summary["memory_variation"] = np.sqrt(np.maximum(mean_square - mean**2, 0)) / mean
+    summary[f"{resource.slug}_variation"] = np.sqrt(np.maximum(mean_square - mean**2, 0)) / mean
 
 
+_FADE_BY_THE_DAY = np.exp2(-np.arange(HOURS, dtype=np.float32)[::-1] / 24)
 _BYTES_OF_CODE = np.nan_to_num(decode_memory(np.arange(2**16, dtype=np.uint16))).astype(np.float32)

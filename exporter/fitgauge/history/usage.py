@@ -6,24 +6,21 @@ import numpy as np
 
 from fitgauge.history.layout import (
     DAY,
-    DAYS,
-    FLOOR_HOURS,
     HOUR,
-    HOURS,
     ROW,
     WINDOW_SECONDS,
     Indexes,
     Key,
     Mask,
     Records,
-    fade,
 )
+from fitgauge.history.rows import age, decode_row, encode_row, joined
 
 DEFAULT_MAX_ROWS = 100_000
 NO_ROW = -1
 
 
-_ROWS_AT_ONCE = 2048  # bounds numpy's temporary copies
+_ROWS_AT_ONCE = 512  # bounds numpy's temporary copies
 
 
 class UsageHistory:
@@ -97,14 +94,23 @@ class UsageHistory:
             self.hour = hour
         elif hour > self.hour:
             self.forget_absent(now)
-            for first in range(0, len(self), _ROWS_AT_ONCE):
-                _age(self.records[first : first + _ROWS_AT_ONCE], self.hour, hour)
-            self.hour = hour
+            self._age(self.hour, hour)
         elif hour < self.hour - 1:
-            # The clock was set back. What was seen still happened, so it is redated to end now.
-            _redate(self.records, (hour - self.hour) * HOUR)
+            if self.has_samples_after(now + HOUR):
+                # The clock was set back. What was seen still happened, so it is redated to end now.
+                _redate(self.records, (hour - self.hour) * HOUR)
+            else:  # only the window had run ahead
+                self._age(self.hour, hour)
+                self.records["seen_at"] = np.minimum(self.records["seen_at"], now)
             self._unsaved[: len(self)] = self.rewritten[: len(self)] = True
             self.hour = hour
+
+    def has_samples_after(self, time: float) -> bool:
+        return bool((self.records["last_sample_at"] > time).any())
+
+    def clear(self) -> None:
+        self._remove(np.arange(len(self)))
+        self.hour = None
 
     def forget_absent(self, now: float) -> None:
         self._remove(np.flatnonzero(now - self.records["seen_at"] >= WINDOW_SECONDS))
@@ -119,18 +125,19 @@ class UsageHistory:
         """Everything that must survive a restart. It stays valid as time passes: `load_row` ages it."""
         row = self._row_of[key]
         self._records["hour"][row] = self.hour
-        return self._records[row : row + 1].tobytes()
+        return encode_row(self._records[row : row + 1])
 
     def load_row(self, key: Key, data: bytes) -> None:
-        """Replaces the key's row with one from `dump_row`. Raises ValueError if it can't be one."""
-        record = _parse(data)
+        """Adds a row from `dump_row` to what is known of the key. Raises ValueError if it can't be one."""
+        record = decode_row(data)
         hour = int(record["hour"][0])
         if self.hour is None or hour > self.hour:
             self.advance(hour * HOUR)
         assert self.hour is not None
         if hour < self.hour:
-            _age(record, hour, self.hour)
+            age(record, hour, self.hour)
         row = self._row_of.get(key)
+        known = row is not None
         if row is None:
             if len(self) == self.max_rows:
                 self.refused_total += 1
@@ -138,8 +145,8 @@ class UsageHistory:
             row = self._row_of[key] = len(self._keys)
             self._keys.append(key)
             self._most_rows = max(self._most_rows, len(self))
-        self._records[row] = record[0]
-        self._unsaved[row], self.rewritten[row] = False, True
+        self._records[row] = (joined(record, self._records[row : row + 1]) if known else record)[0]
+        self._unsaved[row], self.rewritten[row] = known, True
         self._has_reader = True
 
     def take_changes(self) -> tuple[list[Key], list[Key]]:
@@ -159,6 +166,11 @@ class UsageHistory:
         """`rows` in pieces small enough that working on whole columns of them takes little memory."""
         for first in range(0, len(rows), _ROWS_AT_ONCE // 8):
             yield rows[first : first + _ROWS_AT_ONCE // 8]
+
+    def _age(self, from_hour: int, to_hour: int) -> None:
+        for first in range(0, len(self), _ROWS_AT_ONCE):
+            age(self.records[first : first + _ROWS_AT_ONCE], from_hour, to_hour)
+        self.hour = to_hour
 
     def _evict(self, count: int, seen_at: float) -> None:
         if count <= 0:
@@ -193,37 +205,7 @@ class UsageHistory:
         self._records, self._row_of, self._most_rows = fresh, dict(self._row_of), len(self)
 
 
-def _age(records: Records, from_hour: int, to_hour: int) -> None:
-    hours, days = to_hour - from_hour, to_hour // 24 - from_hour // 24
-    for field, width, steps in (
-        ("marks", HOURS, hours),
-        ("memory_peaks", HOURS, hours),
-        ("memory_floors", FLOOR_HOURS, hours),
-        ("cpu_peaks", DAYS, days),
-    ):
-        if steps:
-            kept = max(width - steps, 0)
-            records[field][:, :kept] = records[field][:, width - kept :]
-            records[field][:, kept:] = 0
-    remaining = np.where(records["marks"].any(axis=1), fade(hours), 0).astype(np.float32)
-    records["cpu_weights"] *= remaining[:, None]
-    records["throttled_weight"] *= remaining
-
-
 def _redate(records: Records, seconds: int) -> None:
     # OOM kills and container starts are dated by the cluster's clocks, not by ours.
     for field in ("seen_at", "first_sample_at", "last_sample_at"):
         records[field] += seconds
-
-
-def _parse(data: bytes) -> Records:
-    if len(data) != ROW.itemsize:
-        raise ValueError(f"a history row is {ROW.itemsize} bytes long, not {len(data)}")
-    record = np.frombuffer(data, ROW).copy()
-    amounts = np.concatenate([record[field].ravel() for field in _AMOUNTS])
-    if not (np.isfinite(amounts).all() and (amounts >= 0).all() and 0 <= record["hour"][0] < 2**32):
-        raise ValueError("a history row holds impossible numbers")
-    return record
-
-
-_AMOUNTS = [name for name in ROW.names or () if ROW[name].base.kind == "f" and not name.endswith("_at")]

@@ -8,17 +8,20 @@ from pathlib import Path
 import msgspec
 
 from fitgauge import engine
+from fitgauge.history.checkpoint import Checkpoint
 from fitgauge.history.layout import Key
 from fitgauge.history.ledger import Entry
 from fitgauge.model.errors import InputError
+from fitgauge.store import format_1
 
 FILE_NAME = "state.db"
-# Covers the tables here, history's row layout and the ledger's structs.
-VERSION = 1
+# Covers the tables here, the encoding of history's rows and the ledger's structs.
+VERSION = 2
 _APPLICATION_ID = 0x66697467
-_TABLES = ("history", "ledger", "facts")
+TABLES = ("history", "ledger", "facts")
 _decode_key = msgspec.json.Decoder(Key).decode
 _decode_entry = msgspec.json.Decoder(Entry).decode
+_decode_checkpoint = msgspec.msgpack.Decoder(Checkpoint).decode
 
 
 class CorruptError(Exception):
@@ -27,13 +30,15 @@ class CorruptError(Exception):
 
 def connect(path: Path, *, create: bool) -> sqlite3.Connection:
     """Raises CorruptError, InputError for a newer format, or sqlite3.Error where the disk is at fault."""
-    _check_header(path)
+    version_of(path)
     mode = "rwc" if create else "rw"  # even a reader may have to roll back what a killed writer left
     connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", 30, uri=True, check_same_thread=False)
     try:
         connection.execute("PRAGMA cache_size = -512")
         if create and not connection.execute("PRAGMA user_version").fetchone()[0]:
-            tables = (f"CREATE TABLE {name} (key TEXT PRIMARY KEY, crc INTEGER, value BLOB);" for name in _TABLES)
+            # A row of history overflows the default page, and a save then takes nearly twice the CPU.
+            connection.execute("PRAGMA page_size = 32768")
+            tables = (f"CREATE TABLE {name} (key TEXT PRIMARY KEY, crc INTEGER, value BLOB);" for name in TABLES)
             connection.executescript(
                 f"BEGIN; {' '.join(tables)}"
                 f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {VERSION}; COMMIT;"
@@ -54,16 +59,23 @@ def is_corruption(error: Exception) -> bool:
 
 
 def load(connection: sqlite3.Connection, state: engine.State) -> None:
-    """What was read before an error stays in `state`: each row was checked."""
+    """From a file of any format. What was read before an error stays in `state`: each row was checked."""
+    history = ((_decode_key(key), value) for key, value in current_rows(connection, "history"))
+    ledger = ((_decode_key(key), _decode_entry(value)) for key, value in current_rows(connection, "ledger"))
     try:
-        for key, value in _rows(connection, "history"):
-            state.history.load_row(_decode_key(key), value)
-        for key, value in _rows(connection, "ledger"):
-            state.ledger.entries[_decode_key(key)] = _decode_entry(value)
+        checkpoint = fact(connection, "checkpoint")
+        engine.restore(state, history, ledger, _decode_checkpoint(checkpoint) if checkpoint else None)
     except ValueError as error:
         raise CorruptError(str(error)) from None
     if (verdict := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
         raise CorruptError(verdict)
+
+
+def current_rows(connection: sqlite3.Connection, table: str) -> Iterator[tuple[str, bytes]]:
+    """The table's rows as today's format has them."""
+    if table == "history" and connection.execute("PRAGMA user_version").fetchone()[0] == 1:
+        return ((key, format_1.convert_row(value)) for key, value in _rows(connection, table))
+    return _rows(connection, table)
 
 
 def fact(connection: sqlite3.Connection, name: str) -> bytes | None:
@@ -95,15 +107,15 @@ def _checksum(key: str, value: bytes) -> int:
     return zlib.crc32(value, zlib.crc32(key.encode()))
 
 
-def _check_header(path: Path) -> None:
-    """Without SQLite, which might write to the file on opening it."""
+def version_of(path: Path) -> int:
+    """Read without SQLite, which might write to the file on opening it. A file yet to be made has today's."""
     try:
         with path.open("rb") as file:
             header = file.read(100)
     except FileNotFoundError:
-        return
+        return VERSION
     if not header:
-        return
+        return VERSION
     version, application = int.from_bytes(header[60:64]), int.from_bytes(header[68:72])
     if not header.startswith(b"SQLite format 3\0") or application != _APPLICATION_ID:
         raise CorruptError("it is not a fitgauge state file")
@@ -112,3 +124,4 @@ def _check_header(path: Path) -> None:
             f"{path} has format {version}, and this fitgauge reads up to {VERSION}. "
             "It was left untouched: upgrade fitgauge, or use another --state-dir"
         )
+    return version

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import asdict, replace
 
+from fitgauge.model.controller import Controller
 from fitgauge.model.errors import InputError
 from fitgauge.model.pod import Labels, Pod, PodShape
 from fitgauge.model.snapshot import SNAPSHOT_KIND, Snapshot
@@ -43,6 +44,7 @@ class _File(_Header):
     owners: list[Owner]
     pod_usage: list[tuple[str, str, PodUsage]]
     node_usage: dict[str, NodeUsage]
+    controllers: list[Controller] = []
 
 
 def encode_snapshot(snapshot: Snapshot) -> Iterator[bytes]:
@@ -55,9 +57,10 @@ def encode_snapshot(snapshot: Snapshot) -> Iterator[bytes]:
         "shapes": shapes,  # these two are filled while the pods are written
         "labels": labels,
         "owners": snapshot.owners.values(),
+        "controllers": snapshot.controllers.values(),
         "pod_usage": ((*key, usage) for key, usage in snapshot.usage.pods.items()),
     }
-    cluster = replace(snapshot, pods=(), owners={}, usage=Usage(), backfill_progress=None)
+    cluster = replace(snapshot, pods=(), owners={}, controllers={}, usage=Usage(), backfill_progress=None)
     head = {"kind": SNAPSHOT_KIND, "version": VERSION, "cluster": cluster, "node_usage": snapshot.usage.nodes}
     yield msgspec.json.encode(head)[:-1]
     for name, records in lists.items():
@@ -86,7 +89,9 @@ def decode_snapshot(content: bytes | msgspec.Raw, place: str) -> Snapshot:
     except (ValueError, IndexError) as error:
         raise InputError(f"{place}: the snapshot is damaged: {error}") from None
     usage = Usage({(namespace, name): each for namespace, name, each in file.pod_usage}, file.node_usage)
-    return replace(file.cluster, pods=pods, owners={owner.identity: owner for owner in file.owners}, usage=usage)
+    owners = {owner.identity: owner for owner in file.owners}
+    controllers = {controller.identity: controller for controller in file.controllers}
+    return replace(file.cluster, pods=pods, owners=owners, controllers=controllers, usage=usage)
 
 
 def _recast(pod: Pod, kind: type[_AnyPod], **fields: Any) -> _AnyPod:

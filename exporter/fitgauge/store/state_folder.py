@@ -14,18 +14,22 @@ import structlog
 from isal import isal_zlib
 
 from fitgauge import engine
+from fitgauge.history.checkpoint import Checkpoint
 from fitgauge.model.errors import ConfigError, FitgaugeError, InputError
 from fitgauge.model.snapshot import Snapshot, SourceStatus
 from fitgauge.store import database
 from fitgauge.store.database import CorruptError
-from fitgauge.store.snapshots import decode_snapshot, encode_snapshot
+from fitgauge.store.identity import ForeignStateError
+from fitgauge.store.migration import migrate
+from fitgauge.store.ownership import Ownership, saved_snapshot
+from fitgauge.store.snapshots import encode_snapshot
 
 log = structlog.get_logger()
 
 _LONGEST_PAUSE_SECONDS = 180.0
 _TICKS_A_SAVE = 6
 _SAVES_A_SNAPSHOT = 10
-_Trouble = (sqlite3.Error, CorruptError, OSError)
+_DISK_ERRORS = (sqlite3.Error, CorruptError, OSError)
 
 
 class StateFolder:
@@ -39,20 +43,36 @@ class StateFolder:
         self._connection: sqlite3.Connection | None = None
         self._lock: int | None = None
         self._saved_at, self._saves = time.monotonic(), 0
-        state.ledger.unsaved = set()
+        self._loaded = False
+        self._ownership: Ownership | None = None
+        self._may_write = True
+        self._saved_checkpoint: Checkpoint | None = None
+        engine.mark_all_unsaved(state)
         try:
             self._open()
-        except _Trouble as error:
+        except _DISK_ERRORS as error:
             if not _is_full(error):
                 raise FitgaugeError(f"cannot use {self._path}: {_cause(error)}") from None
             self._failed(error)
 
+    def admit(self, snapshot: Snapshot) -> None:
+        """Call before each step. Raises ForeignStateError if the file is another cluster's."""
+        self._may_write = False
+        if self._connection and self._ownership:
+            try:
+                self._may_write = self._demo or self._ownership.check(self._connection, snapshot)
+            except _DISK_ERRORS as error:
+                self._failed(error)
+                if database.is_corruption(error):
+                    self._start_afresh(error)
+
     def save_if_due(self, snapshot: Snapshot) -> None:
         if time.monotonic() - self._saved_at >= self._pause:
-            self._save(snapshot if self._saves % _SAVES_A_SNAPSHOT == 0 else None)
+            self._save(snapshot, last=False)
 
     def close(self, snapshot: Snapshot | None) -> None:
-        self._save(snapshot)
+        with contextlib.suppress(ForeignStateError):  # nothing is saved then
+            self._save(snapshot, last=True)
         if self._connection:
             self._connection.close()
         if self._lock is not None:
@@ -64,8 +84,15 @@ class StateFolder:
         try:
             self._connection = database.connect(self._path, create=True)
             _check_origin(self._connection, self._path, self._demo)
-            database.load(self._connection, self._state)
-        except _Trouble as error:
+            if not self._loaded:
+                self._ownership = Ownership(self._connection, self._path)
+                database.load(self._connection, self._state)
+                self._loaded, self._saved_checkpoint = True, self._state.checkpoint
+            if database.version_of(self._path) < database.VERSION:
+                self._disconnect()
+                log.info("the state file was migrated; the old one is kept", kept=str(migrate(self._path)))
+                self._connection = database.connect(self._path, create=True)
+        except _DISK_ERRORS as error:
             if not database.is_corruption(error):
                 self._disconnect()
                 raise
@@ -79,10 +106,22 @@ class StateFolder:
             with contextlib.suppress(FileNotFoundError):
                 Path(f"{self._path}{suffix}").rename(f"{aside}{suffix}")
         log.error("the state file is corrupt and was set aside", file=str(aside), cause=_cause(error))
-        history, ledger = self._state.history, self._state.ledger
-        history.put_back(history.keys, ())
-        ledger.unsaved = set(ledger.entries)
+        return self._create()
+
+    def _replace_deleted(self) -> None:
+        self._disconnect()
+        if self._lock is not None:  # its folder may be gone too
+            os.close(self._lock)
+            self._lock = None
+        self._lock = _lock(self._path.parent)
+        self._create()
+        log.warning("the state file was deleted, and is made again from memory", file=str(self._path))
+
+    def _create(self) -> sqlite3.Connection:
+        engine.mark_all_unsaved(self._state)
+        self._loaded, self._saves, self._saved_checkpoint = True, 0, None
         self._connection = database.connect(self._path, create=True)
+        self._ownership = Ownership(self._connection, self._path)
         return self._connection
 
     def _disconnect(self) -> None:
@@ -90,38 +129,49 @@ class StateFolder:
             self._connection.close()
             self._connection = None
 
-    def _save(self, snapshot: Snapshot | None) -> None:
-        history, ledger = self._state.history, self._state.ledger
+    def _save(self, snapshot: Snapshot | None, *, last: bool) -> None:
         self._saved_at = time.monotonic()
         try:
+            if self._loaded and not self._path.exists():
+                self._replace_deleted()
             connection = self._connection or self._open()
-        except (*_Trouble, FitgaugeError) as error:
+        except (*_DISK_ERRORS, FitgaugeError) as error:
             self._failed(error)
             return
-        changed, removed = history.take_changes()
-        entries = ((key, ledger.entries.get(key)) for key in ledger.unsaved or ())
+        if snapshot:
+            self.admit(snapshot)
+        if not self._may_write:
+            return
+        with_view = last or self._saves % _SAVES_A_SNAPSHOT == 0
         try:
-            with connection:
-                database.write(connection, "history", ((key, None) for key in removed))
-                database.write(connection, "history", ((key, history.dump_row(key)) for key in changed))
-                database.write(
-                    connection, "ledger", ((key, msgspec.json.encode(e) if e else None) for key, e in entries)
-                )
-                database.write(connection, "facts", [("origin", _origin(self._demo))])
-                if snapshot and not snapshot.stale:
-                    database.write(connection, "facts", [("snapshot", _packed(snapshot))])
+            with engine.saving(self._state) as unsaved, connection:
+                database.write(connection, "history", unsaved.history)
+                entries = ((key, msgspec.json.encode(entry) if entry else None) for key, entry in unsaved.ledger)
+                database.write(connection, "ledger", entries)
+                database.write(connection, "facts", self._facts(connection, snapshot if with_view else None))
         except sqlite3.Error as error:
-            history.put_back(changed, removed)
             self._failed(error)
             if database.is_corruption(error):
-                with contextlib.suppress(*_Trouble):  # the next save tries again
+                with contextlib.suppress(*_DISK_ERRORS):  # the next save tries again
                     self._start_afresh(error)
             return
-        ledger.unsaved = set()
         self._saves += 1
+        self._saved_checkpoint = self._state.checkpoint
         if not self.status.up:
             log.info("the state file is saved again")
         self.status = SourceStatus(self.status.source, True, time.time())
+
+    def _facts(self, connection: sqlite3.Connection, view: Snapshot | None) -> Iterator[tuple[str, bytes | None]]:
+        """Those that have changed."""
+        if database.fact(connection, "origin") is None:
+            yield "origin", _origin(self._demo)
+        uid = self._ownership.uid if self._ownership else None
+        if uid is not None and database.fact(connection, "cluster") != uid.encode():
+            yield "cluster", uid.encode()
+        if (checkpoint := self._state.checkpoint) is not self._saved_checkpoint:
+            yield "checkpoint", msgspec.msgpack.encode(checkpoint) if checkpoint else None
+        if view and not view.stale and not self._state.clock.held:
+            yield "snapshot", _packed(view)
 
     def _failed(self, error: Exception) -> None:
         if self.status.up:
@@ -129,19 +179,21 @@ class StateFolder:
         self.status = msgspec.structs.replace(self.status, up=False)
 
 
-def read_state(folder: Path, state: engine.State, *, demo: bool) -> None:
+def read_state(folder: Path, state: engine.State, *, demo: bool, cluster: Snapshot | None = None) -> None:
     """For a one-shot command, which saves nothing and can run beside the daemon."""
     with _reading(folder) as connection:
         _check_origin(connection, folder / database.FILE_NAME, demo)
+        if cluster and not demo:
+            Ownership(connection, folder / database.FILE_NAME).check(connection, cluster)
         database.load(connection, state)
 
 
 def read_last_snapshot(folder: Path) -> Snapshot:
     with _reading(folder) as connection:
-        packed = database.fact(connection, "snapshot")
-    if packed is None:
+        snapshot = saved_snapshot(connection, folder / database.FILE_NAME)
+    if snapshot is None:
         raise InputError(f"{folder}: the exporter has saved no view of the cluster there yet")
-    return decode_snapshot(isal_zlib.decompress(packed), str(folder))
+    return snapshot
 
 
 @contextlib.contextmanager
@@ -153,7 +205,7 @@ def _reading(folder: Path) -> Iterator[sqlite3.Connection]:
         with contextlib.closing(database.connect(path, create=False)) as connection:
             connection.execute("BEGIN")
             yield connection
-    except _Trouble as error:
+    except _DISK_ERRORS as error:
         raise InputError(f"cannot read {path}: {_cause(error)}") from None
 
 
