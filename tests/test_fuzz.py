@@ -21,11 +21,11 @@ from fitgauge.model.settings import Settings
 from fitgauge.model.sidecars import recognise
 from fitgauge.report.build import build_report
 from fitgauge.report.model import Filters
-from fitgauge.sources.decode.containers import defaulted_fields
+from fitgauge.sources.cluster.decode.containers import defaulted_fields
 from fitgauge.sources.files import read_files
-from fitgauge.sources.kubelet_pages import read_cadvisor, read_resource
-from fitgauge.sources.templates import read_templates
-from fitgauge.sources.traces import read_traces
+from fitgauge.sources.files.templates import read_templates
+from fitgauge.sources.files.traces import read_traces
+from fitgauge.sources.usage.kubelet_pages import read_cadvisor, read_resource
 from fitgauge.store.snapshots import decode_snapshot
 from tests.builders import NOW, limit_range, manifest, new_state, pod, scrape, status
 from tests.store.test_snapshots import FORMAT_1, OBJECTS

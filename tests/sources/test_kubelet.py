@@ -1,7 +1,7 @@
 import pytest
 
-from fitgauge.sources.kubelet_pages import Periods, read_resource
-from fitgauge.sources.kubelet_rates import Rates
+from fitgauge.sources.usage.kubelet_pages import Periods, read_resource
+from fitgauge.sources.usage.kubelet_rates import Rates
 
 APP = ("shop", "web-1", "app")
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from fitgauge.sources.kubelet_pages import read_cadvisor
+from fitgauge.sources.usage.kubelet_pages import read_cadvisor
 from tests.builders import cli
 from tests.scrape import Scrape
 from tests.shared_data import shared_path

@@ -43,6 +43,10 @@ def test_a_pod_that_is_gone_is_named_only_when_there_is_one_answer(name, owner, 
     assert (found and found.name) == expected
 
 
+def seconds_of(query):
+    return float(query.get("end", 0)) - float(query.get("start", 0))
+
+
 @pytest.fixture
 def server(tmp_path):
     """Records what it is asked, and has no series. It refuses ranges of over `longest` seconds, as Mimir can."""
@@ -50,7 +54,7 @@ def server(tmp_path):
     async def answer(request):
         query = {key: value for key, [value] in parse_qs(urlsplit(request.path_qs).query).items()}
         mock.seen.append((request.path, request.headers, query))
-        if mock.status != 200 or float(query["end"]) - float(query["start"]) > mock.longest:
+        if mock.status != 200 or seconds_of(query) > mock.longest:
             return web.Response(status=422 if mock.status == 200 else mock.status, text="no")
         return web.Response(text=json.dumps({"status": "success", "data": {"result": []}}))
 
@@ -82,19 +86,18 @@ def test_secrets_come_from_files_and_every_query_is_narrowed(server, tmp_path, f
     assert result.exit_code == 0
     assert "backfill found no container_memory_working_set_bytes" in result.stderr
     for path, headers, query in server.seen:
-        assert (path, headers.get("Authorization"), headers["X-Scope-OrgID"]) == (
-            "/prefix/api/v1/query_range",
-            expected,
-            "team",
-        )
+        assert path in ("/prefix/api/v1/query", "/prefix/api/v1/query_range")
+        assert (headers.get("Authorization"), headers["X-Scope-OrgID"]) == (expected, "team")
+        assert query.keys() <= {"query", "time", "start", "end", "step"}  # Google refuses others
         assert 'cluster="prod"' in query["query"]
-    assert len(server.seen) == 14
+    assert len(server.seen) == 2 * 14  # for each day, a count and the samples
 
 
 def test_a_query_that_is_too_large_is_halved_and_all_14_days_are_still_read(server):
     server.longest = 7 * 3600
     assert cli("metrics", *server.flags).exit_code == 0
-    assert [float(q["end"]) - float(q["start"]) for _, _, q in server.seen] == [86400, 43200] + [21600] * 56
+    spans = [seconds_of(query) for _, _, query in server.seen if "end" in query]
+    assert spans == [86400, 43200, 21600] + [21600 + 300] * 55  # with a look at the slot after
 
 
 def test_a_refusal_or_an_unknown_ca_stops_a_one_shot_command(server):

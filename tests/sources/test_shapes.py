@@ -4,7 +4,7 @@ import pytest
 
 from fitgauge.cli.config import settings_from
 from fitgauge.model.settings import Settings
-from fitgauge.sources.decode.pods import decode_pod
+from fitgauge.sources.cluster.decode.pods import decode_pod
 from tests.builders import container, merged, pod, status
 
 SETTINGS = Settings()

@@ -5,8 +5,8 @@ import pytest
 
 from fitgauge.kube.resources import Event, ListMetadata, Page
 from fitgauge.model.settings import Settings
-from fitgauge.sources.kinds import PODS
-from fitgauge.sources.watch_cache import WatchCache
+from fitgauge.sources.cluster.kinds import PODS
+from fitgauge.sources.cluster.watch_cache import WatchCache
 
 SERVER_ORDER = ("name", "generateName", "namespace", "uid", "resourceVersion")
 

@@ -14,6 +14,7 @@ from fitgauge.sources.demo.usage import running_boxes, usage_at
 
 Json = dict[str, Any]
 _AGE_SECONDS = 20 * 24 * HOUR
+_GPU = "nvidia.com/gpu"
 _ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 _ISTIO_ANNOTATIONS = {
     "sidecar.istio.io/status": '{"initContainers":["istio-proxy"],"containers":null}',
@@ -24,9 +25,14 @@ _ISTIO_ANNOTATIONS = {
 def objects_at(start: float, now: float) -> Iterator[Json]:
     yield from map(_node, NODES)
     yield from scenario.POLICIES
+    for namespace, team in scenario.TEAMS.items():
+        metadata = {"name": namespace, "uid": namespace, "labels": {"team": team} if team else {}}
+        yield {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
     measured: dict[str, list[Json]] = defaultdict(list)
     for app in APPS:
         box, since = _revision(app, start, now)
+        if app.kind in ("Deployment", "StatefulSet", "DaemonSet"):
+            yield _workload(app, box)
         for replica, node in enumerate(app.nodes):
             pod = _pod(app, box, replica, since, start, now)
             yield pod
@@ -37,7 +43,7 @@ def objects_at(start: float, now: float) -> Iterator[Json]:
                 measured[node].append({"podRef": pod["metadata"], "containers": stats})
     refused = scenario.REFUSED_APP
     yield _event(
-        refused, "FailedCreate", "ReplicaSet", f"{refused.name}-{_hash(refused.main, 9)}", scenario.REFUSAL, now
+        refused, "FailedCreate", "ReplicaSet", f"{refused.name}-{_template_hash(refused.main)}", scenario.REFUSAL, now
     )
     for node, pods in measured.items():
         containers = [each for pod in pods for each in pod["containers"]]
@@ -47,16 +53,23 @@ def objects_at(start: float, now: float) -> Iterator[Json]:
 
 
 def manifests() -> Iterator[Json]:
-    """The workloads themselves. As in a real cluster, their templates have no injected proxy."""
-    for app in APPS:
-        if app.kind != "StaticPod":
-            template = {"metadata": {"annotations": app.annotations}, "spec": _spec(app, _revision(app, 0, 0)[0])}
-            yield {
-                "apiVersion": "batch/v1" if app.kind == "Job" else "apps/v1",
-                "kind": app.kind,
-                "metadata": {"namespace": app.namespace, "name": app.name},
-                "spec": {"template": template},
-            }
+    """The workloads themselves, after their last resize."""
+    return (_workload(app, _revision(app, 0, 0)[0]) for app in APPS if app.kind != "StaticPod")
+
+
+def _workload(app: App, box: Box) -> Json:
+    """As in a real cluster, its template has no injected proxy."""
+    labels = {"app": app.name}
+    template = {"metadata": {"labels": labels, "annotations": app.annotations}, "spec": _spec(app, box)}
+    spec: Json = {"selector": {"matchLabels": labels}, "template": template}
+    if app.kind in ("Deployment", "StatefulSet"):
+        spec["replicas"] = len(app.nodes)
+    return {
+        "apiVersion": "batch/v1" if app.kind == "Job" else "apps/v1",
+        "kind": app.kind,
+        "metadata": {"namespace": app.namespace, "name": app.name, "labels": labels},
+        "spec": spec,
+    }
 
 
 def _revision(app: App, start: float, now: float) -> tuple[Box, float]:
@@ -69,10 +82,17 @@ def _revision(app: App, start: float, now: float) -> tuple[Box, float]:
 
 def _node(name: str) -> Json:
     pool, cores, gib = NODES[name]
-    label = "karpenter.sh/nodepool" if pool == "batch" else "cloud.google.com/gke-nodepool"
+    labels = {"node.kubernetes.io/instance-type": f"standard-{cores}"}
+    if pool == "batch":
+        labels |= {"karpenter.sh/nodepool": pool, "karpenter.sh/capacity-type": "spot"}
+    else:
+        labels["cloud.google.com/gke-nodepool"] = pool
     amounts = {"cpu": str(cores), "memory": f"{gib}Gi", "pods": "110"}
+    if pool == "gpu":
+        labels["node.kubernetes.io/instance-type"] = f"gpu-{cores}"
+        amounts[_GPU] = str(scenario.GPUS_A_NODE)
     status = {"capacity": amounts, "allocatable": amounts, "conditions": [{"type": "Ready", "status": "True"}]}
-    return {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": {label: pool}}, "status": status}
+    return {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}, "status": status}
 
 
 def _spec(app: App, box: Box) -> Json:
@@ -80,7 +100,7 @@ def _spec(app: App, box: Box) -> Json:
 
 
 def _pod(app: App, box: Box, replica: int, since: float, start: float, now: float) -> Json:
-    node, revision = app.nodes[replica], _hash(box, 9)
+    node, revision = app.nodes[replica], _template_hash(box)
     owner_kind, owner = ("ReplicaSet", f"{app.name}-{revision}") if app.kind == "Deployment" else (app.kind, app.name)
     suffix = {"StatefulSet": replica, "StaticPod": node}.get(app.kind, _hash((app.name, replica, since - start), 5))
     name = f"{owner}-{suffix}"
@@ -143,7 +163,12 @@ def _container(box: Box) -> Json:
         return ({"cpu": str(cores)} if cores else {}) | ({"memory": f"{mib}Mi"} if mib else {})
 
     resources = {"requests": amounts(box.cpu, box.memory), "limits": amounts(box.cpu_limit, box.memory_limit)}
-    return {"name": box.name, "image": f"{box.name}:1", "resources": resources}
+    if box.gpus:
+        resources = {side: own | {_GPU: str(box.gpus)} for side, own in resources.items()}
+    container: Json = {"name": box.name, "image": box.image or f"{box.name}:1", "resources": resources}
+    if box.java_options:
+        container["env"] = [{"name": "JAVA_TOOL_OPTIONS", "value": box.java_options}]
+    return container
 
 
 def _stats(app: App, box: Box, replica: int, start: float, now: float) -> Json:
@@ -168,6 +193,10 @@ def _event(app: App, reason: str, kind: str, name: str, message: str, now: float
         "message": message,
         "lastTimestamp": _stamp(now - 40),
     }
+
+
+def _template_hash(box: Box) -> str:
+    return _hash(_container(box), 9)
 
 
 def _hash(value: object, length: int) -> str:

@@ -18,6 +18,11 @@ class Box(NamedTuple):
     memory_limit: float | None = None
     leak_a_day: float = 0.0
     throttled: float = 0.0
+    weekly_cpu: float = 0.0  # what it uses for some hours of one day a week
+    java_options: str = ""
+    image: str = ""
+    gpus: int = 0
+    gpu_busy: float = 0.0
 
 
 class Resize(NamedTuple):
@@ -46,12 +51,16 @@ def _spread(pool: str, *numbers: int) -> tuple[str, ...]:
     return tuple(f"{pool}-{number}" for number in numbers)
 
 
-# Name: pool, cores, GiB. Karpenter owns the batch pool.
+# Name: pool, cores, GiB. Karpenter owns the batch pool, which is of spot nodes.
 NODES = {
     **dict.fromkeys(_spread("system", 1, 2), ("system", 2, 8)),
     **dict.fromkeys(_spread("general", 1, 2, 3, 4, 5, 6, 7, 8), ("general", 8, 32)),
     **dict.fromkeys(_spread("batch", 1, 2, 3), ("batch", 16, 64)),
+    "gpu-1": ("gpu", 8, 32),
 }
+GPUS_A_NODE = 2  # in the pool of that name
+TEAMS = {"shop": "shop", "payments": "payments", "analytics": "data", "notebooks": "data", "monitoring": "platform",
+         "istio-system": "platform", "kube-system": ""}  # fmt: skip
 PROXY = Box("istio-proxy", 0.1, 128, 0.006, 42, 2, 1024)
 _EVERYWHERE = tuple(NODES)
 _EVICTION = "cluster-autoscaler.kubernetes.io/safe-to-evict"
@@ -79,6 +88,14 @@ APPS = (
     App("payments", "ledger", Box("postgres", 2, 8192, 0.5, 5200, 2, 8192), _spread("general", 2, 4), "StatefulSet"),
     App("payments", "gateway", Box("api", 0.05, 96, 0.012, 55, None, 256), _spread("general", 1, 3, 6), proxy_load=1),
     App("payments", "fraud-check", Box("scorer", 0.5, 1024, 0.05, 310, None, 2048), _spread("general", 8)),
+    # More replicas than its HPA would ever ask for.
+    App("shop", "notifications", Box("sender", 0.25, 256, 0.03, 90, None, 512), _spread("general", 1, 2, 3, 4, 5, 6)),
+    # Idle to look at, and not to be cut to what they use: a fixed heap, a weekly run, and room held on purpose.
+    App("shop", "orders", Box("jvm", 0.5, 4096, 0.2, 1100, None, 4096, java_options="-Xms3g -Xmx3g"),
+        _spread("general", 1, 6)),
+    App("shop", "invoicing", Box("worker", 1.25, 1024, 0.06, 600, None, 2048, weekly_cpu=1.2), _spread("general", 5)),
+    App("kube-system", "overprovisioning", Box("reserve", 1, 4096, 0.0001, 1, image="registry.k8s.io/pause:3.10"),
+        _spread("general", 1, 6), spec={"priorityClassName": "overprovisioning", "priority": -10}),
     # An idle node that one pod pins, and a leak with no limit to stop it.
     App("monitoring", "dashboards", Box("grafana", 0.25, 512, 0.02, 170), _spread("general", 7),
         spec={"volumes": [{"name": "cache", "emptyDir": {}}]}),
@@ -87,6 +104,9 @@ APPS = (
     App("analytics", "backfill", Box("loader", 1, 4096, 0.3, 1100), _spread("batch", 3), "Job",
         annotations={"karpenter.sh/do-not-disrupt": "true"}),
     App("analytics", "trainer", Box("torch", 24, 65536, 0, 0), ("",), "Job"),
+    # One GPU at work, and one that was forgotten.
+    App("analytics", "embeddings", Box("model", 2, 8192, 1.3, 6200, None, 8192, gpus=1, gpu_busy=0.82), ("gpu-1",)),
+    App("analytics", "experiment", Box("torch", 2, 8192, 0.02, 2100, None, 8192, gpus=1), ("gpu-1",), "StatefulSet"),
     # Requests that nobody chose, and a limit too low to start under.
     App("notebooks", "image-puller", _PULL, _EVERYWHERE, "DaemonSet", inits=(_PULL._replace(name="pull-notebook"),),
         annotations=_DEFAULTED),
@@ -117,6 +137,9 @@ POLICIES = (
                     "used": {"requests.cpu": "4950m", "requests.memory": "18080Mi"}}),
     _object("autoscaling/v2", "HorizontalPodAutoscaler", "shop", "recommender",
             spec={"scaleTargetRef": {"kind": "Deployment", "name": "recommender"}, "maxReplicas": 10}),
+    _object("autoscaling/v2", "HorizontalPodAutoscaler", "shop", "notifications",
+            spec={"scaleTargetRef": {"kind": "Deployment", "name": "notifications"}, "minReplicas": 6,
+                  "maxReplicas": 12}),
 )  # fmt: skip
 REFUSED_APP = next(app for app in APPS if app.name == "fraud-check")
 REFUSAL = "exceeded quota: compute, requested: requests.cpu=500m, used: requests.cpu=4950m, limited: requests.cpu=5"

@@ -10,15 +10,17 @@ from msgspec.structs import replace
 
 from fitgauge.history.backfill import PastUsage
 from fitgauge.history.layout import HOUR, SLOT_SECONDS, WINDOW_SECONDS
+from fitgauge.model.gpus import GpuUsage
 from fitgauge.model.settings import Settings
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.usage import Usage
-from fitgauge.sources.collector import Collector
 from fitgauge.sources.demo.objects import objects_at
 from fitgauge.sources.demo.scenario import APPS
 from fitgauge.sources.demo.usage import running_boxes, usage_at
+from fitgauge.sources.files.collector import Collector
 
 _THROTTLED = {(app.name, app.main.name): app.main.throttled for app in APPS if app.main.throttled}
+_GPU_BUSY = {app.name: app.main.gpu_busy for app in APPS if app.main.gpus}
 
 
 class DemoSource:
@@ -68,7 +70,14 @@ class DemoSource:
         for each in objects_at(self.began_at, now):
             collector.add(msgspec.json.encode(each))
         snapshot = collector.snapshot(now, demo=True)
-        return replace(snapshot, usage=_with_throttling(snapshot))
+        return replace(snapshot, usage=_with_throttling(snapshot), gpu_usage=list(_gpu_usage(snapshot)))
+
+
+def _gpu_usage(snapshot: Snapshot) -> Iterator[GpuUsage]:
+    for pod in snapshot.pods:
+        if (busy := _GPU_BUSY.get(pod.shape.workload.name)) is not None:
+            container = pod.shape.containers[-1].name
+            yield GpuUsage(pod.namespace, pod.name, pod.uid, container, snapshot.time, busy, idle=not busy)
 
 
 def _with_throttling(snapshot: Snapshot) -> Usage:

@@ -1,143 +1,199 @@
 """Reads the last 14 days of usage, a namespace and a few hours at a time, newest first."""
 
 import asyncio
+import itertools
 import time
-from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 
-import numpy as np
 import structlog
 
 from fitgauge.history.backfill import PastUsage
-from fitgauge.history.layout import DAY, HOUR, SLOT_SECONDS, WINDOW_SECONDS, Floats
-from fitgauge.kube.backoff import Backoff
-from fitgauge.kube.errors import KubeError
+from fitgauge.history.coverage import Coverage
+from fitgauge.history.layout import HOUR, SLOT_SECONDS, WINDOW_SECONDS
 from fitgauge.model.errors import FitgaugeError
 from fitgauge.model.snapshot import Snapshot, SourceStatus
-from fitgauge.model.workload import Workload
-from fitgauge.sources.prometheus.client import CONTAINERS, CPU, MEMORY, PERIODS, THROTTLED, Prometheus, Series
+from fitgauge.net.backoff import Backoff
+from fitgauge.net.errors import KubeError
+from fitgauge.sources.prometheus.blocks import BlockReader, hours_of
+from fitgauge.sources.prometheus.client import MEMORY, Prometheus
 from fitgauge.sources.prometheus.naming import Naming, namings
+from fitgauge.sources.prometheus.pace import Pace
+from fitgauge.sources.prometheus.retrying import TOO_MANY_REQUESTS
 
 log = structlog.get_logger()
 
-_POINTS_A_QUERY = 100_000
 _TOO_LARGE = (400, 413, 422)  # Prometheus, Thanos and Mimir, when a query passes one of their limits
 _TRIES_OF_A_ONE_SHOT = 3
+_ALMOST_DONE = 0.999  # 1 means that the last block is in history
 _LOGGED_SHARE = 0.1
-_Life = tuple[str, str, str]  # pod, container, and the cgroup, which tells one start of it from the next
+
+# One namespace's blocks. None follows a failed query, and lets the other namespaces go first.
+_Blocks = AsyncIterator[PastUsage | None]
 
 
 class Backfill:
-    """A `patient` one waits through an outage; otherwise failure is an error."""
+    """With `retry_forever` (earlier named `patient`) it waits through an outage; otherwise failure is an error."""
 
-    def __init__(self, prometheus: Prometheus, *, patient: bool) -> None:
+    def __init__(
+        self,
+        prometheus: Prometheus,
+        *,
+        retry_forever: bool = False,
+        patient: bool | None = None,
+        group_labels: Sequence[str] = (),
+    ) -> None:
         self.status = SourceStatus("prometheus_backfill", up=True)
         self.progress = 0.0
-        self._prometheus, self._patient = prometheus, patient
-        self._series = self._unnamed = 0
+        self._prometheus, self._group_labels = prometheus, group_labels
+        self._reader = BlockReader(prometheus, group_labels)
+        self._retry_forever = retry_forever if patient is None else patient
+        self._partial: dict[str | None, set[int]] = defaultdict(set)  # hours to read again; None is every namespace
+        self._unread: set[str] = set()  # namespaces with hours that were given up
+        self._work = self._work_done = 0  # containers times seconds
+        self._newest = 0  # the end of the last whole slot
+
+    @property
+    def has_partial_hours(self) -> bool:
+        return any(self._partial.values())
+
+    def note_partial_usage(self, now: float) -> None:
+        self._partial[None].add(int(now // HOUR))
 
     async def blocks(self, snapshot: Snapshot) -> AsyncIterator[PastUsage]:
-        newest = int(snapshot.time // SLOT_SECONDS) * SLOT_SECONDS
-        oldest = newest - WINDOW_SECONDS
-        pending = await asyncio.to_thread(namings, snapshot)
-        total, done = sum(naming.containers for naming in pending) or 1, 0
+        self._newest = newest = int(snapshot.time // SLOT_SECONDS) * SLOT_SECONDS
+        pending = await asyncio.to_thread(namings, snapshot, self._group_labels)
+        self._work, self._work_done = WINDOW_SECONDS * sum(naming.containers for naming in pending), 0
         del snapshot  # this can take long, and would keep every pod of that moment alive
         try:
-            while pending:
-                naming = pending.pop()
-                hours = _POINTS_A_QUERY * SLOT_SECONDS // HOUR // max(naming.containers, 1)
-                span, end = min(max(hours * HOUR, HOUR), DAY), newest
-                while end > oldest:
-                    block, span = await self._read_patiently(naming, end, min(span, end - oldest))
-                    if block:
-                        yield block
-                    end -= span
-                    self._advance((done + naming.containers * (newest - end) / WINDOW_SECONDS) / total)
-                done += naming.containers
+            async for block in _in_turn(deque(self._window(pending.pop(), newest) for _ in range(len(pending)))):
+                yield block
         finally:
             await self._prometheus.close()
         self.progress = 1.0
-        if self._series:
-            log.info("backfill done", series_read=self._series, series_without_workload=self._unnamed)
-        else:
+        if self._reader.series:
+            log.info("backfill done", series_read=self._reader.series, series_without_workload=self._reader.unnamed)
+        elif not self._unread:
             log.warning(f"backfill found no {MEMORY} for these pods; check --prometheus.selector and cAdvisor's scrape")
 
-    def _advance(self, progress: float) -> None:
+    async def blocks_again(self, snapshot: Snapshot) -> AsyncIterator[PastUsage]:
+        """The hours whose answers were partial."""
+        self._newest = newest = int(snapshot.time // SLOT_SECONDS) * SLOT_SECONDS
+        pending = await asyncio.to_thread(namings, snapshot, self._group_labels)
+        del snapshot
+        partial, self._partial = self._partial, defaultdict(set)
+        self._unread.clear()
+        queue = deque(self._hours(naming, partial[naming.namespace] | partial[None], newest) for naming in pending)
+        try:
+            async for block in _in_turn(queue):
+                yield block
+        finally:
+            await self._prometheus.close()
+
+    async def _window(self, naming: Naming, newest: int) -> _Blocks:
+        empty: set[int] = set()
+        found = False
+        async for block in self._between(naming, Pace(naming.containers), newest - WINDOW_SECONDS, newest):
+            if block and not block.keys and not block.doubted:
+                empty.update(hour for each in block.read for hour in each.hours)
+            else:
+                found = found or block is not None
+                yield block
+        if found and empty:
+            keys = list(naming.keys)
+            yield PastUsage([], newest, read=[Coverage(keys, hours) for hours in _runs(empty)])
+
+    async def _hours(self, naming: Naming, wanted: set[int], newest: int) -> _Blocks:
+        pace = Pace(naming.containers)
+        for hours in _runs(wanted):
+            oldest, end = max(hours.start * HOUR, newest - WINDOW_SECONDS), min(hours.stop * HOUR, newest)
+            async for block in self._between(naming, pace, oldest, end):
+                yield block
+
+    async def _between(self, naming: Naming, pace: Pace, oldest: int, end: int) -> _Blocks:
+        while end > oldest:
+            block, start = await self._next_block(naming, pace, oldest, end)
+            self._advance(naming.containers * (end - start))
+            yield block and self._with_coverage(block, naming, start, end, oldest)
+            end = start
+
+    async def _next_block(self, naming: Naming, pace: Pace, oldest: int, end: int) -> tuple[PastUsage | None, int]:
+        """The block that ends at `end`, and its start. None after a failure that deserves another try."""
+        block = None
+        try:
+            while block is None:
+                start, began = max(oldest, pace.start(end)), time.monotonic()
+                block = await self._reader.read(naming, start, end, pace, look_ahead=end < self._newest)
+        except KubeError as error:
+            seconds, too_large = time.monotonic() - began, error.status in _TOO_LARGE
+            if not too_large or end - start == SLOT_SECONDS:
+                await self._wait_for_server(end)
+            if not (skipped := pace.failed(end - start, seconds, too_large=too_large)):
+                return None, end
+            start = max(oldest, (end - skipped) // HOUR * HOUR)
+            return self._give_up(naming, start, error), start
+        pace.succeeded()
+        self.status = SourceStatus(self.status.source, not self._unread, time.time())
+        return block, start
+
+    def _with_coverage(self, block: PastUsage, naming: Naming, start: int, end: int, oldest: int) -> PastUsage:
+        partial, keys = self._partial[naming.namespace], list(naming.keys.union(block.keys))
+        if block.partial:
+            # An hour of which another part was read passes for watched, so the hour before it carries the mark too.
+            hours = hours_of(max(oldest, start - HOUR), end)
+            partial.update(hours)
+            return replace(block, doubted=[Coverage(sorted(keys), hours)])
+        # The newer part of an hour was read before, so the block that holds its start completes it.
+        first = start // HOUR if start == oldest else -(-start // HOUR)
+        whole = set(range(first, hours_of(start, end).stop)) - partial
+        return replace(block, read=[Coverage(keys, each) for each in _runs(whole)])
+
+    def _give_up(self, naming: Naming, start: int, error: KubeError) -> PastUsage:
+        if naming.namespace not in self._unread:
+            self._unread.add(naming.namespace)
+            log.warning(
+                "cannot read all of a namespace's history, even in parts; it is partial, and no basis for a cut",
+                namespace=naming.namespace,
+                error=str(error),
+            )
+        self.status = SourceStatus(self.status.source, False, self.status.last_success_at)
+        return PastUsage([], start, partial=True)
+
+    def _advance(self, work: int) -> None:
+        self._work_done += work
+        progress = max(self.progress, min(self._work_done / max(self._work, 1), _ALMOST_DONE))
         if progress // _LOGGED_SHARE > self.progress // _LOGGED_SHARE:
             log.info("backfill", percent=int(progress * 100))
         self.progress = progress
 
-    async def _read_patiently(self, naming: Naming, end: int, span: int) -> tuple[PastUsage | None, int]:
-        backoff, tries = Backoff(), 0
-        while True:
+    async def _wait_for_server(self, end: int) -> None:
+        """Returns when Prometheus answers anything at all. An outage is no reason to give up a namespace."""
+        backoff = Backoff()
+        for tries in itertools.count(2):
             try:
-                block = await self._read(naming, end - span, end)
-            except KubeError as error:
-                if error.status in _TOO_LARGE and span > 2 * SLOT_SECONDS:
-                    span = span // 2 // SLOT_SECONDS * SLOT_SECONDS
-                    continue
-                tries += 1
-                if not self._patient and (tries == _TRIES_OF_A_ONE_SHOT or (error.status or 500) < 429):
-                    raise FitgaugeError(f"cannot read history from Prometheus: {error}") from None
+                await self._reader.probe(end)
+                return
+            except KubeError as again:
+                lasting = (again.status or 500) < TOO_MANY_REQUESTS
+                if not self._retry_forever and (tries == _TRIES_OF_A_ONE_SHOT or lasting):
+                    raise FitgaugeError(f"cannot read history from Prometheus: {again}") from None
                 if self.status.up:
-                    log.warning("cannot read history from Prometheus; retrying with back-off", error=str(error))
-                self.status = SourceStatus(self.status.source, False, self.status.last_success_at)
-                await asyncio.sleep(backoff.next_seconds())
-            else:
-                self.status = SourceStatus(self.status.source, True, time.time())
-                return block, span
-
-    async def _read(self, naming: Naming, start: int, end: int) -> PastUsage | None:
-        start -= SLOT_SECONDS  # blocks overlap, so that a restart on their border is seen
-        namespace = f'namespace="{naming.namespace}"'
-
-        async def read(function: str, name: str) -> dict[_Life, Floats]:
-            # `max` also folds the copies that two Prometheus replicas or two scrape jobs give.
-            selector = self._prometheus.select(name, namespace, CONTAINERS)
-            query = f"max by (pod, container, id) ({function}({selector}[{SLOT_SECONDS}s]))"
-            result = await self._prometheus.over(query, start + SLOT_SECONDS, end, SLOT_SECONDS)
-            return await asyncio.to_thread(_by_life, result, start, end)
-
-        if not (memory := await read("max_over_time", MEMORY)):
-            return None
-        cpu, throttled = await read("rate", CPU), await read("rate", THROTTLED)
-        periods = await read("rate", PERIODS) if throttled else {}
-        pods = {pod for pod, _, _ in memory}
-        owners = {} if pods <= naming.pods.keys() else await self._owners(naming, namespace, start, end)
-        workloads = {pod: naming.workload_of(pod, owners) for pod in pods}
-        keys = {life: (*workload, life[1]) for life in memory if (workload := workloads[life[0]])}
-        self._series += len(keys)
-        self._unnamed += len(memory) - len(keys)
-        if not keys:
-            return None
-        unknown = np.full((end - start) // SLOT_SECONDS, np.nan, dtype=np.float32)
-
-        def matrix(by_life: dict[_Life, Floats]) -> Floats:
-            return np.array([by_life.get(life, unknown) for life in keys])
-
-        share = matrix(throttled) / np.where((all_periods := matrix(periods)) > 0, all_periods, np.nan)
-        return PastUsage(list(keys.values()), start, SLOT_SECONDS, matrix(cpu), matrix(memory), share)
-
-    async def _owners(self, naming: Naming, namespace: str, start: int, end: int) -> dict[str, list[Workload]]:
-        selector = self._prometheus.select("kube_pod_owner", namespace)
-        query = f"count by (pod, owner_kind, owner_name) (count_over_time({selector}[{end - start}s]))"
-        owners = defaultdict(list)
-        for series in await self._prometheus.instant(query, end):
-            pod, kind, name = (series.metric.get(label, "") for label in ("pod", "owner_kind", "owner_name"))
-            bare = kind in ("", "<none>")
-            owners[pod].append(Workload(naming.namespace, "Pod" if bare else kind, pod if bare else name))
-        return owners
+                    log.warning("cannot read history from Prometheus; retrying with back-off", error=str(again))
+            self.status = SourceStatus(self.status.source, False, self.status.last_success_at)
+            await asyncio.sleep(backoff.next_seconds())
 
 
-def _by_life(result: Iterable[Series], start: int, end: int) -> dict[_Life, Floats]:
-    """A point covers the slot that ends at its time."""
-    by_life: dict[_Life, Floats] = {}
-    for series in result:
-        times, values = np.array(series.values).reshape(-1, 2).T
-        columns = ((times - start) // SLOT_SECONDS).astype(np.intp) - 1
-        row = np.full((end - start) // SLOT_SECONDS, np.nan, dtype=np.float32)
-        inside = (columns >= 0) & (columns < len(row))
-        row[columns[inside]] = values[inside]
-        labels = series.metric
-        by_life[labels.get("pod", ""), labels.get("container", ""), labels.get("id", "")] = row
-    return by_life
+async def _in_turn(queue: deque[_Blocks]) -> AsyncIterator[PastUsage]:
+    while queue:
+        blocks = queue.popleft()
+        async for block in blocks:
+            if block is None:
+                queue.append(blocks)
+                break
+            yield block
+
+
+def _runs(hours: set[int]) -> list[range]:
+    firsts, lasts = (sorted(hour for hour in hours if hour + step not in hours) for step in (-1, 1))
+    return [range(first, last + 1) for first, last in zip(firsts, lasts, strict=True)]

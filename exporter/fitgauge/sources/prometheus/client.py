@@ -2,14 +2,15 @@
 
 import asyncio
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from typing import Protocol
 
 import msgspec
 
-from fitgauge.kube.endpoint import Endpoint, EndpointSettings
-from fitgauge.kube.errors import TransportError
 from fitgauge.model.errors import ConfigError
+from fitgauge.net.endpoint import Endpoint
+from fitgauge.net.errors import StatusError, TransportError
+from fitgauge.sources.cluster.settings import PrometheusSettings
 
 CPU = "container_cpu_usage_seconds_total"
 MEMORY = "container_memory_working_set_bytes"
@@ -21,12 +22,11 @@ CONTAINERS = 'container!="",container!="POD"'
 _MATCHER = r'\s*[A-Za-z_]\w*\s*(?:=|!=|=~|!~)\s*"(?:[^"\\]|\\.)*"\s*'
 _SELECTOR = re.compile(rf"{_MATCHER}(?:,{_MATCHER})*")
 _QUERY_SECONDS = 120.0
-
-
-@dataclass(frozen=True)
-class PrometheusSettings:
-    endpoint: EndpointSettings
-    selector: str = ""  # narrows every query to this cluster
+# The query engine's remarks on a query. Any other warning is taken to mean that data was left out.
+_HINTS = ("PromQL info:", "PromQL warning:")
+_WARNING_CHARACTERS = 300
+# Prometheus has `error`; Google and Azure have `error.message`. The text may be cut short, so it is not parsed.
+_REASON = re.compile(r'"(?:error|message)"\s*:\s*"((?:[^"\\]|\\.)+)')
 
 
 class Series(msgspec.Struct, gc=False):
@@ -34,24 +34,41 @@ class Series(msgspec.Struct, gc=False):
     value: tuple[float, float] = (0.0, 0.0)
     values: list[tuple[float, float]] = []
 
+    def name(self, label: str) -> str:
+        """Kubernetes names are in lower case, and Azure returns label values in any case."""
+        return self.metric.get(label, "").lower()
+
 
 class _Data(msgspec.Struct):
-    result: list[msgspec.Raw]
+    result: list[msgspec.Raw] | None
 
 
 class _Answer(msgspec.Struct):
     data: _Data
+    warnings: list[str] | None = None
+    is_partial: bool | None = msgspec.field(default=None, name="isPartial")  # VictoriaMetrics
 
 
 _decode_series = msgspec.json.Decoder(Series, strict=False).decode  # values come as text
 
 
+class Transport(Protocol):
+    @property
+    def url(self) -> object:
+        """For messages."""
+
+    async def get(self, path: str, query: Mapping[str, str], seconds: float) -> bytearray: ...
+
+    async def close(self) -> None: ...
+
+
 class Prometheus:
-    def __init__(self, settings: PrometheusSettings) -> None:
+    def __init__(self, settings: PrometheusSettings, transport: Transport | None = None) -> None:
         self._selector = settings.selector.strip().removeprefix("{").removesuffix("}")
         if self._selector and not _SELECTOR.fullmatch(self._selector):
             raise ConfigError(f'--prometheus.selector: expected matchers such as cluster="prod", not {self._selector}')
-        self._endpoint = Endpoint(settings.endpoint)
+        self._endpoint: Transport = transport or Endpoint(settings.endpoint)
+        self._warnings: list[str] = []
 
     def select(self, name: str, *matchers: str) -> str:
         return f"{name}{{{','.join(filter(None, (*matchers, self._selector)))}}}"
@@ -59,23 +76,37 @@ class Prometheus:
     async def instant(self, query: str, time: float, seconds: float = _QUERY_SECONDS) -> list[Series]:
         return await asyncio.to_thread(_all, await self._get("query", seconds, query=query, time=time))
 
-    async def over(self, query: str, first: int, last: int, step: int) -> Iterator[Series]:
+    async def over(
+        self, query: str, first: int, last: int, step: int, seconds: float = _QUERY_SECONDS
+    ) -> Iterator[Series]:
         """Decoded one series at a time, as the result is read."""
-        return map(
-            _series, await self._get("query_range", _QUERY_SECONDS, query=query, start=first, end=last, step=step)
-        )
+        return map(_series, await self._get("query_range", seconds, query=query, start=first, end=last, step=step))
+
+    def take_warnings(self) -> str:
+        """Why the answers since the last call may lack data. Empty if they are whole."""
+        warnings, self._warnings = self._warnings, []
+        return "; ".join(dict.fromkeys(warnings))[:_WARNING_CHARACTERS]
 
     async def close(self) -> None:
         await self._endpoint.close()
 
     async def _get(self, path: str, seconds: float, **fields: object) -> list[msgspec.Raw]:
-        # Thanos would otherwise answer without a store that is down, and the gap could hide a peak.
-        query = {name: str(value) for name, value in fields.items()} | {"partial_response": "false"}
-        body = await self._endpoint.get(f"api/v1/{path}", query, seconds)
+        # Only Prometheus's own parameters: Google refuses others. Thanos and VictoriaMetrics say when they are partial.
+        query = {name: str(value) for name, value in fields.items()}
         try:
-            return msgspec.json.decode(body, type=_Answer).data.result
+            body = await self._endpoint.get(f"api/v1/{path}", query, seconds)
+        except StatusError as error:
+            if error.status and (reason := _REASON.search(error.message)):
+                raise StatusError(error.status, reason[1].replace('\\"', '"'), error.retry_after_seconds) from None
+            raise
+        try:
+            answer = msgspec.json.decode(body, type=_Answer)
         except ValueError as error:
             raise TransportError(f"{self._endpoint.url} did not answer as Prometheus does: {error}") from None
+        self._warnings += [each for each in answer.warnings or () if each and not any(h in each for h in _HINTS)]
+        if answer.is_partial:
+            self._warnings.append("isPartial")
+        return answer.data.result or []
 
 
 def _all(result: list[msgspec.Raw]) -> list[Series]:
@@ -84,6 +115,6 @@ def _all(result: list[msgspec.Raw]) -> list[Series]:
 
 def _series(raw: msgspec.Raw) -> Series:
     try:
-        return _decode_series(raw)
+        return _decode_series(bytes(raw).replace(b'"+Inf"', b'"Inf"'))  # msgspec reads no plus sign
     except ValueError as error:
         raise TransportError(f"a series is not as Prometheus writes them: {error}") from None

@@ -1,22 +1,28 @@
 """Prometheus as the live usage source."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 
-from fitgauge.kube.errors import KubeError
+from fitgauge.model.measuring import largest_capacity
 from fitgauge.model.node import Node
 from fitgauge.model.pod import Pod
 from fitgauge.model.snapshot import SourceStatus
-from fitgauge.model.usage import ContainerUsage, NodeUsage, PodUsage, Usage, pod_usage
-from fitgauge.sources.cluster_problems import Problems
-from fitgauge.sources.cluster_settings import ClusterSettings
-from fitgauge.sources.prometheus.client import CONTAINERS, CPU, MEMORY, PERIODS, THROTTLED, Prometheus
+from fitgauge.model.usage import ContainerUsage, PodUsage, Usage, pod_usage
+from fitgauge.net.errors import KubeError
+from fitgauge.sources.cluster.problems import Problems
+from fitgauge.sources.cluster.settings import ClusterSettings
+from fitgauge.sources.prometheus.client import CONTAINERS, CPU, MEMORY, PERIODS, THROTTLED, Prometheus, Series
+from fitgauge.sources.prometheus.node_usage import read_node_usage
+from fitgauge.sources.prometheus.promql import at_most, one_of, unless_reset
 
 _Values = dict[tuple[str, ...], float]
 _CONTAINER = ("namespace", "pod", "container", "id")
 _LAG_SECONDS = 45.0  # a container further behind its pod's newest sample has ended
 _FAILING = "Prometheus gives no usage; usage and ratios are absent"
+_PARTIAL = "Prometheus gives partial answers; they raise peaks, and are no basis for a cut"
+_NO_NODES = "Prometheus gives no usage for nodes"
 _EMPTY = f"Prometheus has no recent {MEMORY}; usage is absent. Check --prometheus.selector and cAdvisor's scrape"
 
 
@@ -24,7 +30,7 @@ class PrometheusUsage:
     def __init__(self, prometheus: Prometheus, cluster: ClusterSettings, problems: Problems) -> None:
         self._prometheus, self._problems = prometheus, problems
         self._seconds = cluster.usage_deadline_seconds
-        self._namespaces = f'namespace=~"{"|".join(cluster.namespaces)}"' if cluster.namespaces else ""
+        self._namespaces = one_of("namespace", cluster.namespaces) if cluster.namespaces else ""
         self._status = SourceStatus("prometheus", up=False)
 
     def prefetch(self) -> None:
@@ -38,30 +44,51 @@ class PrometheusUsage:
 
     async def read(self, pods: Sequence[Pod], nodes: Sequence[Node] | None) -> Usage:
         try:
-            usage = await self._read(time.time(), time.monotonic() + self._seconds)
+            usage = await self._read(pods, nodes, time.time(), time.monotonic() + self._seconds)
         except KubeError as error:
+            self._prometheus.take_warnings()
             self._problems.report(self, _FAILING, error=str(error))
             self._status = SourceStatus(self._status.source, False, self._status.last_success_at)
             return Usage()
-        if usage.pods or not any(pod.phase == "Running" for pod in pods):
+        if warnings := self._prometheus.take_warnings():
+            self._problems.report(self, _PARTIAL, warnings=warnings)
+        elif usage.pods or not any(pod.phase == "Running" for pod in pods):
             self._problems.clear(self)
         else:
             self._problems.report(self, _EMPTY)
-        self._status = SourceStatus(self._status.source, True, time.time())
+        self._status = SourceStatus(self._status.source, True, time.time(), partial=bool(warnings))
         return usage
 
-    async def _read(self, now: float, deadline: float) -> Usage:
-        async def query(pattern: str, name: str, labels: tuple[str, ...], *matchers: str) -> _Values:
-            text = f"max by ({', '.join(labels)}) ({pattern.format(self._prometheus.select(name, *matchers))})"
-            result = await self._prometheus.instant(text, now, max(deadline - time.monotonic(), 0.1))
-            return {tuple(series.metric.get(label, "") for label in labels): series.value[1] for series in result}
+    async def _read(self, pods: Sequence[Pod], nodes: Sequence[Node] | None, now: float, deadline: float) -> Usage:
+        async def ask(query: str) -> list[Series]:
+            return await self._prometheus.instant(query, now, max(deadline - time.monotonic(), 0.1))
 
+        async def by_life(expression: str) -> _Values:
+            values: _Values = {}
+            for series in await ask(f"max by ({', '.join(_CONTAINER)}) ({expression})"):
+                if math.isfinite(value := series.value[1]) and value >= 0:
+                    key = tuple(map(series.name, _CONTAINER))
+                    values[key] = max(value, values.get(key, 0))
+            return values
+
+        memory, cpu, throttled, periods = (
+            self._prometheus.select(name, CONTAINERS, self._namespaces) for name in (MEMORY, CPU, THROTTLED, PERIODS)
+        )
         # irate reads the last two samples. rate would spread a new container's use over time before it existed.
-        wanted = [("timestamp({})", MEMORY), ("{}", MEMORY), *(("irate({}[5m])", n) for n in (CPU, THROTTLED, PERIODS))]
-        of_containers = [await query(*each, _CONTAINER, CONTAINERS, self._namespaces) for each in wanted]
-        times, memory, cpu = [await query(*each, ("node", "instance"), 'id="/"') for each in wanted[:3]]
-        nodes = {key[0] or key[1]: NodeUsage(at, cpu.get(key), memory.get(key)) for key, at in times.items()}
-        return Usage(_pod_usage(*of_containers), nodes)
+        of_pods = _pod_usage(
+            await by_life(f"timestamp({memory})"),
+            await by_life(at_most(memory, largest_capacity(nodes, "memory"))),
+            await by_life(unless_reset(at_most(f"irate({cpu}[5m])", largest_capacity(nodes, "cpu")), cpu, 300)),
+            await by_life(f"irate({throttled}[5m])"),
+            await by_life(f"irate({periods}[5m])"),
+        )
+        try:
+            of_nodes = await read_node_usage(self._prometheus, ask, pods, nodes)
+        except KubeError as error:
+            self._problems.report(_NO_NODES, _NO_NODES, error=str(error))
+            return Usage(of_pods)
+        self._problems.clear(_NO_NODES)
+        return Usage(of_pods, of_nodes)
 
 
 def _pod_usage(
@@ -70,6 +97,9 @@ def _pod_usage(
     samples: dict[tuple[str, str], dict[str, tuple[float, ContainerUsage]]] = defaultdict(dict)
     # The series of a container that restarted lingers for five minutes. The newest sample replaces it.
     for key, at in sorted(times.items(), key=lambda pair: pair[1]):
-        share = throttled[key] / periods[key] if key in throttled and periods.get(key) else None
+        if key not in memory and key not in cpu:  # nothing possible, so it must not replace another series
+            continue
+        possible = key in throttled and periods.get(key) and throttled[key] <= periods[key]
+        share = throttled[key] / periods[key] if possible else None
         samples[key[0], key[1]][key[2]] = at, ContainerUsage(cpu.get(key), memory.get(key), throttled_ratio=share)
     return {pod: pod_usage(by_name, _LAG_SECONDS) for pod, by_name in samples.items()}

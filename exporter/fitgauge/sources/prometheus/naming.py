@@ -1,72 +1,186 @@
 """Which workload a pod belonged to, when the pod is gone."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
+from fitgauge.history.layout import Key
+from fitgauge.model.measuring import largest_capacity
+from fitgauge.model.pod import PodShape
+from fitgauge.model.resources import COMPUTE
 from fitgauge.model.snapshot import Snapshot
-from fitgauge.model.workload import GENERATED, HASH, Workload
+from fitgauge.model.workload import HASH, STABLE_KINDS, Workload, group_of
+from fitgauge.sources.prometheus import pod_names
+from fitgauge.sources.prometheus.lineage import Lineage
 
-_REVISED = f"-{HASH}-[a-z0-9]{{5}}"
-# What each kind adds to its own name to name a pod.
-_SUFFIXES = {
-    "Deployment": _REVISED,
-    "Rollout": _REVISED,
-    "DeploymentConfig": f"-[0-9]+-{GENERATED}{{5}}",
-    "CronJob": "-[0-9]{8,10}(?:-[0-9]+)?-[a-z0-9]{5}",
-    "StatefulSet": "-[0-9]+",
-    **dict.fromkeys(("DaemonSet", "Job", "ReplicaSet", "ReplicationController"), f"-{GENERATED}{{5}}"),
-}
-_POD_NAMES = {kind: re.compile(f"(.+){suffix}") for kind, suffix in _SUFFIXES.items()}
 _PARENTS = {
     "ReplicaSet": (re.compile(f"(.+)-{HASH}"), ("Deployment", "Rollout")),
     "Job": (re.compile("(.+)-[0-9]{8,10}"), ("CronJob",)),
     "ReplicationController": (re.compile("(.+)-[0-9]+"), ("DeploymentConfig",)),
 }
+_COMMON_KINDS = (*STABLE_KINDS, *_PARENTS, "Node", *(kind for _, kinds in _PARENTS.values() for kind in kinds))
+_KNATIVE_DEPLOYMENT = re.compile("(.+)-[0-9]{5}-deployment")
+
+
+class Match(NamedTuple):
+    workload: Workload | None
+    candidates: frozenset[Workload] = frozenset()  # where there is no sure answer
 
 
 class Naming:
-    """For one namespace. Only workloads that exist now are named: the others will get no advice."""
+    """For one namespace. Only workloads that exist now, and groups, are named: the others will get no advice."""
 
     def __init__(self, namespace: str) -> None:
         self.namespace = namespace
         self.pods: dict[str, Workload] = {}
         self.workloads: set[Workload] = set()
-        self.parents: dict[Workload, Workload] = {}
+        self.keys: set[Key] = set()
+        self.sandboxed: set[Workload] = set()
         self.containers = 0
+        self.most = dict.fromkeys(COMPUTE, 0.0)  # that a container can have used
+        self._kinds = {kind.lower(): kind for kind in _COMMON_KINDS}
+        self._names: dict[str, set[str]] = defaultdict(set)  # of workloads, by their lower case
+        self._parents: dict[Workload, Workload] = {}
+        # By an object's name and kind: the workloads of its pods.
+        self._makers: dict[str, dict[str, set[Workload]]] = defaultdict(lambda: defaultdict(set))
+        self._outlines: dict[Workload, set[str]] = defaultdict(set)  # of the pods' names, for each group
+
+    def add_shape(self, shape: PodShape, workload: Workload) -> None:
+        self.add_maker(shape.workload, workload)
+        self.keys.update((*workload, container.name) for container in shape.containers)
+        if shape.runtime_class:
+            self.sandboxed.add(workload)
+        for container in shape.containers:  # its nodes may have been larger than any of today's
+            for name, most in self.most.items():
+                self.most[name] = max(most, container.spec.request(name) or 0, container.spec.limit(name) or 0)
+
+    def add_maker(self, maker: Workload, workload: Workload, parent: Workload | None = None) -> None:
+        self._makers[maker.name][maker.kind].add(workload)
+        self.workloads.add(workload)
+        self._kinds |= {each.kind.lower(): each.kind for each in (maker, workload, parent) if each}
+        self._names[workload.name.lower()].add(workload.name)
+        if parent:
+            self._parents[maker] = parent
+            self._makers[parent.name][parent.kind].add(workload)
+
+    def add_group_member(self, workload: Workload, pod: str) -> None:
+        if workload.kind not in STABLE_KINDS:
+            self._outlines[workload].add(pod_names.outline(pod))
+
+    def spell_kind(self, kind: str) -> str:
+        """As the cluster spells it. Azure returns label values in any case."""
+        return self._kinds.get(kind.lower(), kind)
+
+    def spell_group(self, group: str) -> str:
+        known = self._names.get(group.lower(), set())
+        return next(iter(known)) if len(known) == 1 else group
 
     def workload_of(self, pod: str, owners: Mapping[str, Iterable[Workload]]) -> Workload | None:
         """`owners` is what kube_pod_owner says. None unless there is exactly one answer."""
+        lineage = Lineage({self._named("Pod", name): list(each) for name, each in owners.items()})
+        return self.match(pod, lineage).workload
+
+    def match(self, pod: str, lineage: Lineage) -> Match:
         if pod in self.pods:
-            return self.pods[pod]
-        if pod in owners:
-            found = {each for owner in owners[pod] for each in self._above(owner, pod)}
-        else:
-            matches = ((kind, pattern.fullmatch(pod)) for kind, pattern in _POD_NAMES.items())
-            found = {Workload(self.namespace, kind, match[1]) for kind, match in matches if match}
-        found &= self.workloads
-        return found.pop() if len(found) == 1 else None
+            return Match(self.pods[pod])
+        subject = self._named("Pod", pod)
+        owners, group = lineage.owners.get(subject, []), lineage.groups.get(subject)
+        found: set[Workload] = set()
+        for owner in owners:
+            found |= self._above(owner, pod, group or lineage.groups.get(owner), lineage)
+        if not owners:
+            found = {each for maker in self._makers_by_name(pod) for each in self._workloads_of(maker, group)}
+        if group and not found and not owners:
+            found = {each for each in self._outlines if each.name == group}
+        if len(found) == 1:
+            return Match(found.pop())
+        if not found and not group and not any(each.kind == "Pod" for each in lineage.groups):
+            found = self._groups_like(pod)  # Prometheus has no pod's label, so this one may have had it
+        return Match(None, frozenset(found))
 
-    def _above(self, owner: Workload, pod: str) -> list[Workload]:
+    def _above(self, owner: Workload, pod: str, group: str | None, lineage: Lineage) -> set[Workload]:
         if owner.kind == "Node":
-            return [Workload(self.namespace, "StaticPod", pod.removesuffix(f"-{owner.name}"))]
-        if owner in self.parents:
-            return [self.parents[owner]]
-        if owner.kind in _PARENTS and owner not in self.workloads:
-            pattern, kinds = _PARENTS[owner.kind]
-            if match := pattern.fullmatch(owner.name):
-                return [Workload(self.namespace, kind, match[1]) for kind in kinds]
-        return [owner]
+            return {self._named("StaticPod", pod.removesuffix(f"-{owner.name}"))} & self.workloads
+        if self._is_known(owner):
+            parent = self._parents.get(owner, owner)
+            return self._workloads_of(parent if group else owner, group)
+        parents = lineage.owners.get(owner, [])
+        if parents:
+            return {each for parent in parents for each in self._workloads_of(parent, group)}
+        if owner.kind in _PARENTS and (match := _PARENTS[owner.kind][0].fullmatch(owner.name)):
+            parents = [self._named(kind, match[1]) for kind in _PARENTS[owner.kind][1]]
+        found = {each for parent in parents for each in self._workloads_of(parent, group)}
+        return found or self._workloads_of(owner, group)
+
+    def _workloads_of(self, maker: Workload, group: str | None) -> set[Workload]:
+        if group and maker.kind not in STABLE_KINDS:
+            return {self._named(maker.kind, group)}
+        if self._is_known(maker):
+            found = self._makers[maker.name][maker.kind]
+            return {each for each in found if each.name == group} or found
+        if maker.kind == "Deployment" and (revision := _KNATIVE_DEPLOYMENT.fullmatch(maker.name)):
+            return {self._named("Revision", group or revision[1])} & self.workloads
+        return set()
+
+    def _makers_by_name(self, pod: str) -> set[Workload]:
+        found = set()
+        for name, kind in pod_names.possible_makers(pod):
+            kinds = [kind] if kind else filter(pod_names.names_pods_directly, self._makers.get(name, ()))
+            found |= {self._named(each, name) for each in kinds}
+        if pod_names.may_be_cut(pod):
+            for name, known_kinds in self._makers.items():
+                found |= {self._named(kind, name) for kind in known_kinds if pod_names.fits_cut_name(pod, kind, name)}
+        return {each for each in found if self._is_known(each) or each.kind == "Deployment"}
+
+    def _groups_like(self, pod: str) -> set[Workload]:
+        outline = pod_names.outline(pod)
+        return {
+            group for group, known in self._outlines.items() if outline in known or pod.startswith(f"{group.name}-")
+        }
+
+    def _is_known(self, maker: Workload) -> bool:
+        return maker.kind in self._makers.get(maker.name, ())
+
+    def _named(self, kind: str, name: str) -> Workload:
+        return Workload(self.namespace, kind, name)
 
 
-def namings(snapshot: Snapshot) -> list[Naming]:
+def namings(snapshot: Snapshot, group_labels: Sequence[str] = ()) -> list[Naming]:
     by_namespace: dict[str, Naming] = {}
+
+    def naming_of(namespace: str) -> Naming:
+        return by_namespace.get(namespace) or by_namespace.setdefault(namespace, Naming(namespace))
+
+    workloads: dict[int, Workload] = {}  # by shape
     for pod in snapshot.pods:
-        naming = by_namespace.get(pod.namespace) or by_namespace.setdefault(pod.namespace, Naming(pod.namespace))
-        naming.pods[pod.name] = workload = snapshot.workload_of(pod.shape)
-        naming.workloads.add(workload)
+        naming, shape = naming_of(pod.namespace), pod.shape
+        if id(shape) not in workloads:
+            workloads[id(shape)] = snapshot.workload_of(shape)
+            naming.add_shape(shape, workloads[id(shape)])
+        naming.pods[pod.name] = workloads[id(shape)]
         naming.containers += len(pod.states)
-    for owner in snapshot.owners.values():
-        if owner.parent and (known := by_namespace.get(owner.identity.namespace)):
-            known.parents[owner.identity] = owner.parent
-            known.workloads.add(owner.parent)
+        if shape.group:
+            naming.add_group_member(workloads[id(shape)], pod.name)
+    above = {pod.shape.workload: workloads[id(pod.shape)] for pod in snapshot.pods}
+    for identity, controller in snapshot.controllers.items():
+        if controller.shape:
+            above[identity] = snapshot.workload_of(controller.shape)
+            naming_of(identity.namespace).add_shape(controller.shape, above[identity])
+        elif identity not in above:
+            group = group_of(dict(controller.pod_labels.pairs), group_labels)
+            above[identity] = snapshot.workload_above(identity, group)
+            naming_of(identity.namespace).add_maker(identity, above[identity])
+    for identity, owner in snapshot.owners.items():
+        if (owner.parent or owner.group) and (snapshot.all_pods_visible or identity.namespace in by_namespace):
+            workload = above.get(owner.parent or identity) or snapshot.workload_above(identity, owner.group)
+            naming_of(identity.namespace).add_maker(identity, workload, owner.parent)
+            if owner.group:
+                naming_of(identity.namespace).add_group_member(workload, f"{identity.name}-bcdfg")
+    if group_labels and snapshot.all_pods_visible:  # labels can name a group where nothing is left
+        for namespace in snapshot.namespaces or ():
+            naming_of(namespace.name)
+    largest = {name: largest_capacity(snapshot.nodes, name) for name in COMPUTE}
+    for naming in by_namespace.values():
+        naming.most = {name: max(most, largest[name]) for name, most in naming.most.items()}
     return [by_namespace[name] for name in sorted(by_namespace)]

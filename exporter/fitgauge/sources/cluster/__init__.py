@@ -1,0 +1,1 @@
+"""Watches of the API server, and the decoding of its objects."""

@@ -1,0 +1,178 @@
+"""Workloads' pod templates: from manifests, from patches, or from the cluster."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from fitgauge.kube.client import ApiClient
+from fitgauge.kube.resources import Collection, list_pages
+from fitgauge.model.errors import InputError
+from fitgauge.model.injection import RESOURCE_ANNOTATIONS, annotated_amounts
+from fitgauge.model.pod import Amounts
+from fitgauge.model.template import PATCHABLE_KINDS, RENAMED, Template
+from fitgauge.model.workload import Workload
+from fitgauge.sources.cluster.decode.containers import size
+from fitgauge.sources.cluster.decode.pod_wire import ContainerSpec
+from fitgauge.sources.cluster.decode.wire import Metadata, Wire
+from fitgauge.sources.files.documents import parse_documents
+from fitgauge.sources.files.folders import File, contents_of
+from fitgauge.sources.files.layouts import place_of
+from fitgauge.sources.files.objects import Foreign, Object, objects_in
+from fitgauge.sources.files.text import UnreadableError, as_utf8
+
+
+class _Annotated(Wire):
+    annotations: dict[str, str | float | None] | None = None
+
+
+class _Spec(Wire):
+    """Any level of a workload's spec, down to the pod's."""
+
+    containers: list[ContainerSpec] | None = None
+    init_containers: list[ContainerSpec] | None = None
+    template: "_Holder | None" = None
+    job_template: "_Holder | None" = None
+
+
+class _Holder(Wire):
+    metadata: _Annotated | None = None
+    spec: _Spec | None = None
+
+
+class _Metadata(Metadata):
+    namespace: str = ""
+
+
+class _Named(Wire):
+    metadata: _Metadata
+
+
+class _Names(Wire):
+    name: str | None = None
+    generate_name: str | None = None
+
+
+class _Generated(Wire):
+    metadata: _Names
+
+
+_WITH_TEMPLATES = {*PATCHABLE_KINDS, "Job", "Pod", "ReplicaSet", "ReplicationController", "Rollout", "DeploymentConfig"}
+_NAMES = RENAMED.format(kind=r"(\w+)", written=r"(?:([\w-]+)/)?([\w.-]+)", live=r"([\w-]+)/([\w.-]+)")
+_RENAMED = re.compile(rf"^# {_NAMES}\r?$".encode(), re.MULTILINE)
+_UNRENDERED = ("kustomization.", "chart.", "values.")
+_LONGEST_PREAMBLE = 1 << 16
+_PART_OF_AN_OBJECT = re.compile(rb"""\b(?:kind|apiVersion|metadata|spec|items)["']?\s*:""")
+_RELEASE = re.compile(rb"^REVISION: \d", re.MULTILINE)
+_NOTES = re.compile(rb"^NOTES:\r?$", re.MULTILINE)
+
+
+def decode_template(raw: bytes | msgspec.Raw, kind: str, api_version: str) -> Template:
+    metadata, holder = msgspec.json.decode(raw, type=_Named).metadata, msgspec.json.decode(raw, type=_Holder)
+    while holder.spec and (inner := holder.spec.job_template or holder.spec.template):
+        holder = inner
+    spec, owner = holder.spec or _Spec(), metadata.owner()
+    annotations = (holder.metadata and holder.metadata.annotations) or {}
+    annotated = {}
+    for container, _, _ in RESOURCE_ANNOTATIONS.values():
+        if (given := annotated_amounts(container, annotations)) != Amounts():
+            annotated[container] = given
+    return Template(
+        Workload(metadata.namespace, kind, metadata.name),
+        api_version,
+        {each.name: size(each.resources, None, None).spec for each in spec.containers or ()},
+        {each.name: size(each.resources, None, None).spec for each in spec.init_containers or ()},
+        annotated,
+        owner.kind if owner and owner.is_controller else "",
+    )
+
+
+def read_templates(paths: Sequence[Path], *, is_dump: bool = False) -> list[Template]:
+    """Under the names that they run with, where a patch file of ours gives those.
+
+    With `is_dump`, what can't be read is passed over: reading the dump itself has reported it.
+    """
+    templates = []
+    everywhere: dict[Workload, Workload] = {}
+    for file in contents_of(paths):
+        if not (is_dump or file.is_named) and file.parts[-1].lower().startswith(_UNRENDERED):
+            raise InputError(f"{file.name}: render the folder first, with kustomize build or helm template")
+        try:
+            content = as_utf8(file.content)
+            if is_dump and b"ontainers" not in content:
+                continue
+            found = _templates_in(content, file, is_dump)
+        except UnreadableError as error:
+            if is_dump:
+                continue
+            raise InputError(f"{file.name}: {error}") from None
+        live = {}
+        for match in _RENAMED.findall(content):
+            kind, namespace, name, live_namespace, live_name = (each.decode() for each in match)
+            live[Workload(namespace, kind, name)] = Workload(live_namespace, kind, live_name)
+        templates += _renamed(found, live)
+        everywhere |= live
+    return _renamed(templates, everywhere)  # a base's manifests may be given beside the patches
+
+
+def _templates_in(content: bytes, file: File, is_dump: bool) -> list[Template]:
+    likely_kind = place_of(file.parts).kind if is_dump else ""
+    templates = []
+    for document in parse_documents(_without_helms_words(content), file.name):
+        foreign: list[Foreign] = []
+        try:
+            for found in objects_in(document.json, likely_kind=likely_kind, foreign=foreign):
+                if template := _template_of(found, is_dump):
+                    templates.append(template)
+            for each in foreign:  # a workload that lost its kind must not pass --strict unchecked
+                if not is_dump and b'"containers"' in bytes(each.json):
+                    raise ValueError(each.cause)
+        except ValueError as error:
+            raise UnreadableError(document.located(file.name, error)) from None
+    return templates
+
+
+def _template_of(found: Object, is_dump: bool) -> Template | None:
+    if found.kind not in _WITH_TEMPLATES:
+        return None
+    try:
+        metadata = msgspec.json.decode(found.json, type=_Generated).metadata
+        if metadata.generate_name and not metadata.name:  # a hook, which has another name each time
+            return None
+        return decode_template(found.json, found.kind, found.api_version)
+    except ValueError:
+        group = found.api_version.rpartition("/")[0]
+        is_namesake = "." in group and b'"containers"' not in bytes(found.json)  # an operator's own Job, say
+        if is_dump or is_namesake:
+            return None
+        raise
+
+
+def _without_helms_words(content: bytes) -> bytes:
+    """Helm prints what it pulls above the manifests, and after a dry run the chart's notes. Neither need be YAML."""
+    start = content.find(b"\n---", 0, _LONGEST_PREAMBLE)
+    if start < 0 or _PART_OF_AN_OBJECT.search(content, 0, start):
+        return content
+    manifests = content[start:]
+    if _RELEASE.search(content, 0, start):
+        manifests = _NOTES.split(manifests, maxsplit=1)[0]
+    return b"\n" * content.count(b"\n", 0, start) + manifests  # lines keep their numbers
+
+
+def _renamed(templates: list[Template], live: dict[Workload, Workload]) -> list[Template]:
+    return [msgspec.structs.replace(each, workload=live.get(each.workload, each.workload)) for each in templates]
+
+
+async def list_templates(client: ApiClient, kinds: Iterable[str], namespaces: Sequence[str]) -> list[Template]:
+    templates = []
+    async with client:
+        for kind in kinds:
+            for namespace in namespaces or (None,):
+                collection = Collection(PATCHABLE_KINDS[kind], f"{kind.lower()}s", namespace)
+                async for page in list_pages(client, collection):
+                    for raw in page.items or ():
+                        with contextlib.suppress(ValueError):  # it is then listed as having no template
+                            templates.append(decode_template(raw, kind, PATCHABLE_KINDS[kind]))
+    return templates

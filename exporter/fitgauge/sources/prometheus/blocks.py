@@ -1,0 +1,124 @@
+"""One namespace's usage in one span of time, from queries to a block of history."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import structlog
+
+from fitgauge.history.backfill import PastUsage
+from fitgauge.history.coverage import Coverage
+from fitgauge.history.layout import HOUR, SLOT_SECONDS, Floats, Key
+from fitgauge.model.measuring import not_measured
+from fitgauge.model.workload import Workload
+from fitgauge.sources.prometheus.client import MEMORY, Prometheus
+from fitgauge.sources.prometheus.lineage import Lineage, read_lineage
+from fitgauge.sources.prometheus.naming import Match, Naming
+from fitgauge.sources.prometheus.pace import Pace
+from fitgauge.sources.prometheus.promql import equal
+from fitgauge.sources.prometheus.short_lives import find_edges, while_alive
+from fitgauge.sources.prometheus.span import Rows, Span
+
+log = structlog.get_logger()
+
+_MOST_WARNINGS_LOGGED = 20
+_PROBE_SECONDS = 30.0
+
+
+class BlockReader:
+    def __init__(self, prometheus: Prometheus, group_labels: Sequence[str]) -> None:
+        self.series = self.unnamed = 0
+        self._prometheus, self._group_labels = prometheus, group_labels
+        self._logged: set[str] = set()
+        self._doubted: set[Key] = set()
+
+    async def probe(self, end: int) -> None:
+        """Costs nothing, since no namespace has this name. If it fails, the fault is not a query's size."""
+        selector = self._prometheus.select(MEMORY, equal("namespace", "-"))
+        await self._prometheus.over(selector, end - SLOT_SECONDS, end, SLOT_SECONDS, _PROBE_SECONDS)
+
+    async def read(self, naming: Naming, start: int, end: int, pace: Pace, *, look_ahead: bool) -> PastUsage | None:
+        """None if the span holds too many series; `pace` then gives a shorter one.
+
+        The slot before it, and with `look_ahead` the one after it, show who starts and ends on the borders.
+        """
+        self._prometheus.take_warnings()  # those of a try that failed
+        span = Span(self._prometheus, naming, pace, start - SLOT_SECONDS, end)
+        if not pace.fits(await span.count(), end - start):
+            return None
+        block = await self._read(naming, span, look_ahead)
+        if not (warnings := self._prometheus.take_warnings()):
+            return block
+        if warnings not in self._logged and len(self._logged) < _MOST_WARNINGS_LOGGED:
+            self._logged.add(warnings)
+            log.warning(
+                "Prometheus gives partial history; it raises peaks, and is no basis for a cut", warnings=warnings
+            )
+        return replace(block, partial=True)
+
+    async def _read(self, naming: Naming, span: Span, look_ahead: bool) -> PastUsage:
+        start, slots = span.start, (span.end - span.start) // SLOT_SECONDS
+        lives = await span.memory(look_ahead=look_ahead)
+        ending = {life for life, row in lives.items() if look_ahead and np.isnan(row[-1])}
+        later = {life for life, row in lives.items() if np.isnan(row[:slots]).all() and not np.isnan(row[-1])}
+        lives = {life: row[:slots] for life, row in lives.items() if life not in later}
+        pods, lineage = {pod for pod, _, _ in lives}, Lineage()
+        if not pods <= naming.pods.keys():
+            owners = await span.owners(self._group_labels)
+            lineage = read_lineage(naming.namespace, owners, self._group_labels, naming.spell_kind, naming.spell_group)
+            del owners  # as large as the block
+        matches = await asyncio.to_thread(lambda: {pod: naming.match(pod, lineage) for pod in pods})
+        keys = {life: (*workload, life[1]) for life in lives if (workload := matches[life[0]].workload)}
+        doubted = self._doubts(naming, lives, matches, start)
+        self.series += len(keys)
+        self.unnamed += len(lives) - len(keys)
+        if not keys:
+            return PastUsage([], start, doubted=doubted)
+        unknown = np.full(slots, np.nan, dtype=np.float32)
+
+        def matrix(by_life: Rows) -> Floats:
+            return np.array([by_life.get(life, unknown) for life in keys])
+
+        memory, cpu = matrix(lives), matrix(await span.cpu())
+        sandboxed = np.array([[Workload(*key[:3]) in naming.sandboxed] for key in keys.values()])
+        never_moved = sandboxed & (cpu == 0).any(axis=1, keepdims=True) & ~(cpu > 0).any(axis=1, keepdims=True)
+        unseen = not_measured(cpu, memory, sandboxed) | never_moved
+        cpu[unseen] = memory[unseen] = np.nan
+        cpu[:, 0] = np.nan  # the older block counts this slot, and knows what came before it
+
+        numbers: dict[Key, int] = {}
+        key_of_life = np.array([numbers.setdefault(key, len(numbers)) for key in keys.values()], np.intp)
+        gone_after = np.array([life in ending for life in keys])
+        edges, in_total = find_edges(cpu, memory, key_of_life, gone_after), None
+        if edges.unsure.any():
+            unsure = {life[0] for life, row in zip(keys, edges.unsure, strict=True) if row.any()}
+            cpu, in_total = while_alive(cpu, matrix(await span.cpu_slopes(unsure, len(pods))), edges, key_of_life)
+
+        share = matrix(await span.throttled())
+        return PastUsage(
+            list(keys.values()), start, SLOT_SECONDS, cpu, memory, share, cpu_in_total=in_total, doubted=doubted
+        )
+
+    def _doubts(self, naming: Naming, lives: Rows, matches: Mapping[str, Match], start: int) -> list[Coverage]:
+        """The hours of the pods that may be any of several workloads'."""
+        by_hours: dict[range, set[Key]] = {}
+        for (pod, container, _), memory in lives.items():
+            keys = {(*workload, container) for workload in matches[pod].candidates} & naming.keys
+            if not keys or not len(slots := np.flatnonzero(memory > 0)):
+                continue
+            hours = hours_of(start + int(slots[0]) * SLOT_SECONDS, start + int(slots[-1] + 1) * SLOT_SECONDS)
+            by_hours.setdefault(hours, set()).update(keys)
+            if not keys <= self._doubted:
+                self._doubted |= keys
+                log.warning(
+                    "a pod that is gone may belong to these workloads, so their history is partial",
+                    pod=f"{naming.namespace}/{pod}",
+                    workloads=sorted(key[2] for key in keys),
+                    remedy="keep kube_pod_owner, and kube_pod_labels with the labels of workloads.groupByLabels",
+                )
+        return [Coverage(sorted(keys), hours) for hours, keys in by_hours.items()]
+
+
+def hours_of(start: int, end: int) -> range:
+    return range(start // HOUR, (end - 1) // HOUR + 1)

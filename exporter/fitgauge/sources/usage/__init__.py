@@ -1,0 +1,1 @@
+"""Live usage, from the metrics API or from the kubelets."""
