@@ -1,4 +1,4 @@
-"""With steady usage, `balanced` advises CPU x 1.095 + 1m and the memory peak x 1.09."""
+"""With steady usage, `balanced` advises CPU x 1.115, and the memory peak x (1.05 + 0.3 / days): 1.2 on two days."""
 
 import numpy as np
 import pytest
@@ -46,10 +46,10 @@ def hpa(resource="cpu", percent=80, most=10):
 def test_steady_usage_and_what_the_advice_frees():
     metrics = scrape(node(), web(name="a"), web(name="b"), state=with_history(0.2, 399 * MI))
     assert (metrics.value(CPU), metrics.value(MEMORY)) == (
-        pytest.approx(0.22, abs=0.003),
-        pytest.approx(436 * MI, abs=MI),
+        pytest.approx(0.223, abs=0.002),
+        pytest.approx(1.2 * 399 * MI, abs=2 * MI),
     )
-    assert metrics.value(LIMIT) == pytest.approx(1.25 * metrics.value(MEMORY), abs=MI)
+    assert metrics.value(LIMIT) is None
     assert metrics.value("workload_cpu_reclaimable_cores") == pytest.approx(2 * (1 - metrics.value(CPU)))
     assert metrics.value("workload_memory_reclaimable_bytes") == 2 * (GI - metrics.value(MEMORY))
     assert (metrics.value("workload_cpu_missing_cores"), metrics.value("workload_history_seconds")) == (0, 2 * DAY)
@@ -60,7 +60,7 @@ def test_profiles_are_in_order():
         with_history(lambda s: 1 + np.sin(s / 5000) / 2, GI, config={"advice": {"profile": profile}})
         for profile in ("aggressive", "balanced", "conservative")
     )
-    scrapes = [scrape(web(), state=state) for state in states]
+    scrapes = [scrape(web(memory=GI // 2, memory_limit=GI // 2), state=state) for state in states]
     for name in (CPU, MEMORY, LIMIT):
         assert scrapes[0].value(name) < scrapes[1].value(name) < scrapes[2].value(name)
 
@@ -90,7 +90,7 @@ def test_a_short_peak_of_any_replica_raises_memory_in_the_same_tick():
     state = with_history(0.2, 450 * MI)
     scrape(web(), state=state)
     usage = pod_usage("a", app=("1m", "450Mi")), pod_usage("b", app=("1m", "1100Mi"))
-    assert scrape(web(name="a"), web(name="b"), *usage, state=state).value(MEMORY) >= 1.09 * 1100 * MI
+    assert scrape(web(name="a"), web(name="b"), *usage, state=state).value(MEMORY) >= 1.2 * 1100 * MI
 
 
 def test_a_start_up_spike_stays_visible_and_sets_no_limit():
@@ -146,7 +146,7 @@ def test_throttled_cpu_is_not_cut():
 
 @pytest.mark.parametrize(
     ("demand", "most", "expected"),
-    [(0.8, 10, 1), (0.2, 10, 0.22 / 0.8), (1.6, 1, 1.753 / 0.8)],
+    [(0.8, 10, 1), (0.2, 10, 0.223 / 0.8), (1.6, 1, 1.784 / 0.8)],
     ids=["scaling", "idle", "pinned"],
 )
 def test_under_an_hpa_applying_the_advice_twice_changes_nothing(demand, most, expected):
@@ -178,9 +178,9 @@ def test_a_vpa_is_noted():
     ("limits", "cpu", "memory"),
     [
         (limit_range(min={"cpu": "500m", "memory": "600Mi"}), 0.5, 600 * MI),
-        (limit_range(maxLimitRequestRatio={"cpu": 4}), 0.5, 436 * MI),
+        (limit_range(maxLimitRequestRatio={"cpu": 4}), 0.5, 480 * MI),
         (limit_range(max={"cpu": "100m", "memory": "300Mi"}), None, None),
-        (limit_range("Pod", min={"cpu": "500m"}), None, 436 * MI),
+        (limit_range("Pod", min={"cpu": "500m"}), None, 480 * MI),
     ],
 )
 def test_limit_ranges(limits, cpu, memory):
@@ -197,16 +197,17 @@ def test_cpu_stays_inside_its_limit_and_says_that_the_limit_must_rise():
 def test_a_guaranteed_pod_stays_guaranteed_with_its_cpu():
     metrics = scrape(web(2, "4Gi", cpu_limit=2, memory_limit="4Gi"), state=with_history(0.1, GI))
     assert metrics.value(CPU) == 2
-    assert metrics.value(MEMORY) == metrics.value(LIMIT) == pytest.approx(1.09 * 1.25 * GI, rel=0.01)
+    assert metrics.value(MEMORY) == metrics.value(LIMIT) == 4 * GI
 
 
 def test_no_limit_is_low_enough_to_break_the_sandbox():
-    assert scrape(web(), state=with_history(0, MI)).value(LIMIT) == 32 * MI
+    state = with_history(0, MI, days=9, config={"advice": {"lowerLimits": True}})
+    assert scrape(web(memory_limit="1Gi"), state=state).value(LIMIT) == 32 * MI
 
 
 def test_shrinking_under_a_larger_init_container_frees_nothing():
-    given_pod = pod(containers=[container(cpu=1)], init=[container("migrate", 2)])
-    assert scrape(given_pod, state=with_history(0.1, GI)).value("workload_cpu_reclaimable_cores", container="app") == 0
+    given_pod = pod(containers=[container(memory="1Gi")], init=[container("migrate", memory="2Gi")])
+    assert scrape(given_pod, state=with_history(0.1, MI)).total("workload_memory_reclaimable_bytes") == 0
 
 
 def test_small_moves_are_held_back_and_large_ones_are_not():
@@ -253,7 +254,8 @@ def test_memory_advice_is_always_admissible_safe_and_settled(used, request, limi
     if size.request is None:
         assert size.withheld == "LimitRangeForbids"
         return
-    assert max(used, least, request * killed) * MI <= size.request <= size.limit <= most * MI
-    assert 32 * MI <= size.limit <= size.request * ratio
+    assert max(used, least, request * killed) * MI <= size.request <= most * MI
+    if limit_factor:
+        assert size.request <= size.limit <= min(most * MI, size.request * ratio)
     assert limit_factor != 1 or size.limit == size.request
     assert advise(size.request, limit_factor and size.limit).request == size.request

@@ -3,6 +3,9 @@ import pytest
 
 from fitgauge import engine
 from fitgauge.history.backfill import PastUsage
+from fitgauge.history.live import Recorder, Replicas
+from fitgauge.history.statistics import Statistics
+from fitgauge.history.usage import UsageHistory
 from tests.builders import (
     GI,
     MI,
@@ -85,3 +88,22 @@ def test_what_is_no_leak_at_any_hour_of_five_days(shape):
     for hour in range(1, 120):
         engine.learn(state, past, NOW + hour * HOUR)
         assert forecast(state, NOW + hour * HOUR, str(int(memory[0, hour * 12]))).value(GROWTH) is None, hour
+
+
+def test_in_a_large_cluster_a_leak_is_found_as_soon_as_in_a_small_one():
+    """A large one looks for leaks only when an hour is new."""
+
+    def found_after_minutes(rows):
+        history, keys = UsageHistory(), [("shop", "Deployment", f"w{number}", "app") for number in range(rows)]
+        statistics, recorder = Statistics(history), Recorder()
+        for minutes in range(0, 48 * 60, 20):
+            now = NOW + minutes * 60
+            history.advance(now)
+            own, same = history.claim(keys, now), np.ones(rows)
+            memory = same * (2**30 + minutes * 2**20)
+            recorder.record(history, now, Replicas(own, np.arange(rows), same, same, memory, same * 0))
+            if (statistics.read(own, now)["memory_growth"] > 0).all():
+                return minutes
+        raise AssertionError("the leak was never found")
+
+    assert found_after_minutes(300) == found_after_minutes(1)

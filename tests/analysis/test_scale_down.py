@@ -5,8 +5,23 @@ from msgspec.structs import replace
 
 from fitgauge import engine
 from fitgauge.model.selector import Selector
+from fitgauge.report.build import build_report
+from fitgauge.report.model import Filters
 from fitgauge.report.remedies import BLOCKERS
-from tests.builders import GI, NOW, budget, container, exposition_of, new_state, node, pod, scrape, snapshot, stamp
+from tests.builders import (
+    GI,
+    NOW,
+    assess,
+    budget,
+    container,
+    exposition_of,
+    new_state,
+    node,
+    pod,
+    scrape,
+    snapshot,
+    stamp,
+)
 
 CA = "cluster-autoscaler.kubernetes.io/"
 SYSTEM = {"namespace": "kube-system"}
@@ -203,3 +218,17 @@ def test_matching_costs_one_try_a_pod_at_first_and_none_while_selectors_stay(mon
         metrics = scrape(node(), *pods, *budgets, state=state)
         assert metrics.total("scale_down_blocker") == 100 * (not allowed)
         assert len(tries) == 100
+
+
+def test_the_report_has_every_blocker_of_a_pod_and_the_metrics_the_first():
+    volumes = [{"name": name, "emptyDir": {}} for name in ("cache", "scratch", "logs")]
+    safe = {"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": "logs"}
+    bare = pod(owner=None, annotations=safe, spec={"volumes": volumes})
+    assessment = assess(node(), bare, budget("strict", selector={}))
+    rows = build_report(assessment, Filters()).table("blockers").records()
+    assert [(row["reason"], row["detail"]) for row in rows] == [
+        ("NotReplicated", None),
+        ("LocalStorageRequested", "volumes: cache,scratch"),
+        ("NotEnoughPdb", "budgets: strict"),
+    ]
+    assert exposition_of(assessment).by("reason", "scale_down_blocker") == {"NotReplicated": 1}

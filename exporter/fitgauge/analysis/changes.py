@@ -1,25 +1,31 @@
-"""Feeds the ledger: a value has changed once every replica has had the new one for two ticks running."""
+"""What one tick shows of changes to requests, and what the ledger's changes amount to."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 
 from fitgauge.analysis.tables import Tables
-from fitgauge.history.layout import DAY
-from fitgauge.history.ledger import FLAGGED_SECONDS, Change, Entry, Incident, Ledger, Load, Trouble, followed_up
-from fitgauge.model.arrays import Floats, ints, mean_by
+from fitgauge.history.layout import DAY, WINDOW_SECONDS, Key
+from fitgauge.history.ledger import (
+    FLAGGED_SECONDS,
+    LEAST_INCIDENTS,
+    Change,
+    Entry,
+    Incident,
+    IncidentKind,
+    Load,
+    Observations,
+)
+from fitgauge.model.arrays import mean_by
 from fitgauge.model.charging import charge_with
 from fitgauge.model.pod import Amounts, Pod
 from fitgauge.model.resources import RESOURCES
-from fitgauge.model.workload import STABLE_KINDS, WorkloadContainer
+from fitgauge.model.workload import STABLE_KINDS, Workload, WorkloadContainer
 
 REVERTED, REGRESSED = "RequestReverted", "RegressedAfterResize"
-_SMOOTHING_SECONDS = 900.0
-_TIDY_SECONDS = 300.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,96 +36,65 @@ class Changes:
     refused: int  # times that a container was not followed, for lack of room
 
 
-class ChangeTracker:
-    def __init__(self, max_entries: int) -> None:
-        self.ledger = Ledger()
-        self._max_entries = max_entries
-        self._refused = 0
-        self._agreed: dict[WorkloadContainer, Amounts] = {}  # new values that all replicas had in the last tick
-        self._load_rows: dict[WorkloadContainer, int] = {}
-        self._loads: Floats = np.zeros((0, 3))
-        self._time = self._tidied_at = 0.0
+def observe(tables: Tables) -> Observations:
+    usage, key, size = tables.containers.usage, tables.containers.key, len(tables.keys)
+    loads = np.array([mean_by(key, column, size) for column in (*usage.amounts, usage.throttled_ratio)])
+    return Observations(_amounts_by_key(tables), tables.keys, loads, list(_incidents(tables)))
 
-    def track(self, tables: Tables) -> Changes:
-        now, ledger = tables.snapshot.time, self.ledger
-        if not tables.snapshot.stale:
-            changed = self._compare(tables)
-            self._smooth_loads(tables, changed)
-            for key, incident in _incidents(tables):
-                ledger.note_incident(key, incident)
-            if abs(now - self._tidied_at) > _TIDY_SECONDS:
-                self._tidied_at = now
-                ledger.forget_absent(now)
-        recorded = {}
-        for key in [WorkloadContainer(*key) for key, entry in ledger.entries.items() if entry.changes]:
-            entry = ledger.entries[key]
-            if not tables.snapshot.stale:
-                load = self._load(key) if entry.moving_since is None else Load()
-                changes = tuple(followed_up(change, entry, load, now) for change in entry.changes)
-                if changes != entry.changes:
-                    entry.changes = changes
-                    ledger.touch(key)
-            recorded[key] = entry.changes
-        return Changes(recorded, list(_findings(recorded, now)), self._saved(tables, recorded), self._refused)
 
-    def _compare(self, tables: Tables) -> list[WorkloadContainer]:
-        now, ledger = tables.snapshot.time, self.ledger
-        agreed, changed = {}, []
-        for key, amounts in _amounts_by_key(tables).items():
-            entry = ledger.entries.get(key)
-            if entry is None:
-                if len(ledger.entries) >= self._max_entries:
-                    self._refused += 1
-                elif amounts is not None:
-                    ledger.entries[key] = Entry(amounts, amounts, now, now)
-                    ledger.touch(key)
-                continue
-            if now // DAY != entry.seen_at // DAY:
-                ledger.touch(key)
-            entry.seen_at = now
-            if amounts == entry.settled:
-                if entry.moving_since is not None:  # a canary or a rollout was withdrawn
-                    ledger.settle(key, amounts, now)
-            elif entry.moving_since is None:
-                entry.moving_since, entry.load_when_settled = now, self._load(key)
-                ledger.touch(key)
-            elif amounts is not None and self._agreed.get(key) == amounts:
-                ledger.settle(key, amounts, now)
-                changed.append(key)
-            if amounts is not None and entry.moving_since is not None:
-                agreed[key] = amounts
-        self._agreed = agreed
-        return changed
+def assess_changes(tables: Tables, entries: Mapping[Key, Entry], refused: int) -> Changes:
+    changed = {WorkloadContainer(*key): entry for key, entry in entries.items() if entry.changes}
+    recorded = {key: entry.changes for key, entry in changed.items()}
+    return Changes(recorded, list(_findings(recorded, tables.snapshot.time)), _saved(tables, changed), refused)
 
-    def _smooth_loads(self, tables: Tables, changed: list[WorkloadContainer]) -> None:
-        usage, key, size = tables.containers.usage, tables.containers.key, len(tables.keys)
-        columns = (usage.cpu, usage.memory, usage.throttled_ratio)
-        means = np.stack([mean_by(key, each, size) for each in columns], 1)
-        for each in changed:  # usage after a change starts afresh
-            self._load_rows.pop(each, None)
-        earlier = np.vstack([self._loads, np.full(3, np.nan)])[ints([self._load_rows.get(k, -1) for k in tables.keys])]
-        weight = 1 - math.exp(-abs(tables.snapshot.time - self._time) / _SMOOTHING_SECONDS)
-        self._loads = np.where(np.isnan(earlier), means, earlier + np.nan_to_num(means - earlier) * weight)
-        self._load_rows = dict(zip(tables.keys, range(size), strict=True))
-        self._time = tables.snapshot.time
 
-    def _load(self, key: WorkloadContainer) -> Load:
-        means = self._loads[self._load_rows[key]].tolist() if key in self._load_rows else []
-        return Load(*(None if math.isnan(mean) else mean for mean in means))
+def is_rollback(change: Change, changes: Sequence[Change]) -> bool:
+    """Whether it undid a cut that had done harm."""
+    earlier = [each for each in changes if each.resource == change.resource and each.at < change.at]
+    return bool(earlier and earlier[-1].regression and not change.is_cut)
 
-    def _saved(
-        self, tables: Tables, recorded: dict[WorkloadContainer, tuple[Change, ...]]
-    ) -> dict[str, dict[str, float]]:
-        originals: dict[tuple[str, ...], dict[str, Amounts]] = defaultdict(dict)
-        for key in recorded:
-            originals[key[:3]][key.container] = self.ledger.entries[key].original
-        saved = {resource: dict.fromkeys((p.pool for p in tables.placements), 0.0) for resource in RESOURCES}
-        for shape, placement, replicas in zip(tables.shapes, tables.cohort_placements, tables.replicas, strict=True):
-            for resource in RESOURCES if placement[:3] in originals else ():
-                requests = {name: amounts.request(resource) for name, amounts in originals[placement[:3]].items()}
-                each = charge_with(shape, resource, requests) - charge_with(shape, resource, {})
-                saved[resource][placement.pool] = round(saved[resource][placement.pool] + each * replicas, 9)
-        return saved
+
+def find_rollbacks(entries: Mapping[Key, Entry], now: float) -> dict[Workload, tuple[tuple[str, str, Amounts], ...]]:
+    """By workload: a container, a resource, and what it had before a recent cut that did harm."""
+    found: dict[Workload, tuple[tuple[str, str, Amounts], ...]] = {}
+    for key, entry in entries.items():
+        if not (entry.changes or entry.incidents):
+            continue
+        harmful = [each for each in entry.changes if each.regression and now - each.at < WINDOW_SECONDS]
+        harmful += _stalled_cuts(entry, now)
+        # The first one's, since a later cut began from a value that had already done harm.
+        for resource, before in {each.resource: each.before for each in reversed(harmful)}.items():
+            workload = Workload(*key[:3])
+            found[workload] = (*found.get(workload, ()), (key[3], resource, before))
+    return found
+
+
+def _stalled_cuts(entry: Entry, now: float) -> list[Change]:
+    """A cut whose first pods keep dying never reaches every replica, so the ledger has no change for it."""
+    since = max([entry.first_seen_at, now - WINDOW_SECONDS, *(change.at for change in entry.changes)])
+    counts = Counter((each.kind, each.amounts) for each in entry.incidents if each.at > since)
+    cuts = [
+        Change(resource, since, entry.settled, amounts, Load())
+        for (kind, amounts), count in counts.items()
+        if count >= LEAST_INCIDENTS[kind] and count > counts[kind, entry.settled]
+        for resource in RESOURCES
+    ]
+    return [cut for cut in cuts if cut.is_cut]
+
+
+def _saved(tables: Tables, changed: Mapping[WorkloadContainer, Entry]) -> dict[str, dict[str, float]]:
+    originals: dict[tuple[str, ...], dict[str, Amounts]] = defaultdict(dict)
+    for key, entry in changed.items():
+        originals[key[:3]][key.container] = entry.original
+    saved = {resource: dict.fromkeys((p.pool for p in tables.placements), 0.0) for resource in RESOURCES}
+    for shape, placement, replicas in zip(tables.shapes, tables.cohort_placements, tables.replicas, strict=True):
+        if placement[:3] not in originals:
+            continue
+        for resource in RESOURCES:
+            requests = {name: amounts.request(resource) for name, amounts in originals[placement[:3]].items()}
+            each = charge_with(shape, resource, requests) - charge_with(shape, resource, {})
+            saved[resource][placement.pool] = round(saved[resource][placement.pool] + each * replicas, 9)
+    return saved
 
 
 def _amounts_by_key(tables: Tables) -> dict[WorkloadContainer, Amounts | None]:
@@ -141,7 +116,7 @@ def _amounts_by_key(tables: Tables) -> dict[WorkloadContainer, Amounts | None]:
 
 def _incidents(tables: Tables) -> Iterator[tuple[WorkloadContainer, Incident]]:
     since = tables.snapshot.time - DAY
-    for pod in tables.troubled:
+    for pod in tables.with_incidents:
         for container, state in zip(pod.shape.containers, pod.states, strict=True):
             ending = state.last_termination
             restarted_at = ending.finished_at if ending and state.restarts and not state.last_oom_at else None
@@ -149,7 +124,7 @@ def _incidents(tables: Tables) -> Iterator[tuple[WorkloadContainer, Incident]]:
             for kind, at in times.items():
                 if at and at > since:
                     key = WorkloadContainer(*tables.snapshot.workload_of(pod.shape), container.name)
-                    yield key, Incident(cast(Trouble, kind), at, pod.uid, container.in_force)
+                    yield key, Incident(cast(IncidentKind, kind), at, pod.uid, container.in_force)
 
 
 def _evicted_at(pod: Pod) -> float | None:
@@ -163,7 +138,7 @@ def _findings(
     for key, changes in recorded.items():
         for change in changes:
             if not change.superseded and now - change.at < FLAGGED_SECONDS:
-                if change.reverts:
+                if change.reverts and not is_rollback(change, changes):
                     yield key, REVERTED
                 if change.regression:
                     yield key, REGRESSED

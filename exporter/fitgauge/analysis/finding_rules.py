@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Bools
 from fitgauge.model.duration import parse_duration
-from fitgauge.model.pod import Container, Pod, PodShape
+from fitgauge.model.pod import Pod, PodShape
 from fitgauge.model.policies import Event
 from fitgauge.model.quantity import parse_quantity
 from fitgauge.model.refusals import refusing_quota
@@ -33,34 +34,34 @@ def _shapes(tables: Tables) -> Iterable[PodShape]:
     return [*tables.shapes, *{id(pod.shape): pod.shape for pod in tables.waiting}.values()]
 
 
-def _containers(tables: Tables, wrong: Callable[[PodShape, Container], object]) -> Found:
-    return (_key(tables, s, each.name) for s in _shapes(tables) for each in s.containers if wrong(s, each))
-
-
 def _rows(tables: Tables, wrong: Bools) -> Found:
     return (tables.keys[key] for key in np.unique(tables.containers.key[wrong]).tolist())
 
 
 def _no_request(resource: str, tables: Tables, _: FindingSettings) -> Found:
-    # A limit without a request is copied to the request.
-    return _containers(
-        tables,
-        lambda shape, each: (
-            each.spec.request(resource) is None
-            and (each.spec.limit(resource), shape.pod_level.request(resource), shape.pod_level.limit(resource))
-            == (None, None, None)
-        ),
-    )
+    request = attrgetter(f"{resource}_request")
+    for shape in _shapes(tables):
+        for each in shape.containers:
+            if request(each.spec) is None:
+                # A limit without a request is copied to the request.
+                others = each.spec.limit(resource), shape.pod_level.request(resource), shape.pod_level.limit(resource)
+                if others == (None, None, None):
+                    yield _key(tables, shape, each.name)
 
 
 def _limit_range_default(tables: Tables, _: FindingSettings) -> Found:
-    return _containers(tables, lambda _, each: "cpu_request" in each.defaulted or "memory_request" in each.defaulted)
+    for shape in _shapes(tables):
+        for each in shape.containers:
+            if "cpu_request" in each.defaulted or "memory_request" in each.defaulted:
+                yield _key(tables, shape, each.name)
 
 
 def _limit_too_low(tables: Tables, settings: FindingSettings) -> Found:
     least = parse_quantity(settings.min_memory_limit)
-    # A limit of 0 is no limit.
-    return _containers(tables, lambda s, each: (each.spec.memory_limit or s.pod_level.memory_limit or least) < least)
+    for shape in _shapes(tables):
+        for each in shape.containers:
+            if (each.spec.memory_limit or shape.pod_level.memory_limit or least) < least:  # a limit of 0 is no limit
+                yield _key(tables, shape, each.name)
 
 
 def _sandbox_failure(tables: Tables, _: FindingSettings) -> Found:
@@ -126,7 +127,7 @@ def _recent_events(tables: Tables, reason: str) -> list[Event]:
 
 
 def _under_requested(tables: Tables, settings: FindingSettings) -> Found:
-    used, request = tables.containers.usage.memory, tables.containers.memory_request
+    used, request = tables.containers.used("memory"), tables.containers.request("memory")
     excess = used - request >= parse_quantity(settings.under_requested_by)
     return _rows(tables, (request > 0) & (used > request * settings.under_requested_ratio) & excess)
 
@@ -138,7 +139,7 @@ def _oom_killed(tables: Tables, settings: FindingSettings) -> Found:
 
 def _evicted(tables: Tables, settings: FindingSettings) -> Found:
     since = tables.snapshot.time - parse_duration(settings.recent)
-    return (_key(tables, pod.shape) for pod in tables.troubled if pod.evicted_at and pod.evicted_at > since)
+    return (_key(tables, pod.shape) for pod in tables.with_incidents if pod.evicted_at and pod.evicted_at > since)
 
 
 def _unschedulable(tables: Tables, _: FindingSettings) -> Found:
@@ -156,6 +157,11 @@ def _cpu_throttled(tables: Tables, settings: FindingSettings) -> Found:
     return _rows(tables, tables.containers.usage.throttled_ratio > settings.throttled_ratio)
 
 
+def _gpu_idle(tables: Tables, _: FindingSettings) -> Found:
+    if gpus := tables.gpus:
+        yield from (tables.keys[key] for key in tables.containers.key[gpus.container[gpus.idle > 0]].tolist())
+
+
 RULES: dict[str, Callable[[Tables, FindingSettings], Found]] = {
     "NoCpuRequest": partial(_no_request, "cpu"),
     "NoMemoryRequest": partial(_no_request, "memory"),
@@ -169,4 +175,5 @@ RULES: dict[str, Callable[[Tables, FindingSettings], Found]] = {
     "Unschedulable": _unschedulable,
     "ResizeInfeasible": _resize_infeasible,
     "CpuThrottled": _cpu_throttled,
+    "GpuIdle": _gpu_idle,
 }

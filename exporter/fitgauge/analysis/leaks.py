@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitgauge.analysis import node_load
-from fitgauge.analysis.needs import Evidence
+from fitgauge.analysis.nodes import node_load
+from fitgauge.analysis.sizing.needs import Evidence
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import argmax_by, take
 from fitgauge.model.workload import WorkloadContainer
@@ -23,13 +23,13 @@ def forecast(tables: Tables, evidence: Evidence) -> list[Leak]:
     growing = np.flatnonzero(evidence.memory_growth[: len(tables.keys)] > 0)
     if not len(growing):
         return []
-    largest = argmax_by(containers.key, containers.usage.memory, len(tables.keys))
+    largest = argmax_by(containers.key, containers.used("memory"), len(tables.keys))
     keys = growing[largest[growing] >= 0]
     rows, rates = largest[keys], evidence.memory_growth[keys]
-    node_free = node_load.allocatable(tables, "memory") - tables.nodes.memory_usage
-    limit = containers.memory_limit[rows]
+    node_free = node_load.allocatable(tables, "memory") - tables.nodes.used("memory")
+    limit = containers.limit("memory")[rows]
     room = np.where(
-        limit > 0, limit - containers.usage.memory[rows], take(node_free, tables.pods.node[containers.pod[rows]])
+        limit > 0, limit - containers.used("memory")[rows], take(node_free, tables.pods.node[containers.pod[rows]])
     )
     columns = (keys, rows, rates, np.maximum(room, 0) / rates)
     return [Leak(tables.keys[key], *rest) for key, *rest in zip(*(each.tolist() for each in columns), strict=True)]

@@ -1,6 +1,7 @@
 """What a namespace's LimitRanges and quotas do to its requests."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,19 @@ from fitgauge.model.resources import RESOURCES
 QuotaKey = tuple[str, ...]  # namespace, quota, resource
 
 
+class Namespaces(NamedTuple):
+    defaulted_requests: dict[str, dict[tuple[str, ...], float]]  # by resource
+    quota_fullness: dict[QuotaKey, float]
+    quota_unused: dict[QuotaKey, float]
+
+
 def defaulted_requests(tables: Tables, resource: str) -> dict[tuple[str, ...], float]:
     """By namespace: how much less the scheduler would charge without the requests that a LimitRange filled in."""
     held: dict[tuple[str, ...], float] = defaultdict(float)
     field = f"{resource}_request"
-    for shape, replicas in zip(tables.shapes, tables.replicas, strict=True):
+    with_defaults = {at for at, shape in enumerate(tables.shapes) for each in shape.containers if each.defaulted}
+    for cohort in sorted(with_defaults):
+        shape, replicas = tables.shapes[cohort], tables.replicas[cohort]
         if filled := {each.name: 0.0 for each in shape.containers if field in each.defaulted}:
             amount = charge_with(shape, resource, {}) - charge_with(shape, resource, filled)
             held[shape.workload.namespace,] += amount * replicas
@@ -29,6 +38,22 @@ def quota_fullness(tables: Tables) -> dict[QuotaKey, float]:
         for quota in tables.snapshot.quotas or ()
         for resource, hard in quota.hard.items()
         if hard and resource in quota.used
+    }
+
+
+def left_in_quotas(tables: Tables) -> dict[tuple[str, str], tuple[float | None, float | None]]:
+    """By namespace and resource: the least that any quota has left for requests, and for limits."""
+    left: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for quota in tables.snapshot.quotas or ():
+        for key, hard in quota.hard.items():
+            left[quota.namespace, key.removeprefix("requests.")].append(hard - quota.used.get(key, 0))
+    return {
+        (namespace, name): (
+            min(left[namespace, name], default=None),
+            min(left[namespace, f"limits.{name}"], default=None),
+        )
+        for namespace in {namespace for namespace, _ in left}
+        for name in RESOURCES
     }
 
 
@@ -46,3 +71,8 @@ def quota_unused(tables: Tables, sums: GroupSums) -> dict[QuotaKey, float]:
                 if quota.hard.get(name) and quota.namespace in unused:
                     shares[quota.namespace, quota.name, name] = unused[quota.namespace] / quota.hard[name]
     return shares
+
+
+def assess_namespaces(tables: Tables, sums: GroupSums) -> Namespaces:
+    defaulted = {resource: defaulted_requests(tables, resource) for resource in RESOURCES}
+    return Namespaces(defaulted, quota_fullness(tables), quota_unused(tables, sums))

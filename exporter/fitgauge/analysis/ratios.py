@@ -6,6 +6,7 @@ import numpy as np
 
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Floats, count_by, max_by, only, ratio, sum_by
+from fitgauge.model.resources import RESOURCES
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +30,10 @@ class GroupSums:
 
     replicas: Floats
     measured_replicas: Floats
-    cpu: Fit
-    memory: Fit
+    fits: dict[str, Fit]  # by resource
 
     def fit(self, resource: str) -> Fit:
-        return self.cpu if resource == "cpu" else self.memory
+        return self.fits[resource]
 
 
 def sum_groups(tables: Tables) -> GroupSums:
@@ -41,8 +41,7 @@ def sum_groups(tables: Tables) -> GroupSums:
     return GroupSums(
         np.bincount(group, minlength=size).astype(np.float64),
         count_by(group, tables.containers.usage.measured, size),
-        _fit(tables, "cpu"),
-        _fit(tables, "memory"),
+        {resource: _fit(tables, resource) for resource in RESOURCES},
     )
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fitgauge.analysis.cohorts import Placement
 from fitgauge.analysis.tables import Tables
-from fitgauge.model.arrays import Bools, Floats, count_by, floats, ints, only, ratio, sum_by
+from fitgauge.model.arrays import Bools, Floats, count_by, ints, only, optional, ratio, row_of, sum_by
 from fitgauge.model.resources import RESOURCES
 
 
@@ -14,6 +15,16 @@ class SidecarUse(NamedTuple):
     namespace: str
     pool: str
     product: str
+
+
+class SidecarShare(NamedTuple):
+    """One product's containers in one workload's pods in one pool."""
+
+    placement: Placement
+    product: str
+    containers: int
+    request: dict[str, float | None]  # this and the next: by resource
+    usage: dict[str, float | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,14 +41,14 @@ def sum_sidecars(tables: Tables) -> Sidecars:
     is_sidecar = np.array([group.role == "sidecar" for group in tables.groups], dtype=bool)[containers.group]
     rows = np.flatnonzero(is_sidecar)
     positions: dict[tuple[str, ...], int] = {}
-    by_slot = [
+    by_spec = [
         positions.setdefault((placement.namespace, placement.pool, each.sidecar), len(positions))
         if each.sidecar
         else -1
         for shape, placement in zip(tables.shapes, tables.cohort_placements, strict=True)
         for each in shape.containers
     ]
-    use = ints(by_slot)[containers.slot[rows]]
+    use = ints(by_spec)[containers.spec[rows]]
     size = len(positions)
     overhead = {}
     for resource in RESOURCES:
@@ -52,12 +63,32 @@ def sum_sidecars(tables: Tables) -> Sidecars:
     )
 
 
+def sidecar_shares(tables: Tables) -> list[SidecarShare]:
+    containers, positions = tables.containers, dict[tuple[Placement, str], int]()
+    by_spec = [
+        positions.setdefault((placement, each.sidecar), len(positions)) if each.sidecar else -1
+        for shape, placement in zip(tables.shapes, tables.cohort_placements, strict=True)
+        for each in shape.containers
+    ]
+    share, size = ints(by_spec)[containers.spec], len(positions)
+    rows = np.flatnonzero(share >= 0)
+    counts = np.bincount(share[rows], minlength=size).tolist()
+    request, usage = (
+        {resource: optional(sum_by(share[rows], read(resource)[rows], size)) for resource in RESOURCES}
+        for read in (containers.request, containers.used)
+    )
+    return [
+        SidecarShare(*key, counts[at], *({name: own[at] for name, own in each.items()} for each in (request, usage)))
+        for key, at in positions.items()
+    ]
+
+
 def _request_share(tables: Tables, is_sidecar: Bools, resource: str) -> Floats:
     containers, pods = tables.containers, tables.pods
     requests = only(containers.request(resource), containers.long_running)
     whole = sum_by(containers.pod, requests, len(pods.records))
     # A pod-level request stands for all its containers together.
-    pod_level = floats([shape.pod_level.request(resource) for shape in tables.shapes])[pods.cohort]
+    pod_level = row_of(pods.pod_level_requests, resource)
     return _share(tables, only(requests, is_sidecar), np.where(np.isnan(pod_level), whole, pod_level))
 
 

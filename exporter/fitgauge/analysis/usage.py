@@ -6,23 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitgauge.model.arrays import Bools, Floats, Ints, floats, only
+from fitgauge.model.arrays import Bools, Floats, Ints, by_resource, floats, ints, only, row_of, take
+from fitgauge.model.measuring import largest_capacity, not_measured
 from fitgauge.model.node import Node
 from fitgauge.model.pod import Container, ContainerState, Pod
+from fitgauge.model.pod_samples import PodSamples
+from fitgauge.model.resources import DECLARED
 from fitgauge.model.snapshot import Snapshot
-from fitgauge.model.usage import ContainerUsage, NodeUsage, PodUsage
+from fitgauge.model.usage import NodeUsage, amounts_used
 
 # Prometheus's own staleness bound, and several times the slowest usual resolution (60 s).
 MAX_SAMPLE_AGE_SECONDS = 300.0
-_UNMEASURED = ContainerUsage(None, None)
-_UNMEASURED_POD = PodUsage(np.nan, {})
+# A running container can use no CPU, but a working set of 0 is a runtime that does not measure.
+_CAN_BE_ZERO = np.array([[resource.compressible] for resource in DECLARED.values()])
 _UNMEASURED_NODE = NodeUsage(np.nan, None, None)
 
 
 @dataclass(frozen=True, slots=True)
 class ContainerSamples:
-    cpu: Floats
-    memory: Floats
+    amounts: Floats  # a row for each resource
     memory_rss: Floats
     throttled_ratio: Floats
     sampled_at: Floats  # a source repeats a sample until it has a new one
@@ -30,7 +32,7 @@ class ContainerSamples:
 
     @property
     def measured(self) -> Bools:
-        return ~(np.isnan(self.cpu) & np.isnan(self.memory))
+        return _any_known(self.amounts)
 
 
 class Running(NamedTuple):
@@ -43,67 +45,62 @@ class Running(NamedTuple):
 
 
 def join_container_usage(
-    snapshot: Snapshot, pods: Sequence[Pod], running: Running, cpu_capacity: Floats, memory_capacity: Floats
+    snapshot: Snapshot, pods: Sequence[Pod], running: Running, capacity: Floats
 ) -> ContainerSamples:
-    by_name = {} if snapshot.stale else snapshot.usage.pods
-    by_pod = [_own_usage(pod, by_name.get((pod.namespace, pod.name))) for pod in pods]
-    samples = [
-        by_pod[pod].containers.get(container.name, _UNMEASURED)
-        for pod, container in zip(running.pod.tolist(), running.records, strict=True)
-    ]
+    samples = PodSamples.of({} if snapshot.stale else snapshot.usage.pods)
+    pod_rows = _own_rows(pods, samples)[running.pod]
+    at = samples.find(pod_rows, [each.name for each in running.records])
     started_at = running.started_at
     for row in np.flatnonzero(np.isnan(started_at)).tolist():
         if running.states[row].waiting_reason or running.states[row].last_termination:
-            samples[row] = _UNMEASURED  # it has stopped
+            at[row] = -1  # it has stopped
 
-    sampled_at = floats([usage.timestamp for usage in by_pod])[running.pod]
-    given_cpu, given_memory = floats([s.cpu_cores for s in samples]), floats([s.memory_bytes for s in samples])
-    fresh = _fresh(sampled_at, snapshot.time)
-    cpu, memory = _possible(given_cpu, given_memory, cpu_capacity, memory_capacity, fresh)
-    rejected = (np.isnan(cpu) != np.isnan(given_cpu)) | (np.isnan(memory) != np.isnan(given_memory))
-    this_life = ~(sampled_at < started_at)
-    cpu, memory = only(cpu, this_life), only(memory, this_life)
-    measured = ~(np.isnan(cpu) & np.isnan(memory))
-    rss, throttled = floats([s.memory_rss_bytes for s in samples]), floats([s.throttled_ratio for s in samples])
+    sampled_at, given = take(samples.timestamps, pod_rows), take(samples.amounts, at)
+    largest = by_resource(lambda name: [largest_capacity(snapshot.nodes, name)])
+    possible = _possible(given, np.where(np.isnan(capacity), largest, capacity), _fresh(sampled_at, snapshot.time))
+    sandboxed = np.array([bool(pod.shape.runtime_class) for pod in pods], dtype=bool)[running.pod]
+    possible = only(possible, ~not_measured(row_of(given, "cpu"), row_of(given, "memory"), sandboxed))
+    rejected = (np.isnan(possible) != np.isnan(given)).any(axis=0)
+    amounts = only(possible, ~(sampled_at < started_at))  # an earlier sample is of the container's last life
+    measured = _any_known(amounts)
+    rss, throttled = take(samples.memory_rss, at), take(samples.throttled_ratio, at)
     return ContainerSamples(
-        cpu,
-        memory,
-        only(rss, ~np.isnan(memory) & (rss > 0) & ~(rss > memory_capacity)),
+        amounts,
+        only(rss, ~np.isnan(row_of(amounts, "memory")) & (rss > 0) & ~(rss > row_of(capacity, "memory"))),
         only(throttled, measured & (throttled >= 0) & (throttled <= 1)),
         only(sampled_at, measured),
         int(rejected.sum()),
     )
 
 
-def _own_usage(pod: Pod, usage: PodUsage | None) -> PodUsage:
-    """A recreated pod keeps its name, and may be given its predecessor's sample."""
-    if (
-        usage is None
-        or usage.timestamp < (pod.started_at or pod.created_at or 0)
-        or (usage.uid and pod.uid and usage.uid != pod.uid and pod.shape.workload.kind != "StaticPod")
-    ):
-        return _UNMEASURED_POD
-    return usage
+def _own_rows(pods: Sequence[Pod], samples: PodSamples) -> Ints:
+    """-1 for a pod without a sample. A recreated pod keeps its name, and may be given its predecessor's."""
+    row_by_name = samples.rows.get
+    rows = ints([row_by_name((pod.namespace, pod.name), -1) for pod in pods])
+    rows[take(samples.timestamps, rows) < floats([pod.started_at or pod.created_at or 0.0 for pod in pods])] = -1
+    if samples.uids:
+        for at, (pod, row) in enumerate(zip(pods, rows.tolist(), strict=True)):
+            uid = samples.uids[row]
+            if uid and pod.uid and uid != pod.uid and pod.shape.workload.kind != "StaticPod":
+                rows[at] = -1
+    return rows
 
 
-def join_node_usage(
-    snapshot: Snapshot, nodes: Sequence[Node], cpu_capacity: Floats, memory_capacity: Floats
-) -> tuple[Floats, Floats]:
+def join_node_usage(snapshot: Snapshot, nodes: Sequence[Node], capacity: Floats) -> Floats:
     by_node = {} if snapshot.stale else snapshot.usage.nodes
     samples = [by_node.get(node.name, _UNMEASURED_NODE) for node in nodes]
     fresh = _fresh(floats([sample.timestamp for sample in samples]), snapshot.time)
-    cpu, memory = floats([s.cpu_cores for s in samples]), floats([s.memory_bytes for s in samples])
-    return _possible(cpu, memory, cpu_capacity, memory_capacity, fresh)
+    return _possible(by_resource(lambda name: amounts_used(samples, name)), capacity, fresh)
 
 
 def _fresh(sampled_at: Floats, now: float) -> Bools:
     return np.abs(now - sampled_at) <= MAX_SAMPLE_AGE_SECONDS
 
 
-def _possible(
-    cpu: Floats, memory: Floats, cpu_capacity: Floats, memory_capacity: Floats, fresh: Bools
-) -> tuple[Floats, Floats]:
-    return (
-        only(cpu, fresh & (cpu >= 0) & ~(cpu > cpu_capacity)),
-        only(memory, fresh & (memory > 0) & ~(memory > memory_capacity)),
-    )
+def _possible(amounts: Floats, capacity: Floats, fresh: Bools) -> Floats:
+    positive = (amounts > 0) | ((amounts == 0) & _CAN_BE_ZERO)
+    return only(amounts, fresh & positive & np.isfinite(amounts) & ~(amounts > capacity))
+
+
+def _any_known(amounts: Floats) -> Bools:
+    return np.asarray(~np.isnan(amounts).all(axis=0))

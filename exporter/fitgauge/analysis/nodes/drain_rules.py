@@ -1,9 +1,9 @@
 """Cluster Autoscaler's drainability rules. The first with an opinion on a pod decides."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from fitgauge.analysis.budgets import BudgetIndex
+from fitgauge.analysis.nodes.budgets import BudgetIndex
 from fitgauge.model.duration import parse_duration
 from fitgauge.model.node import Node
 from fitgauge.model.pod import MIRROR, Pod, PodShape
@@ -33,16 +33,32 @@ class Context:
 
 
 def node_reason(node: Node, context: Context) -> str | None:
+    return next(node_reasons(node, context), None)
+
+
+def node_reasons(node: Node, context: Context) -> Iterator[str]:
     if node.annotations.get(_PREFIX + "scale-down-disabled") == "true":
-        return "ScaleDownDisabledAnnotation"
-    return None if node.ready or context.flags.unready_enabled else "ScaleDownUnreadyDisabled"
+        yield "ScaleDownDisabledAnnotation"
+    if not (node.ready or context.flags.unready_enabled):
+        yield "ScaleDownUnreadyDisabled"
 
 
 def pod_verdict(pod: Pod, context: Context) -> str:
+    return next(pod_verdicts(pod, context), FREE)
+
+
+def pod_verdicts(pod: Pod, context: Context) -> Iterator[str]:
+    """The one that decides, then each that would if those before it were put right."""
     for rule in _RULES:
-        if verdict := rule(pod, context):
-            return verdict
-    return FREE
+        if (verdict := rule(pod, context)) == FREE:
+            return
+        if verdict:
+            yield verdict
+
+
+def unsafe_volumes(shape: PodShape) -> list[str]:
+    safe = (shape.annotation(_SAFE_VOLUMES) or "").split(",")  # upstream trims nothing
+    return [volume for volume in shape.disk_volumes if volume not in safe]
 
 
 def is_expendable(shape: PodShape, flags: ScaleDownSettings) -> bool:
@@ -115,8 +131,7 @@ def _not_safe_to_evict(pod: Pod, _: Context) -> str | None:
 def _local_storage(pod: Pod, context: Context) -> str | None:
     if not pod.shape.disk_volumes or not context.flags.local_storage_blocks:
         return None
-    safe = (pod.shape.annotation(_SAFE_VOLUMES) or "").split(",")  # upstream trims nothing
-    return None if all(volume in safe for volume in pod.shape.disk_volumes) else "LocalStorageRequested"
+    return "LocalStorageRequested" if unsafe_volumes(pod.shape) else None
 
 
 def _budget(pod: Pod, context: Context) -> str | None:

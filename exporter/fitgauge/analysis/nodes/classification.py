@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fitgauge.analysis import node_load
+from fitgauge.analysis.nodes import node_load
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Bools, Floats, floats, only, ratio
+from fitgauge.model.resources import RESOURCES, UNIT_OF
 from fitgauge.model.selector import parse_selector
 from fitgauge.model.settings.classification import ClassificationSettings, Thresholds
 
@@ -34,22 +35,23 @@ class Classification:
     softtainter: NodeClasses
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class SmoothedUsage:
+    """The descheduler's moving average of each node's usage."""
+
     time: float = 0.0
-    by_resource: dict[str, dict[str, float]] = field(default_factory=dict)
+    by_resource: dict[str, dict[str, float]] = field(default_factory=dict)  # and then by node
 
 
 def classify_nodes(tables: Tables, smoothed: SmoothedUsage, settings: ClassificationSettings) -> Classification:
     nodes, thresholds = tables.nodes.records, settings.in_force()
-    resources = list(dict.fromkeys(("cpu", "memory", "pods", *thresholds.low)))
+    resources = list(dict.fromkeys((*RESOURCES, "pods", *thresholds.low)))
     totals = {resource: _whole(node_load.allocatable(tables, resource), resource) for resource in resources}
     requested = {resource: _whole(node_load.specified(tables, resource), resource) for resource in resources}
     used = {resource: np.full(len(nodes), np.nan) for resource in resources} | {"pods": requested["pods"]}
-    measured = {"cpu": tables.nodes.cpu_usage, "memory": tables.nodes.memory_usage}
-    if settings.smooth_usage:
-        measured = _smooth(tables, smoothed, measured)
-    used |= {resource: _whole(usage, resource) for resource, usage in measured.items()}
+    for resource in RESOURCES:
+        average = floats([smoothed.by_resource[resource][node.name] for node in nodes])
+        used[resource] = _whole(average if settings.smooth_usage else tables.nodes.used(resource), resource)
     used["pods"] = only(used["pods"], ~(np.isnan(used["cpu"]) & np.isnan(used["memory"])))
 
     selector = parse_selector(settings.node_selector)
@@ -99,18 +101,17 @@ def _mean(percent: Floats) -> float:
 
 def _whole(amounts: Floats, resource: str) -> Floats:
     """CPU in millicores and the rest in whole units, rounded up."""
-    return np.ceil((amounts * 1000).round(4)) if resource == "cpu" else np.ceil(amounts)
+    return np.ceil((amounts * 1000).round(4)) if UNIT_OF.get(resource) == "cores" else np.ceil(amounts)
 
 
-def _smooth(tables: Tables, state: SmoothedUsage, measured: Mapping[str, Floats]) -> dict[str, Floats]:
+def smooth_usage(tables: Tables, earlier: SmoothedUsage) -> SmoothedUsage:
     names = [node.name for node in tables.nodes.records]
-    kept = _KEPT_PER_POLL ** (abs(tables.snapshot.time - state.time) / _POLL_SECONDS)
-    state.time = tables.snapshot.time
-    smoothed = {}
-    for resource, sample in measured.items():
-        previous = state.by_resource.get(resource, {})
+    kept = _KEPT_PER_POLL ** (abs(tables.snapshot.time - earlier.time) / _POLL_SECONDS)
+    by_resource = {}
+    for resource in RESOURCES:
+        sample, previous = tables.nodes.used(resource), earlier.by_resource.get(resource, {})
         lag = np.nan_to_num(floats([previous.get(name) for name in names]) - sample) * kept
         # Otherwise the average would approach a steady load for ever without reaching it.
-        smoothed[resource] = sample + np.where(np.abs(lag) < sample * 1e-3, 0, lag)
-        state.by_resource[resource] = dict(zip(names, smoothed[resource].tolist(), strict=True))
-    return smoothed
+        average = sample + np.where(np.abs(lag) < sample * 1e-3, 0, lag)
+        by_resource[resource] = dict(zip(names, average.tolist(), strict=True))
+    return SmoothedUsage(tables.snapshot.time, by_resource)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from fitgauge.analysis.tables import Tables
-from fitgauge.model.arrays import Floats, floats, sum_by
+from fitgauge.model.arrays import Floats, floats, row_of, sum_by
+from fitgauge.model.resources import RESOURCES
 
 
 def allocatable(tables: Tables, resource: str) -> Floats:
@@ -19,17 +20,23 @@ def sum_on_nodes(tables: Tables, by_pod: Floats) -> Floats:
     return np.nan_to_num(sum_by(tables.pods.node[placed], by_pod[placed], size))
 
 
-def scheduled(tables: Tables, resource: str) -> Floats:
-    """As the scheduler counts."""
-    if resource in ("cpu", "memory"):
-        return sum_on_nodes(tables, tables.pods.cpu_scheduled if resource == "cpu" else tables.pods.memory_scheduled)
+def charges(tables: Tables, resource: str) -> Floats:
+    """For each pod, as the scheduler counts."""
+    if resource in RESOURCES:
+        return tables.pods.scheduled(resource)
     if resource == "pods":
-        return sum_on_nodes(tables, np.ones(len(tables.pods.records)))
-    return sum_on_nodes(tables, floats([shape.scheduled.of(resource) for shape in tables.shapes])[tables.pods.cohort])
+        return np.ones(len(tables.pods.records))
+    return floats([shape.scheduled.of(resource) for shape in tables.shapes])[tables.pods.cohort]
+
+
+def scheduled(tables: Tables, resource: str) -> Floats:
+    return sum_on_nodes(tables, charges(tables, resource))
 
 
 def specified(tables: Tables, resource: str) -> Floats:
     """By the spec alone, as the descheduler counts."""
     if resource == "pods":
         return scheduled(tables, resource)
+    if resource in RESOURCES:
+        return sum_on_nodes(tables, row_of(tables.pods.specified, resource))
     return sum_on_nodes(tables, floats([shape.specified.of(resource) for shape in tables.shapes])[tables.pods.cohort])

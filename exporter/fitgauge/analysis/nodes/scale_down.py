@@ -1,17 +1,18 @@
 """Which nodes an autoscaler would consider removing, and what pins them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from fitgauge.analysis import drain_rules, karpenter, node_load
-from fitgauge.analysis.budgets import BudgetIndex
-from fitgauge.analysis.drain_rules import FREE, UNKNOWN, Context
+from fitgauge.analysis.nodes import drain_rules, karpenter, node_load
+from fitgauge.analysis.nodes.budgets import BudgetIndex
+from fitgauge.analysis.nodes.drain_rules import UNKNOWN, Context
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Bools, Floats, floats, only, ratio
 from fitgauge.model.node import Node
-from fitgauge.model.resources import RESOURCES
+from fitgauge.model.pod import Pod
+from fitgauge.model.resources import COMPUTE
 from fitgauge.model.settings.scale_down import ScaleDownSettings
 
 _GPU_LABELS = {
@@ -42,41 +43,55 @@ class ScaleDown:
     utilization: Floats
     candidate: Floats
     blocked: Floats  # of candidates: 1, 0, or unknown where it depends on budgets that can't be read
-    blockers: list[Blocker]
+    blockers: list[Blocker]  # the one that the autoscaler names, for each pod or node
+    # For each of those: every reason, which begins with that one, and what it is about.
+    reasons: list[list[tuple[str, str]]] = field(default_factory=list)
 
 
 def assess_scale_down(budgets: BudgetIndex, tables: Tables, flags: ScaleDownSettings) -> ScaleDown:
     snapshot, nodes, pods = tables.snapshot, tables.nodes.records, tables.pods
     context = Context(snapshot, flags, flags.minor_version, budgets)
-    budgets.begin_tick(snapshot.budgets)
     gpus = [_gpu_resource(node) for node in nodes]
     utilization = _utilization(tables, flags, gpus)
     threshold = floats([flags.gpu_utilization_threshold if gpu else flags.utilization_threshold for gpu in gpus])
     candidate = utilization <= threshold if context.version >= 35 else utilization < threshold
 
     blocked = only(np.zeros(len(nodes)), candidate)
-    blockers = []
+    blockers, reasons = [], []
     by_karpenter = [karpenter.owns(node) for node in nodes]
     autoscalers = ["karpenter" if owned else "cluster-autoscaler" for owned in by_karpenter]
     pinned = set()
     for row in np.flatnonzero(candidate).tolist():
         node = nodes[row]
-        if reason := (karpenter.node_reason if by_karpenter[row] else drain_rules.node_reason)(node, context):
-            blockers.append(Blocker(node.name, node.pool, "", "", "", "", autoscalers[row], reason))
+        if found := list((karpenter if by_karpenter[row] else drain_rules).node_reasons(node, context)):
+            blockers.append(Blocker(node.name, node.pool, "", "", "", "", autoscalers[row], found[0]))
+            reasons.append([(reason, "") for reason in found])
             pinned.add(row)
     on_candidates = np.flatnonzero(np.append(candidate, False)[pods.node])
     columns = (on_candidates, pods.node[on_candidates], pods.workload[on_candidates])
     for index, row, workload in zip(*(column.tolist() for column in columns), strict=True):
         pod = pods.records[index]
-        verdict = (karpenter.pod_verdict if by_karpenter[row] else drain_rules.pod_verdict)(pod, context)
-        if verdict == UNKNOWN:
+        found = list((karpenter if by_karpenter[row] else drain_rules).pod_verdicts(pod, context))
+        if found and found[0] == UNKNOWN:
             blocked[row] = np.nan
-        elif verdict != FREE:
+        elif found:
             node, (namespace, kind, name) = nodes[row], tables.workloads[workload]
-            blockers.append(Blocker(node.name, node.pool, namespace, pod.name, kind, name, autoscalers[row], verdict))
+            blockers.append(Blocker(node.name, node.pool, namespace, pod.name, kind, name, autoscalers[row], found[0]))
+            reasons.append([(reason, _subject(reason, pod, budgets)) for reason in found if reason != UNKNOWN])
             pinned.add(row)
     blocked[list(pinned)] = 1
-    return ScaleDown(utilization, only(candidate.astype(np.float64), ~np.isnan(utilization)), blocked, blockers)
+    known_candidate = only(candidate.astype(np.float64), ~np.isnan(utilization))
+    return ScaleDown(utilization, known_candidate, blocked, blockers, reasons)
+
+
+def _subject(reason: str, pod: Pod, budgets: BudgetIndex) -> str:
+    if reason == "LocalStorageRequested":
+        return "volumes: " + ",".join(drain_rules.unsafe_volumes(pod.shape))
+    if reason in ("NotEnoughPdb", "MultiplePdbs"):
+        covering = budgets.covering(pod) or ()
+        names = [each.name for each in covering if reason == "MultiplePdbs" or each.disruptions_allowed < 1]
+        return "budgets: " + ",".join(sorted(names))
+    return ""
 
 
 def _gpu_resource(node: Node) -> str | None:
@@ -104,7 +119,7 @@ def _utilization(tables: Tables, flags: ScaleDownSettings, gpus: list[str | None
     def share(resource: str) -> Floats:
         return _share(tables, flags, resource, counted & ~ignored, ignored)
 
-    utilization: Floats = np.maximum(*map(share, RESOURCES))
+    utilization: Floats = np.maximum(*map(share, COMPUTE))
     for gpu in set(filter(None, gpus)):
         # A GPU that is not allocatable yet counts as idle.
         of_gpu = only(np.nan_to_num(share(gpu)), ~np.isnan(utilization))
@@ -113,7 +128,7 @@ def _utilization(tables: Tables, flags: ScaleDownSettings, gpus: list[str | None
 
 
 def _share(tables: Tables, flags: ScaleDownSettings, resource: str, counted: Bools, ignored: Bools) -> Floats:
-    by_pod = floats([shape.scheduled.of(resource) for shape in tables.shapes])[tables.pods.cohort]
+    by_pod = node_load.charges(tables, resource)
     requested = node_load.sum_on_nodes(tables, only(by_pod, counted))
     for pod in tables.waiting:
         row = tables.nodes.rows.get(pod.nominated_node)

@@ -1,0 +1,94 @@
+"""Turns one tick's columns into a record for each workload container."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from fitgauge.analysis.findings import Finding
+from fitgauge.analysis.namespaces import left_in_quotas
+from fitgauge.analysis.ratios import GroupSums
+from fitgauge.analysis.records import ContainerRecord, PoolAmounts, PoolRecord, ResourceRecord
+from fitgauge.analysis.sizing.advice import Advice
+from fitgauge.analysis.sizing.cautions import CONFIDENCE
+from fitgauge.analysis.sizing.mesh import MeshDefault
+from fitgauge.analysis.tables import Tables
+from fitgauge.model.arrays import Floats, max_by, mean_by, min_by, only, optional
+from fitgauge.model.pod import Container
+from fitgauge.model.resources import AXIS, RESOURCES
+from fitgauge.model.workload import WorkloadContainer
+
+
+def container_records(
+    tables: Tables,
+    sums: GroupSums,
+    advice: Advice,
+    findings: Sequence[Finding],
+    resized: Collection[WorkloadContainer],
+    mesh_defaults: Mapping[str, MeshDefault],
+) -> Iterator[ContainerRecord]:
+    reasons: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for finding in findings:
+        reasons[finding[:4]].append(finding.reason)
+    groups_of = defaultdict(list)
+    for group, position in enumerate(tables.group_key.tolist()):
+        groups_of[position].append(group)
+    by_group = {resource: _pool_amounts(tables, sums, advice, resource) for resource in RESOURCES}
+    evidence = advice.evidence
+    statistics, growth = np.stack([evidence.basis, evidence.p95, evidence.peak], -1), optional(evidence.memory_growth)
+
+    nodes = tables.nodes.records
+    largest_node = {name: max((each.allocatable.get(name, 0) for each in nodes), default=None) for name in RESOURCES}
+    quota_left = left_in_quotas(tables)
+
+    def in_pool(group: int) -> PoolRecord:
+        amounts = {name: PoolAmounts(*optional(columns[group])) for name, columns in by_group.items()}
+        counts = int(sums.replicas[group]), int(sums.measured_replicas[group])
+        return PoolRecord(tables.groups[group].pool, tables.groups[group].role, *counts, amounts)
+
+    def of_resource(position: int, name: str) -> ResourceRecord:
+        basis, p95, peak = optional(statistics[AXIS[name], position])
+        left = quota_left.get((advice.keys[position].namespace, name), (None, None))
+        return ResourceRecord(basis, p95, peak, advice.recommendations[position].size(name), largest_node[name], left)
+
+    for position, (key, each) in enumerate(zip(advice.keys, advice.recommendations, strict=True)):
+        yield ContainerRecord(
+            key,
+            each.container,
+            pools=tuple(map(in_pool, groups_of[position])) or (_without_pods(each.container),),
+            resources={name: of_resource(position, name) for name in RESOURCES},
+            history_seconds=float(evidence.history_seconds[position]),
+            memory_growth=growth[position],
+            findings=(*reasons.get(key, ()), *reasons.get((*key.workload, ""), ())),
+            preferences=each.preferences,
+            guaranteed=each.guaranteed,
+            resized=key in resized,
+            cautions=each.cautions,
+            confidence=CONFIDENCE[each.confidence] if each.has_advice else None,
+            vpa_mode=advice.vertical_autoscalers.get(key.workload),
+            mesh_default=mesh_defaults.get(each.container.sidecar) if each.container.injected else None,
+        )
+
+
+def _pool_amounts(tables: Tables, sums: GroupSums, advice: Advice, resource: str) -> Floats:
+    """For each group, the fields of PoolAmounts."""
+    containers, fit = tables.containers, sums.fit(resource)
+    group, size = containers.group, len(tables.groups)
+    highest, lowest = (by(group, containers.request(resource), size) for by in (max_by, min_by))
+    columns = (
+        highest,
+        only(lowest, lowest != highest),
+        max_by(group, containers.limit(resource), size),
+        mean_by(group, containers.used(resource), size),
+        fit.request_to_usage,
+        fit.unused,
+        advice.reclaimable[resource],
+        advice.missing[resource],
+    )
+    return np.stack(columns, axis=1)
+
+
+def _without_pods(container: Container) -> PoolRecord:
+    in_force = container.in_force
+    amounts = {name: PoolAmounts(in_force.request(name), None, in_force.limit(name)) for name in RESOURCES}
+    return PoolRecord("", container.role, 0, None, amounts)

@@ -1,0 +1,1 @@
+"""Money is nodes: what each costs, and whose requests hold it."""

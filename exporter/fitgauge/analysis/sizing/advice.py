@@ -1,0 +1,142 @@
+"""Recommended requests for every workload container, and what following them would free."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from fitgauge.analysis.sizing.needs import Evidence, Need, list_needs, weigh_evidence
+from fitgauge.analysis.sizing.preferences import PreferenceFinder, Preferences
+from fitgauge.analysis.sizing.proposal import PodFacts, Policies
+from fitgauge.analysis.sizing.recommendation import Growth, Recommendation, growth_of, is_raise, recommend
+from fitgauge.analysis.sizing.replicas import MinReplicas, fewest_replicas
+from fitgauge.analysis.sizing.room import Raised, Room
+from fitgauge.analysis.sizing.rules import size_pod
+from fitgauge.analysis.sizing.subjects import Subjects, labels_by_workload
+from fitgauge.analysis.sizing.surroundings import Rollbacks, Surroundings
+from fitgauge.analysis.tables import Tables
+from fitgauge.history.summary import Past
+from fitgauge.model.arrays import Floats, sum_by
+from fitgauge.model.pod import PodShape
+from fitgauge.model.resources import AXIS, DECLARED, RESOURCES
+from fitgauge.model.settings import Settings
+from fitgauge.model.workload import Workload, WorkloadContainer
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    keys: list[WorkloadContainer]  # those of Tables, then those of workloads that have no pod now
+    recommendations: list[Recommendation]  # for each key, from its newest pod
+    evidence: Evidence  # for each key
+    by_cohort: list[tuple[Recommendation, ...]]
+    reclaimable: dict[str, Floats]  # by resource, for each of Tables.groups
+    missing: dict[str, Floats]
+    vertical_autoscalers: dict[Workload, str]  # the update mode, of those that act
+    history_rows: int = 0
+    history_dropped: int = 0
+    fewest_replicas: dict[int, MinReplicas] = field(default_factory=dict)  # by cohort; budgets are yet to have a say
+
+    def oversize_allowed(self) -> set[Workload]:
+        """The workloads that say they are idle by design."""
+        pairs = zip(self.keys, self.recommendations, strict=True)
+        return {key.workload for key, each in pairs if each.preferences.oversize_allowed}
+
+
+class _Sized(NamedTuple):
+    shape: PodShape  # held so that its id is not reused
+    inputs: tuple[list[Need], list[Preferences], Policies]
+    recommendations: tuple[Recommendation, ...]
+    growth: list[Growth]
+    fewest_replicas: MinReplicas | None
+
+
+# By the id of a shape. A pod is sized again only when what the rules read has moved.
+SizingCache = dict[int, _Sized]
+
+
+def advise(
+    tables: Tables, subjects: Subjects, past: Past, rollbacks: Rollbacks, settings: Settings, earlier: SizingCache
+) -> tuple[Advice, SizingCache]:
+    shapes, workloads, shape_keys, keys, oldest_first = subjects
+    finder = PreferenceFinder(settings.advice)
+    labels = labels_by_workload(tables) if finder.reads_labels else {}
+    preferences = [
+        finder.find(shape, own, labels.get(w, ())) for shape, own, w in zip(shapes, shape_keys, workloads, strict=True)
+    ]
+    profile_of = {k: p.profile for at in oldest_first for k, p in zip(shape_keys[at], preferences[at], strict=True)}
+    evidence = weigh_evidence(tables, keys, past, settings.advice, [profile_of[key] for key in keys])
+    need_of = dict(zip(keys, list_needs(tables, past, evidence), strict=True))
+
+    surroundings = Surroundings(tables, rollbacks)
+    cache: SizingCache = {}
+    sized = []
+    for shape, own, preferred, workload in zip(shapes, shape_keys, preferences, workloads, strict=True):
+        inputs = [need_of[key] for key in own], preferred, surroundings.of(workload)
+        known = cache.get(id(shape)) or earlier.get(id(shape))
+        cache[id(shape)] = known if known and known.inputs == inputs else _size(shape, inputs)
+        sized.append(cache[id(shape)])
+    by_shape = _within_room(tables, workloads, sized, settings.packing.headroom)
+
+    newest: dict[WorkloadContainer, Recommendation] = {}
+    for position in oldest_first:
+        newest.update(zip(shape_keys[position], by_shape[position], strict=True))
+    by_cohort = by_shape[: len(tables.shapes)]
+    advice = Advice(
+        keys,
+        [newest[key] for key in keys],
+        evidence,
+        by_cohort,
+        reclaimable=_sum_by_group(tables, [each.frees for own in by_cohort for each in own]),
+        missing=_sum_by_group(tables, [each.takes for own in by_cohort for each in own]),
+        vertical_autoscalers=surroundings.update_modes(workloads),
+        fewest_replicas={at: each.fewest_replicas for at, each in enumerate(sized) if each.fewest_replicas},
+    )
+    return advice, cache
+
+
+def _size(shape: PodShape, inputs: tuple[list[Need], list[Preferences], Policies]) -> _Sized:
+    sizes = [size_pod(PodFacts(shape, *inputs, resource)) for resource in DECLARED.values()]
+    recommendations = recommend(shape, sizes, inputs[1])
+    return _Sized(shape, inputs, recommendations, growth_of(shape, recommendations), fewest_replicas(shape, *inputs))
+
+
+def _within_room(
+    tables: Tables, workloads: list[Workload], sized: list[_Sized], headroom: float
+) -> list[tuple[Recommendation, ...]]:
+    raised: dict[tuple[Workload, str], dict[int, Raised]] = defaultdict(dict)
+    for position, each in enumerate(sized):
+        for growth in each.growth:
+            cohort = position if position < len(tables.shapes) else None
+            raised[workloads[position], growth.resource][position] = Raised(
+                each.shape, cohort, growth, each.inputs[2].max_replicas
+            )
+
+    def is_urgent(claim: tuple[Workload, str]) -> bool:
+        cautions = {name for at in raised[claim] for each in sized[at].recommendations for name in each.cautions}
+        return not cautions.isdisjoint(("OomKilled", "Rollback"))
+
+    by_shape, room = [each.recommendations for each in sized], Room(tables, headroom)
+    for workload, resource in sorted(raised, key=lambda claim: (not is_urgent(claim), claim)):
+        if reason := room.claim(workload, list(raised[workload, resource].values())):
+            for position in raised[workload, resource]:
+                by_shape[position] = _without_raise(sized[position], by_shape[position], resource, reason)
+    return by_shape
+
+
+def _without_raise(
+    sized: _Sized, advice: tuple[Recommendation, ...], resource: str, reason: str
+) -> tuple[Recommendation, ...]:
+    _, preferences, policies = sized.inputs
+    in_one_sum = any(target.resource == resource for target in policies.targets or ())  # a cut may rest on the raise
+    by_resource = [[each.size(name) for each in advice] for name in RESOURCES]
+    by_resource[AXIS[resource]] = [
+        size.withhold(reason) if is_raise(each, resource) or (in_one_sum and not size.withheld) else size
+        for each, size in zip(advice, by_resource[AXIS[resource]], strict=True)
+    ]
+    return recommend(sized.shape, by_resource, preferences)
+
+
+def _sum_by_group(tables: Tables, by_spec: list[tuple[float, ...]]) -> dict[str, Floats]:
+    amounts = np.array(by_spec).reshape(-1, len(RESOURCES))[tables.containers.spec]
+    return {name: sum_by(tables.containers.group, amounts[:, AXIS[name]], len(tables.groups)) for name in RESOURCES}

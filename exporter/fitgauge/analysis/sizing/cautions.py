@@ -1,0 +1,48 @@
+"""The closed list of what can hold advice back, with what each means. The docs' table is generated from it."""
+
+# With these there is no advice on the resource.
+WITHHELD = {
+    "LimitRangeForbids": "the namespace's LimitRange forbids a safe value",
+    "PodLevelResources": "the pod sets this resource for all its containers together",
+    "AutoscalerUnknown": "an HPA may target it, but HPAs or the workload's owners can't be read",
+    "Ignored": "a rule in the config ignores it",
+    "Placeholder": "it is a placeholder, which reserves room on purpose",
+    "VirtualMachine": "it runs a virtual machine, whose size is set on the machine",
+    "UnlikePods": "its owner runs pods from unlike templates, which share one history",
+    "NoNodeFits": "it needs more, but would then fit no node that it may run on",
+    "CrowdsSmallestNode": "it needs more, but that would crowd a node that this DaemonSet must run on",
+    "QuotaForbids": "it needs more, but the namespace's ResourceQuota would refuse its pods",
+}
+CAUTIONS = WITHHELD | {
+    "OversizeAllowed": "it is annotated as idle by design, so nothing is cut",
+    "BadAnnotation": "one of its fitgauge.io annotations can't be read, so nothing is cut",
+    "IncompleteHistory": "Prometheus gave only a part of its history, so nothing is cut",
+    "CrashLooping": "a pod keeps crashing, so its usage is not that of a working one and nothing is cut",
+    "TemplateAhead": "its template asks for more than its pods have yet, which is not taken back",
+    "Rollback": "a cut in the last 14 days did harm, so it gets at least what it had before",
+    "UserFloor": "it is raised to the floor in your rule or annotation",
+    "UserCap": "it needs more than the cap in your rule",
+    "Guaranteed": "the pod stays Guaranteed",
+    "LimitRange": "it is raised to what the LimitRange allows",
+    "HorizontalAutoscaler": "an HPA targets its utilization, so the request follows the HPA's arithmetic",
+    "MaxReplicas": "with less, its highest total load would not fit in the HPA's maxReplicas",
+    "RequestKeepsReplicasUp": "even idle replicas are at the HPA's memory target, so the request keeps replicas up",
+    "VerticalAutoscaler": "a VPA sets this request",
+    "Throttled": "it is throttled, so usage is only a lower bound and CPU is not cut",
+    "Limit": "it is held at its CPU limit, which must rise",
+    "NeverUnderLoad": "it was never seen under load, so it may be a standby that needs more when it takes over",
+    "OomKilled": "it was OOM-killed, so memory is not cut, and is at least 20% over the limit of that time",
+    "MemoryLeak": "its memory keeps growing, or did before a restart, so that is not cut",
+    "PageCache": "it is held at the limit: page cache fills any limit, and there was no OOM kill",
+    "InitialHeap": "it is set to take a heap of about this size, whatever it has touched so far",
+    "DeclaredHeap": "the limit leaves room for its declared heap",
+    "HeapOverLimit": "its declared heap is larger than its limit, so one of the two is wrong",
+    "HeapFollowsLimit": "its runtime takes its heap from the limit, so the limit stays",
+    "HeapFollowsRequest": "its runtime takes its heap from the request, so the request stays",
+    "HeapUnknown": "its runtime's memory settings may come from a ConfigMap, a Secret or a file",
+    "InitContainer": "it is too brief to measure, so it gets the CPU that the pod reserves anyway",
+    "InitContainerMemory": "an init container that is too brief to measure requests more, which blocks the saving",
+}
+WITHHELD_REASONS = ("TooLittleHistory", *WITHHELD)
+CONFIDENCE = ("low", "medium", "high")
+HIGH = CONFIDENCE.index("high")

@@ -1,0 +1,32 @@
+"""Sizing rules for CPU."""
+
+from msgspec.structs import replace
+
+from fitgauge.analysis.sizing.proposal import Facts, Size
+
+
+def limit_must_rise(size: Size, facts: Facts) -> Size:
+    if facts.limit and (facts.need.throttled or (size.request or 0) > facts.limit):
+        return replace(size, limit_must_rise=True)
+    return size
+
+
+def throttled(size: Size, facts: Facts) -> Size:
+    """Usage under throttling is only a lower bound of demand."""
+    return size.at_least(facts.request, "Throttled").caution("Throttled") if facts.need.throttled else size
+
+
+def within_limit(size: Size, facts: Facts) -> Size:
+    return size.moved_to(facts.limit, "Limit") if 0 < facts.limit < (size.request or 0) else size
+
+
+def guaranteed(size: Size, facts: Facts) -> Size:
+    """An integer request may hold exclusive cores."""
+    return size.moved_to(facts.request, "Guaranteed") if facts.guaranteed else size
+
+
+def never_under_load(size: Size, facts: Facts) -> Size:
+    """It goes by CPU, and is said of any cut."""
+    cut = (size.request or 0) < facts.request
+    may_stand_by = facts.container.role == "app" and facts.pod.shape.workload.kind != "DaemonSet"
+    return size.caution("NeverUnderLoad") if cut and facts.need.idle and may_stand_by else size

@@ -1,0 +1,137 @@
+"""Sizing rules for workloads that a HorizontalPodAutoscaler scales by utilization.
+
+An HPA divides the usage of a target's containers by their requests. While it is in control, usage follows the request,
+so a request that followed usage would never settle. It is not in control when usage stays under its target, or when it
+can add no replica. Only then does the request move.
+"""
+
+from fitgauge.analysis.sizing.proposal import Facts, Size
+from fitgauge.analysis.sizing.vertical import controlling_policy
+from fitgauge.model.injection import annotation_keys
+from fitgauge.model.policies import UtilizationTarget
+
+_TOLERANCE = 0.1  # an HPA does nothing while utilization is this near its target
+
+
+def unknown_autoscaler(size: Size, facts: Facts) -> Size:
+    if facts.pod.policies.targets is None and facts.container.role != "init" and not facts.before_harm:
+        return size.withhold("AutoscalerUnknown")
+    return size
+
+
+def follow_the_target(size: Size, facts: Facts) -> Size:
+    requests = [_request_under(target, facts) for target in _targets(facts)]
+    return size.moved_to(max(requests), "HorizontalAutoscaler") if requests else size
+
+
+def fit_in_max_replicas(size: Size, facts: Facts) -> Size:
+    policies = facts.pod.policies
+    for target in _targets(facts):
+        members = _members(target, facts)
+        required = sum(each.need.cpu_total for each in members) / (target.fraction * policies.max_replicas)
+        # Start-up bursts count in the total and not for the HPA, so only one that did run out gets a raise.
+        if facts.need.most_replicas < policies.max_replicas:
+            required = min(required, sum(each.request for each in members))
+        short = round(required - sum(_what_it_will_have(target, each) for each in members), 9)
+        if short > 0 and facts.container is _largest_application(members).container:
+            request = facts.resource.round_up(_request_under(target, facts) + short)
+            size = size.at_least(min(request, _most(target, facts)), "MaxReplicas")
+    return size
+
+
+def request_keeps_replicas_up(size: Size, facts: Facts) -> Size:
+    """Memory seldom falls when replicas are added, so an idle level at the target never lets the HPA scale down."""
+    for target in _targets(facts):
+        members = _members(target, facts)
+        idle, requested = sum(each.need.memory_low or 0 for each in members), sum(each.request for each in members)
+        if facts.pod.policies.above_min_replicas and 0 < requested * target.fraction * (1 - _TOLERANCE) <= idle:
+            return size.caution("RequestKeepsReplicasUp")
+    return size
+
+
+def _targets(facts: Facts) -> list[UtilizationTarget]:
+    if facts.needed is None or facts.container.role == "init":
+        return []
+    return [
+        target
+        for target in facts.pod.policies.targets or ()
+        if target.resource == facts.resource.name and target.container in (None, facts.container.name)
+    ]
+
+
+def _members(target: UtilizationTarget, facts: Facts) -> list[Facts]:
+    """The containers in the HPA's sum, which injected and native sidecars are among."""
+    return [
+        Facts(facts.pod, position)
+        for position, each in enumerate(facts.pod.shape.containers)
+        if each.role != "init" and target.container in (None, each.name)
+    ]
+
+
+def _request_under(target: UtilizationTarget, facts: Facts) -> float:
+    members = _members(target, facts)
+    if not _may_move(target, members):
+        return facts.request if _has_request(facts) else _wanted(target, facts)
+    request = _wanted(target, facts)
+    if facts.container is _largest_application(members).container:
+        # What a container that can't follow lacks in the sum is made up here.
+        request += sum(
+            max(_wanted(target, m) - _reachable(target, m), 0) for m in members if m.container is not facts.container
+        )
+    return min(facts.resource.round_up(request), _most(target, facts))
+
+
+def _may_move(target: UtilizationTarget, members: list[Facts]) -> bool:
+    if any(each.needed is None for each in members):
+        return False
+    # One container without a request fails the whole metric. An explicit 0 does not.
+    broken = not all(map(_has_request, members)) or not any(each.request for each in members)
+    under_target = sum(_wanted(target, each) for each in members) < sum(each.request for each in members)
+    return broken or under_target or members[0].pod.policies.at_max_replicas
+
+
+def _wanted(target: UtilizationTarget, facts: Facts) -> float:
+    """The request at which its need is the target. A target over 100% is no reason to request less than the need."""
+    needed = facts.needed or 0.0
+    wanted = max(needed / target.fraction, min(needed, facts.request))
+    if not facts.resource.compressible:
+        # Idle replicas keep their memory. The HPA sheds one of n only where utilization is under (n - 1) / n of its
+        # target, so a cut leaves it the way down to its minimum, and a raise at least gets out of its tolerance.
+        at_target, least = (facts.need.memory_low or 0) / target.fraction, facts.pod.policies.min_replicas
+        wanted = max(wanted, at_target / (1 - _TOLERANCE * 1.5), min(at_target * (least + 1) / least, facts.request))
+    return facts.resource.round_up(wanted)
+
+
+def _reachable(target: UtilizationTarget, facts: Facts) -> float:
+    if _is_fixed(facts):
+        return facts.request
+    limit = facts.limit if facts.resource.compressible else 0
+    caps = (limit, facts.preferences.most.get(facts.resource.name))
+    return min([_wanted(target, facts), *(cap for cap in caps if cap)])
+
+
+def _what_it_will_have(target: UtilizationTarget, facts: Facts) -> float:
+    return facts.request if _is_fixed(facts) or facts.needed is None else _request_under(target, facts)
+
+
+def _most(target: UtilizationTarget, facts: Facts) -> float:
+    """No raise may put the HPA's threshold where the limit keeps usage from reaching it."""
+    if not facts.limit or (target.fraction <= 1 and not facts.resource.compressible):
+        return float("inf")
+    step = facts.resource.step
+    return max(facts.request, round(facts.limit / (target.fraction * (1 + _TOLERANCE)) // step * step, 9))
+
+
+def _largest_application(members: list[Facts]) -> Facts:
+    return max(members, key=lambda each: (not _is_fixed(each), each.container.role == "app", each.needed or 0))
+
+
+def _is_fixed(facts: Facts) -> bool:
+    """Whether no patch of ours can resize it."""
+    injected = facts.container.injected or (bool(facts.pod.policies.template) and facts.in_template is None)
+    out_of_reach = injected and not annotation_keys(facts.container.name)
+    return out_of_reach or facts.preferences.ignore or controlling_policy(facts) is not None
+
+
+def _has_request(facts: Facts) -> bool:
+    return facts.container.in_force.request(facts.resource.name) is not None

@@ -1,0 +1,64 @@
+"""Sizing rules that keep advice inside the namespace's LimitRanges."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from fitgauge.analysis.sizing.proposal import Facts, PodFacts, Size
+from fitgauge.model.charging import charge_with
+
+
+class Bounds(NamedTuple):
+    least: float
+    most: float
+    ratio: float  # of the limit to the request
+
+
+def bounds(pod: PodFacts, scope: str = "Container") -> Bounds:
+    """The strictest of all the LimitRanges."""
+    name, found = pod.resource.name, Bounds(0.0, math.inf, math.inf)
+    for item in pod.policies.limits:
+        if item.type == scope:
+            found = Bounds(
+                max(found.least, item.min.get(name, 0)),
+                min(found.most, item.max.get(name, math.inf)),
+                min(found.ratio, item.max_limit_request_ratio.get(name) or math.inf),
+            )
+    return found
+
+
+def minimum(size: Size, facts: Facts) -> Size:
+    return size.at_least(bounds(facts.pod).least, "LimitRange")
+
+
+def cpu_ratio(size: Size, facts: Facts) -> Size:
+    return size.at_least(facts.resource.round_up(facts.limit / bounds(facts.pod).ratio), "LimitRange")
+
+
+def memory_ratio(size: Size, facts: Facts) -> Size:
+    limit = size.limit or 0
+    return size.at_least(min(facts.resource.round_up(limit / bounds(facts.pod).ratio), limit), "LimitRange")
+
+
+def maximum(size: Size, facts: Facts) -> Size:
+    """A raised limit may give up its headroom, and nothing else gives way."""
+    most = bounds(facts.pod).most
+    kept_limit = min(size.limit or facts.limit, facts.limit)
+    if max(size.request or 0, kept_limit, facts.peak if size.limit_must_rise else 0) > most:
+        return size.withhold("LimitRangeForbids")
+    return replace(size, limit=most) if (size.limit or 0) > most else size
+
+
+def whole_pod(sizes: Sequence[Size], pod: PodFacts) -> Sequence[Size]:
+    if not any(item.type == "Pod" for item in pod.policies.limits):
+        return sizes
+    name, pairs = pod.resource.name, list(zip(pod.shape.containers, sizes, strict=True))
+    request = charge_with(pod.shape, name, {each.name: size.request for each, size in pairs if size.request})
+    new_limits = {each.name: (own := each.in_force.limit(name)) and (size.limit or own) for each, size in pairs}
+    limit = charge_with(pod.shape, name, new_limits)
+    least, most, ratio = bounds(pod, "Pod")
+    if request < least or max(request, limit) > most or limit / ratio > request:
+        return [size if size.withheld else size.withhold("LimitRangeForbids") for size in sizes]
+    return sizes

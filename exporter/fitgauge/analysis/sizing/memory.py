@@ -1,0 +1,53 @@
+"""Sizing rules for the memory request."""
+
+from fitgauge.analysis.sizing.proposal import Facts, Size
+from fitgauge.model.resources import MEMORY
+
+OOM_MARGIN = 0.2
+_BESIDE_THE_HEAP = 0.1
+_FILLED = 0.85  # of the limit
+_STORED_ERROR = 1.0005  # history rounds a peak up by as much
+
+
+def page_cache(size: Size, facts: Facts) -> Size:
+    """Page cache fills any limit, and the working set counts it. Only a kill shows that the limit is too low."""
+    filled = facts.need.oom_limit is None and _FILLED * facts.limit < facts.peak and peak_fits(facts)
+    return size.moved_to(facts.limit, "PageCache") if filled and (size.request or 0) > facts.limit else size
+
+
+def heap_follows_an_amount(size: Size, facts: Facts) -> Size:
+    """Usage would follow each change, so advice that followed usage would never settle."""
+    if facts.runtime.follows_request and facts.request:
+        return size.moved_to(facts.request, "HeapFollowsRequest")
+    if facts.runtime.follows_limit and peak_fits(facts) and (size.request or 0) > facts.limit:
+        return size.moved_to(facts.limit, "HeapFollowsLimit")
+    return size
+
+
+def oom_killed(size: Size, facts: Facts) -> Size:
+    if facts.need.oom_limit is None:
+        return size
+    return size.at_least(max(over_the_kill(facts), facts.request), "OomKilled").caution("OomKilled")
+
+
+def leak(size: Size, facts: Facts) -> Size:
+    return size.at_least(facts.request, "MemoryLeak").caution("MemoryLeak") if facts.need.leaking else size
+
+
+def initial_heap(size: Size, facts: Facts) -> Size:
+    """A cut also leaves room for what is outside the heap. That alone is no reason for a raise."""
+    for runtime in facts.runtimes:
+        if runtime.unreadable:
+            size = size.at_least(facts.request, "HeapUnknown")
+        heap = MEMORY.round_up(runtime.initial_heap or 0)
+        with_room = MEMORY.round_up(max(heap, runtime.claimed or 0) * (1 + _BESIDE_THE_HEAP))
+        size = size.at_least(max(heap, min(with_room, facts.request)), "InitialHeap")
+    return size
+
+
+def over_the_kill(facts: Facts) -> float:
+    return MEMORY.round_up((facts.need.oom_limit or 0) * (1 + OOM_MARGIN))
+
+
+def peak_fits(facts: Facts) -> bool:
+    return facts.limit > 0 and facts.peak <= facts.limit * _STORED_ERROR

@@ -1,0 +1,76 @@
+"""Sizing rules for the memory limit. One that is too low kills, so it stays unless there is a reason to move it."""
+
+from msgspec.structs import replace
+
+from fitgauge.analysis.sizing.cautions import HIGH
+from fitgauge.analysis.sizing.general import reason_not_to_cut
+from fitgauge.analysis.sizing.memory import over_the_kill, peak_fits
+from fitgauge.analysis.sizing.proposal import Facts, Size
+from fitgauge.model.resources import MEMORY, MI
+from fitgauge.model.settings.profiles import PROFILES
+
+LEAST_MEMORY_LIMIT = 32 * MI  # twice what container runtimes need to start
+OVER_THE_PEAK = 2
+# For a runtime's stacks, code and buffers: the larger of a share of the heap and an amount.
+_HEAP_ROOM, _LEAST_HEAP_ROOM = 0.25, 256 * MI
+
+
+def stay_or_rise(size: Size, facts: Facts) -> Size:
+    """A container that has no limit is given none."""
+    if not facts.limit:
+        return size
+    required = max(size.request or 0, over_the_kill(facts), 0 if peak_fits(facts) else facts.peak)
+    if required <= facts.limit:
+        return replace(size, limit=facts.limit)
+    return replace(size, limit=max(_with_headroom(required, facts), _over_the_heap(facts)), limit_must_rise=True)
+
+
+def fall(size: Size, facts: Facts) -> Size:
+    """Only where the user asks. Otherwise it notes how far the limit could fall."""
+    if size.limit != facts.limit or not _evidence_allows_a_fall(facts):
+        return size
+    by_usage = max(MEMORY.round_up(OVER_THE_PEAK * facts.peak), _with_headroom(size.request or 0, facts))
+    lowest = min(max(by_usage, _over_the_heap(facts)), facts.limit)
+    obstacle = _runtime_obstacle(facts)
+    if not facts.preferences.lower_limits:
+        return replace(size, lowest_limit=lowest) if lowest < facts.limit and not obstacle else size
+    if obstacle:
+        return size.caution(obstacle) if by_usage < facts.limit else size
+    return replace(size.caution("DeclaredHeap") if lowest > by_usage else size, limit=lowest)
+
+
+def guaranteed(size: Size, facts: Facts) -> Size:
+    return size.at_least(size.limit or 0, "Guaranteed") if facts.guaranteed else size
+
+
+def heap_over_limit(size: Size, facts: Facts) -> Size:
+    """We can't tell which of the two is the mistake, and won't vouch for that limit."""
+    if size.limit is None or size.limit >= (facts.runtime.max_heap or 0):
+        return size
+    if size.limit > facts.limit:  # a LimitRange kept it from rising further
+        return size.withhold("LimitRangeForbids")
+    return replace(size.caution("HeapOverLimit"), limit=None, limit_must_rise=True)
+
+
+def _evidence_allows_a_fall(facts: Facts) -> bool:
+    need = facts.need
+    # An HPA's threshold must stay within reach, and an init container's peak is seldom sampled.
+    scaled_by_memory = any(target.resource == "memory" for target in facts.pod.policies.targets or ())
+    harm = need.leaking or need.oom_limit is not None or scaled_by_memory or facts.container.role == "init"
+    return facts.confidence == HIGH and not harm and not reason_not_to_cut(facts)
+
+
+def _runtime_obstacle(facts: Facts) -> str:
+    if any(each.follows_limit for each in facts.runtimes):
+        return "HeapFollowsLimit"
+    return "HeapUnknown" if any(each.unreadable or each.imports_environment for each in facts.runtimes) else ""
+
+
+def _with_headroom(amount: float, facts: Facts) -> float:
+    margin = PROFILES[facts.preferences.profile].memory_limit_margin
+    return max(MEMORY.round_up(amount * (1 + margin)), LEAST_MEMORY_LIMIT)
+
+
+def _over_the_heap(facts: Facts) -> float:
+    heap = max((max(each.max_heap or 0, each.claimed or 0) for each in facts.runtimes), default=0)
+    return MEMORY.round_up(heap + max(heap * _HEAP_ROOM, _LEAST_HEAP_ROOM)) if heap else 0

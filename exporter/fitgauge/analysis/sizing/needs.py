@@ -1,0 +1,164 @@
+"""What each container needs, by its history, before any rule is considered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fitgauge.analysis.tables import Tables
+from fitgauge.history.layout import DAY, HOUR, SLOT_SECONDS, THROTTLED_RATIO
+from fitgauge.history.summary import Past
+from fitgauge.model.arrays import Floats, Ints, by_resource, ints, max_by, only, optional, ratio
+from fitgauge.model.duration import parse_duration
+from fitgauge.model.record import Record
+from fitgauge.model.resources import DECLARED, Resource
+from fitgauge.model.settings.advice import AdviceSettings
+from fitgauge.model.settings.profiles import PROFILES, Profile
+from fitgauge.model.workload import ONE_OFF_KINDS, WorkloadContainer
+
+_LEAST_CPU_MARGIN = 0.01  # hourly means blur the edges of a peak
+_MARGIN_ON_ONE_DAY = 0.30  # a short history has not seen the highest peak yet
+_DAYS_TO_CALL_A_PEAK_LONE = 13
+_HELD_BACK = 0.04
+_THROTTLED_SHARE = 0.05  # of the time
+_RUNS_TO_SEE = 2
+_IDLE_CORES = 0.03
+_COARSE_STEP = 1.02
+_CONFIDENT_FROM = (3 * DAY, 8 * DAY)  # medium, high
+_PROFILE_NUMBER = {name: number for number, name in enumerate(PROFILES)}
+_INTERMITTENT_KINDS = ONE_OFF_KINDS | {"CronJob"}  # the one-off kinds recur under `groupByLabels`
+
+
+class Need(Record, frozen=True):
+    """For the hungriest replica. The tuples have an entry for each resource."""
+
+    amounts: tuple[float | None, ...]  # headroom included; None is too little history
+    peaks: tuple[float | None, ...]  # None for a compressible resource
+    oom_limit: float | None  # the highest limit at which it was killed; 0 if it had none
+    throttled: bool
+    confidence: tuple[int, ...] = ()  # 0 low, 1 medium, 2 high
+    partial: bool = False  # some of its history may lack replicas
+    leaking: bool = False  # now, or in an earlier life
+    idle: bool = False  # never seen under load
+    cpu_total: float = 0.0  # the highest load of all replicas together
+    most_replicas: int = 0
+    memory_low: float | None = None  # what it holds in its quiet hours
+    steady_replicas: int = 0  # their number through the last week; 0 if it moved
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What history holds on each container that was asked for."""
+
+    history_seconds: Floats
+    memory_growth: Floats  # bytes a second
+    # These have a row for each resource.
+    basis: Floats  # what the need is worked out from: the busy level, or the peak
+    p95: Floats
+    peak: Floats
+    need: Floats
+
+
+def weigh_evidence(
+    tables: Tables, keys: Sequence[WorkloadContainer], past: Past, settings: AdviceSettings, profiles: Sequence[str]
+) -> Evidence:
+    """`keys` begins with those of `tables`, and `profiles` names the profile of each."""
+    least_seconds = parse_duration(settings.min_history)
+    seconds = _history_seconds(tables, keys, past, least_seconds)
+    chosen = ints([_PROFILE_NUMBER[name] for name in profiles])
+    basis = by_resource(lambda name: _basis(DECLARED[name], past, chosen))
+    needs = [_need(each, past, seconds, chosen) for each in DECLARED.values()]
+    return Evidence(
+        history_seconds=np.nan_to_num(seconds),
+        memory_growth=past["memory_growth"],
+        basis=basis,
+        p95=by_resource(lambda name: past[DECLARED[name].key("p95")]),
+        peak=by_resource(lambda name: past[DECLARED[name].key("peak")]),
+        need=only(np.array(needs), seconds >= least_seconds),
+    )
+
+
+def list_needs(tables: Tables, past: Past, evidence: Evidence) -> list[Need]:
+    containers = tables.containers
+    throttled = past["throttled_share"] > _THROTTLED_SHARE
+    throttled |= max_by(containers.key, containers.usage.throttled_ratio, len(throttled)) > THROTTLED_RATIO
+    # No rule reads a CPU peak, and each new one would have the pod sized again.
+    peaks = only(evidence.peak, np.array([[not each.compressible] for each in DECLARED.values()]))
+    by_key = (zip(*map(optional, amounts), strict=True) for amounts in (evidence.need, peaks))
+    confidence = _confidence(past, evidence.history_seconds, tables.snapshot.backfill_progress)
+    return list(
+        map(
+            Need,
+            *by_key,
+            optional(past["oom_limit_bytes"]),
+            throttled.tolist(),
+            zip(*confidence.tolist(), strict=True),
+            (past["partial_hours"] > 0).tolist(),
+            (past["leaking"] > 0).tolist(),
+            (past["cpu_peak_cores"] < _IDLE_CORES).tolist(),
+            np.nan_to_num(_coarse(past["cpu_total_cores"])).tolist(),
+            np.nan_to_num(past["most_replicas"]).astype(np.intp).tolist(),
+            optional(_coarse(past["memory_p10_bytes"])),
+            np.nan_to_num(past["steady_replicas"]).astype(np.intp).tolist(),
+        )
+    )
+
+
+def _confidence(past: Past, history_seconds: Floats, backfill_progress: float | None) -> Ints:
+    """With a row for each resource."""
+    # Daily and weekly peaks of CPU are found in hourly means, which a format 1 state file lacks.
+    hourly_seconds = history_seconds * np.nan_to_num(ratio(past["cpu_hourly_seconds"], past["cpu_seconds"]))
+    seconds = by_resource(lambda name: hourly_seconds if DECLARED[name].compressible else history_seconds)
+    levels = np.digitize(seconds + 2 * SLOT_SECONDS, _CONFIDENT_FROM)  # the first and last slots are seen in part
+    if backfill_progress is not None and backfill_progress < 1:
+        levels[levels < len(_CONFIDENT_FROM)] = 0
+    return np.where(past["partial_hours"] > 0, 0, levels)
+
+
+def _coarse(amounts: Floats) -> Floats:
+    """Rounded up, since a pod is sized again whenever its Need changes. Zero is unknown."""
+    steps: Floats = np.ceil(np.log(only(amounts, amounts > 0)) / np.log(_COARSE_STEP))
+    return _COARSE_STEP**steps
+
+
+def _history_seconds(tables: Tables, keys: Sequence[WorkloadContainer], past: Past, least_seconds: float) -> Floats:
+    """Gaps don't count, except for what runs only now and then, once two of its runs were seen."""
+    intermittent = np.array([key.kind in _INTERMITTENT_KINDS and key not in tables.one_offs for key in keys], bool)
+    intermittent[tables.containers.key[~tables.containers.long_running]] = True
+    covered = np.minimum(past["span_seconds"], past["cpu_seconds"] + SLOT_SECONDS)
+    runs_seen = past["hours_with_samples"] >= min(_RUNS_TO_SEE, least_seconds / HOUR)
+    return np.where(intermittent & runs_seen, past["span_seconds"], covered)
+
+
+def _basis(resource: Resource, past: Past, chosen: Ints) -> Floats:
+    if not resource.compressible:
+        return past[resource.key("peak")]
+    quantile: Floats = np.choose(chosen, [past[f"cpu_{name}_cores"] for name in PROFILES])
+    return np.fmax(quantile, past["cpu_least_cores"])
+
+
+def _need(resource: Resource, past: Past, seconds: Floats, chosen: Ints) -> Floats:
+    """With headroom. A small move is held back, unless that would leave a peak or a recurring level uncovered."""
+    amount = np.choose(chosen, [_with_headroom(resource, past, seconds, name) for name in PROFILES])
+    wanted = (np.ceil((np.maximum(amount, resource.least) / resource.step).round(6)) * resource.step).round(9)
+    held = past[resource.key("advised")]
+    least = past["cpu_least_cores"] * (1 + _LEAST_CPU_MARGIN) if resource.compressible else wanted
+    return np.where((np.abs(wanted - held) < held * _HELD_BACK) & (held >= least), held, wanted)
+
+
+def _with_headroom(resource: Resource, past: Past, seconds: Floats, profile_name: str) -> Floats:
+    profile = PROFILES[profile_name]
+    if resource.compressible:
+        busy = past[f"cpu_{profile_name}_cores"] * (1 + profile.cpu_margin)
+        return np.fmax(busy, past["cpu_least_cores"] * (1 + profile.recurring_cpu_margin))
+    days = np.fmax(seconds / DAY, 1)
+    varying = np.fmin(past[f"{resource.slug}_variation"] / 2, profile.varying_memory_margin)
+    margin = profile.steady_memory_margin + varying + _MARGIN_ON_ONE_DAY / days
+    peak = past[resource.key("peak")]
+    usual = np.where(days >= _DAYS_TO_CALL_A_PEAK_LONE, past[resource.key("usual_peak")], peak)
+    return np.fmax(usual * (1 + margin), peak * (1 + profile.steady_memory_margin / 2))
+
+
+def cpu_basis_words(profile: Profile) -> str:
+    """Names `Evidence.basis` for CPU."""
+    return f"busy level (p{profile.cpu_quantile * 100:.0f}, or a recurring peak)"

@@ -1,0 +1,110 @@
+"""What a sizing rule is given, and what it returns."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from fitgauge.analysis.sizing.needs import Need
+from fitgauge.analysis.sizing.preferences import Preferences
+from fitgauge.model.pod import Amounts, Container, PodShape
+from fitgauge.model.policies import LimitRangeItem, UtilizationTarget, VerticalAutoscaler
+from fitgauge.model.record import Record
+from fitgauge.model.resources import AXIS, Resource
+from fitgauge.model.runtime import Runtime
+
+_NO_RUNTIME = Runtime()
+
+
+class Size(Record, frozen=True, omit_defaults=True):
+    """The advice on one resource of one container. Until the last rule has seen it, it is a proposal."""
+
+    request: float | None = None
+    limit: float | None = None  # only where there is one. A CPU limit is never advised, except in a rollback
+    withheld: str = ""
+    reasons: tuple[str, ...] = ()  # the rules that moved the request away from the need, in order
+    limit_must_rise: bool = False
+    cautions: tuple[str, ...] = ()  # from CAUTIONS
+    confidence: int = 0  # a position in CONFIDENCE
+    removes_limit: bool = False  # the rollback of a limit that was added
+    lowest_limit: float | None = None  # what `lowerLimits` would advise, where it is off
+
+    @property
+    def bound_by(self) -> str:
+        return self.reasons[-1] if self.reasons else ""
+
+    def caution(self, reason: str) -> "Size":
+        return self if reason in self.cautions else replace(self, cautions=(*self.cautions, reason))
+
+    def moved_to(self, request: float, reason: str) -> "Size":
+        if request == self.request:
+            return self
+        return replace(self.caution(reason), request=request, reasons=(*self.reasons, reason))
+
+    def at_least(self, request: float, reason: str) -> "Size":
+        return self if request <= (self.request or 0) else self.moved_to(request, reason)
+
+    def withhold(self, reason: str) -> "Size":
+        return Size(withheld=reason, limit_must_rise=self.limit_must_rise, cautions=(reason,))
+
+
+class Policies(Record, frozen=True):
+    """What is around a workload."""
+
+    limits: tuple[LimitRangeItem, ...] = ()
+    targets: tuple[UtilizationTarget, ...] | None = ()  # of an HPA; None where there may be one that we can't see
+    at_max_replicas: bool = False
+    max_replicas: int = 1
+    min_replicas: int = 1
+    above_min_replicas: bool = False
+    vertical_autoscalers: tuple[VerticalAutoscaler, ...] = ()
+    unlike_pods: bool = False
+    rollbacks: tuple[tuple[str, str, Amounts], ...] = ()  # container, resource, and what it had before a harmful cut
+    template: tuple[Container, ...] = ()  # of its controller, where that can be read
+    crashing: bool = False
+    only_utilization: bool = False  # one HPA scales it, and by `targets` alone
+
+
+class PodFacts(NamedTuple):
+    shape: PodShape
+    needs: Sequence[Need]  # this and the next: for each of the shape's containers
+    preferences: Sequence[Preferences]
+    policies: Policies
+    resource: Resource  # the one being sized
+    # Init containers are sized last. For them, the sizes of the others, by name.
+    running: dict[str, Size] | None = None
+
+
+class Facts:
+    """One resource of one container. An amount that is not set is 0."""
+
+    def __init__(self, pod: PodFacts, position: int) -> None:
+        self.pod, self.resource = pod, pod.resource
+        self.container, self.need = pod.shape.containers[position], pod.needs[position]
+        self.preferences = pod.preferences[position]
+        self.runtime = self.container.runtime or _NO_RUNTIME
+        self.needed = self.need.amounts[AXIS[pod.resource.name]]
+        self.peak = self.need.peaks[AXIS[pod.resource.name]] or 0.0
+        self.confidence = self.need.confidence[AXIS[pod.resource.name]]
+        self.request = self.container.in_force.request(pod.resource.name) or 0.0
+        self.limit = self.container.in_force.limit(pod.resource.name) or 0.0
+        self.guaranteed = pod.shape.qos_class == "Guaranteed"
+
+    @property
+    def in_template(self) -> Container | None:
+        return next((each for each in self.pod.policies.template if each.name == self.container.name), None)
+
+    @property
+    def runtimes(self) -> list[Runtime]:
+        """Its own, and that of its next pod."""
+        return [each.runtime for each in (self.container, self.in_template) if each and each.runtime]
+
+    @property
+    def before_harm(self) -> Amounts | None:
+        """What it had before a cut that did harm."""
+        own = self.container.name, self.resource.name
+        return next((each[2] for each in self.pod.policies.rollbacks if each[:2] == own), None)
+
+
+Rule = Callable[[Size, Facts], Size]
+PodRule = Callable[[Sequence[Size], PodFacts], Sequence[Size]]

@@ -1,0 +1,182 @@
+"""Sizing rules that see the whole cluster: a raise must fit the nodes and the quota, or it is withheld."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fitgauge.analysis.nodes import node_load
+from fitgauge.analysis.sizing.recommendation import Growth
+from fitgauge.analysis.tables import Tables
+from fitgauge.model.arrays import Bools, Floats, Ints, by_resource, sum_by
+from fitgauge.model.node_filter import NodeFilter
+from fitgauge.model.pod import PodShape
+from fitgauge.model.policies import Quota
+from fitgauge.model.resources import AXIS, RESOURCES
+from fitgauge.model.workload import Workload
+
+_ON_EVERY_NODE = ("DaemonSet", "StaticPod")
+_SURGING_KINDS = ("Deployment", "Rollout", "DeploymentConfig")  # a rollout starts a new pod before it ends an old one
+_CROWDED, _CROWDED_BY_ALL = 0.25, 0.5  # of a node: for one DaemonSet's pod, and for all of them
+
+
+class Raised(NamedTuple):
+    """The pods of one shape."""
+
+    shape: PodShape
+    cohort: int | None  # None for a workload that has no pod now
+    growth: Growth
+    max_replicas: int = 0  # of its HPA
+
+
+class Room:
+    """For one tick. It counts what it has granted, so that raises also fit together."""
+
+    def __init__(self, tables: Tables, headroom: float) -> None:
+        self._tables, self._headroom = tables, headroom
+        self._admitting: dict[NodeFilter, Bools] = {}
+        self._granted: dict[tuple[str, str, str], float] = defaultdict(float)  # by namespace, quota and its key
+        self._nodes_for: dict[Workload, Bools] = {}  # that hold the raises granted so far
+        self._quotas: dict[str, list[Quota]] = defaultdict(list)
+        for quota in tables.snapshot.quotas or ():
+            self._quotas[quota.namespace].append(quota)
+
+    def claim(self, workload: Workload, raised: Sequence[Raised]) -> str:
+        """For one resource of one workload. Returns why it can't be raised, if it can't."""
+        rules: tuple[Callable[[Workload, Sequence[Raised]], str], ...] = (self._nodes, self._quota)
+        for rule in rules:
+            if reason := rule(workload, raised):
+                return reason
+        for quota, key, amount in self._asked_of_quotas(workload, raised):
+            self._granted[quota.namespace, quota.name, key] += amount
+        if workload.kind in _ON_EVERY_NODE:
+            for each in raised:
+                more = each.growth.request - each.growth.request_before
+                self._unrequested[AXIS[each.growth.resource], self._own_nodes(each)] -= more
+                self._on_every_node[AXIS[each.growth.resource], self._own_nodes(each)] += more
+        return ""
+
+    def _nodes(self, workload: Workload, raised: Sequence[Raised]) -> str:
+        for each in raised:
+            if each.growth.request <= each.growth.request_before or not self._tables.nodes.records:
+                continue
+            if workload.kind not in _ON_EVERY_NODE:
+                if not self._fits_somewhere(workload, each):
+                    return "NoNodeFits"
+            elif reason := self._fits_everywhere(workload, each):
+                return reason
+        return ""
+
+    def _fits_everywhere(self, workload: Workload, raised: Raised) -> str:
+        nodes, (resource, request, before, _, _) = self._own_nodes(raised), raised.growth
+        no_room = (request - before > self._unrequested[AXIS[resource], nodes]).any()
+        if workload.kind == "StaticPod":
+            return "NoNodeFits" if no_room else ""
+        allocatable, together = self._allocatable[AXIS[resource], nodes], self._on_every_node[AXIS[resource], nodes]
+        crowds = (
+            (request > _CROWDED * allocatable) | (together + request - before > _CROWDED_BY_ALL * allocatable)
+        ).any()
+        return "CrowdsSmallestNode" if no_room or crowds else ""
+
+    def _fits_somewhere(self, workload: Workload, raised: Raised) -> bool:
+        """All of its resources on one node. A virtual node's room is unknown, which stands in nobody's way."""
+        charge = np.array([[raised.shape.scheduled.of(name)] for name in RESOURCES])
+        charge[AXIS[raised.growth.resource]] = raised.growth.request
+        if not (charge > self._least_room).any():
+            return True
+        allowed = self._allowed_nodes(raised)
+        # Where it runs now, its other resources fit even if they take some of the headroom.
+        holds = np.asarray(~(charge > self._room).any(axis=0))
+        own = self._own_nodes(raised)
+        holds[own] = ~(raised.growth.request > self._room[AXIS[raised.growth.resource], own])
+        holds &= self._nodes_for.get(workload, allowed)
+        wanted = min(len(own), int(allowed.sum())) if raised.shape.one_per_node else 1
+        if holds.sum() < max(wanted, 1):
+            return False
+        self._nodes_for[workload] = holds
+        return True
+
+    def _allowed_nodes(self, raised: Raised) -> Bools:
+        node_filter, nodes = raised.shape.node_filter, self._tables.nodes.records
+        if node_filter not in self._admitting:
+            admits = [not node.virtual and node_filter.admits(node) for node in nodes]
+            self._admitting[node_filter] = np.array(admits, dtype=bool)
+        allowed = self._admitting[node_filter].copy()
+        allowed[self._own_nodes(raised)] = True  # a cordoned one still shows what its pool is like
+        return allowed if allowed.any() else ~allowed  # its pool is scaled to zero, so all that we have are the others
+
+    def _quota(self, workload: Workload, raised: Sequence[Raised]) -> str:
+        for quota, key, amount in self._asked_of_quotas(workload, raised):
+            if round(amount, 6) > round(self._left(quota, key), 6):
+                return "QuotaForbids"
+        return ""
+
+    def _left(self, quota: Quota, key: str) -> float:
+        return quota.hard[key] - quota.used.get(key, 0) - self._granted[quota.namespace, quota.name, key]
+
+    def _asked_of_quotas(self, workload: Workload, raised: Sequence[Raised]) -> Iterator[tuple[Quota, str, float]]:
+        """Which pods a scoped quota counts is not worked out, so it is taken to count these."""
+        name = raised[0].growth.resource
+        for quota in self._quotas.get(workload.namespace, ()):
+            for key in sorted(quota.hard.keys() & {name, f"requests.{name}", f"limits.{name}"}):
+                if key.startswith("limits."):
+                    amounts = [(each.growth.limit, each.growth.limit_before) for each in raised]
+                else:
+                    amounts = [(each.growth.request, each.growth.request_before) for each in raised]
+                if any(new > old for new, old in amounts):
+                    yield quota, key, self._more(workload, raised, amounts, self._left(quota, key))
+
+    def _more(
+        self, workload: Workload, raised: Sequence[Raised], amounts: list[tuple[float, float]], left: float
+    ) -> float:
+        """What a quota would be charged on top of today's use, at the most."""
+        replicas = [0 if each.cohort is None else self._tables.replicas[each.cohort] for each in raised]
+        more = sum(count * (new - old) if count else new for count, (new, old) in zip(replicas, amounts, strict=True))
+        new, old = max(amounts)
+        # The last old pod is still there when the last new one starts.
+        surge = old if workload.kind in _SURGING_KINDS and any(replicas) else 0
+        # An HPA that had room for its maximum keeps it.
+        to_come = max(raised[0].max_replicas - max(sum(replicas), 1), 0)
+        return more + max(surge, to_come * new if to_come * old <= left else 0)
+
+    def _own_nodes(self, raised: Raised) -> Ints:
+        if raised.cohort is None:
+            return np.zeros(0, np.intp)
+        nodes, starts = self._nodes_by_cohort
+        own = nodes[starts[raised.cohort] : starts[raised.cohort + 1]]
+        return own[own >= 0]
+
+    @cached_property
+    def _nodes_by_cohort(self) -> tuple[Ints, Ints]:
+        pods = self._tables.pods
+        return pods.node[np.argsort(pods.cohort, kind="stable")], np.cumsum([0, *self._tables.replicas])
+
+    @cached_property
+    def _allocatable(self) -> Floats:
+        return by_resource(lambda name: node_load.allocatable(self._tables, name))
+
+    @cached_property
+    def _unrequested(self) -> Floats:
+        return self._allocatable - self._charged(self._tables.pods.node >= 0)
+
+    @cached_property
+    def _on_every_node(self) -> Floats:
+        pods = self._tables.pods
+        fixed = np.array([workload.kind in _ON_EVERY_NODE for workload in self._tables.workloads], dtype=bool)
+        return self._charged(fixed[pods.workload] & (pods.node >= 0))
+
+    @cached_property
+    def _room(self) -> Floats:
+        """What each node has for a pod that an autoscaler may give a node of its own."""
+        return self._allocatable * (1 - self._headroom) - self._on_every_node
+
+    @cached_property
+    def _least_room(self) -> Floats:
+        least: Floats = np.fmin.reduce(self._room, axis=1, keepdims=True)
+        return least
+
+    def _charged(self, counted: Bools) -> Floats:
+        pods, size = self._tables.pods, len(self._tables.nodes.records)
+        return np.nan_to_num(by_resource(lambda name: sum_by(pods.node[counted], pods.scheduled(name)[counted], size)))

@@ -1,0 +1,69 @@
+"""Writes what one tick shows into history and the ledger."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fitgauge.analysis.changes import observe
+from fitgauge.analysis.tables import Tables
+from fitgauge.engine.state import State
+from fitgauge.history.live import Replicas, record_oom_kill
+from fitgauge.history.usage import NO_ROW
+from fitgauge.model.arrays import Ints
+from fitgauge.model.resources import FURTHER
+from fitgauge.model.workload import WorkloadContainer
+
+
+def record(state: State, tables: Tables, keys: Sequence[WorkloadContainer]) -> Ints:
+    """Returns the row of history for each of `keys`, which begin with those of `tables`."""
+    history, now = state.history, tables.snapshot.time
+    if state.clock.held:
+        _record_oom_kills(state, tables)  # the cluster dates these
+        return history.find(keys)
+    history.advance(now)
+    if tables.snapshot.stale:
+        return history.find(keys)
+    ended, state.one_offs = list(state.one_offs - tables.one_offs), tables.one_offs
+    history.forget_brief(ended)
+    state.ledger.forget(ended)
+    state.changes.track(observe(tables), now)
+
+    wanted = np.zeros(len(keys), dtype=bool)
+    wanted[tables.containers.key[tables.containers.usage.measured]] = True
+    if tables.last_oom_at:
+        wanted |= np.array([key in tables.last_oom_at for key in keys], dtype=bool)
+    rows = history.claim(keys, now, wanted)
+    state.recorder.record(history, now, _replicas(tables, rows))
+    _record_oom_kills(state, tables)
+    return rows
+
+
+def _replicas(tables: Tables, rows: Ints) -> Replicas:
+    containers = tables.containers
+    row = rows[containers.key]
+    pod_ids = np.array([hash((pod.uid, pod.name)) for pod in tables.pods.records], dtype=np.int64)
+    first_row = np.searchsorted(containers.pod, containers.pod)
+    return Replicas(
+        row,
+        pod_ids[containers.pod] + (np.arange(len(row)) - first_row),
+        containers.started_at,
+        containers.used("cpu"),
+        containers.used("memory"),
+        containers.usage.throttled_ratio,
+        {name: containers.used(name) for name in FURTHER},
+        partial=any(status.partial for status in tables.snapshot.sources),
+    )
+
+
+def _record_oom_kills(state: State, tables: Tables) -> None:
+    kills = [
+        (status.last_oom_at, each.in_force.memory_limit or 0.0, (*tables.snapshot.workload_of(pod.shape), each.name))
+        for pod in tables.with_incidents
+        for each, status in zip(pod.shape.containers, pod.states, strict=True)
+        if status.last_oom_at
+    ]
+    kills.sort(key=lambda kill: (kill[0], -kill[1]))
+    rows = state.history.find([key for _, _, key in kills])
+    for row, (at, limit, _) in zip(rows.tolist(), kills, strict=True):
+        if row != NO_ROW:
+            record_oom_kill(state.history, row, at, limit)

@@ -1,0 +1,151 @@
+"""The rule lists on one container: its need and its surroundings in, a size and its cautions out."""
+
+import pytest
+from msgspec.structs import replace
+
+from fitgauge.analysis.sizing.cautions import CAUTIONS
+from fitgauge.analysis.sizing.needs import Need
+from fitgauge.analysis.sizing.preferences import Preferences
+from fitgauge.analysis.sizing.proposal import PodFacts, Policies
+from fitgauge.analysis.sizing.rules import size_pod
+from fitgauge.model.pod import Amounts
+from fitgauge.model.policies import ContainerPolicy, LimitRangeItem, UtilizationTarget, VerticalAutoscaler
+from fitgauge.model.resources import CPU, MEMORY
+from fitgauge.model.runtime import Runtime
+from tests.builders import GI, MI, container, pod, snapshot
+
+BURSTABLE = container(cpu=1, cpu_limit=2, memory="2Gi", memory_limit="4Gi")
+GUARANTEED = container(cpu=1, cpu_limit=1, memory="4Gi", memory_limit="4Gi")
+LOWER = Preferences(lower_limits=True)
+
+
+def sized(resource, own=BURSTABLE, cpu=0.2, memory=550 * MI, peak=500 * MI, **given):
+    """Further keywords are fields of Need, of Policies or of the shape; or `runtime` or `preferences`."""
+    shape = snapshot(pod(containers=[own])).pods[0].shape
+    runtime, preferences = given.pop("runtime", None), given.pop("preferences", Preferences())
+    need = Need((cpu, memory), (None, peak), None, False, (2, 2))
+    need = replace(need, **{key: given.pop(key) for key in Need.__struct_fields__ if key in given})
+    policies = Policies(**{key: given.pop(key) for key in Policies.__struct_fields__ if key in given})
+    shape = replace(shape, containers=(replace(shape.containers[0], runtime=runtime),), **given)
+    [size] = size_pod(PodFacts(shape, [need], [preferences], policies, resource))
+    assert set(size.cautions) <= CAUTIONS.keys()
+    return size
+
+
+def template(**amounts):
+    return snapshot(pod(containers=[container(**amounts)])).pods[0].shape.containers
+
+
+def limits(least=None, most=None, ratio=None):
+    return (LimitRangeItem("Container", least or {}, most or {}, {}, {}, ratio or {}),)
+
+
+def hpa(resource, fraction, **more):
+    return {"targets": (UtilizationTarget(resource, fraction),), "max_replicas": 10} | more
+
+
+def vpa(*policies):
+    return {"vertical_autoscalers": (VerticalAutoscaler("v", ("shop", "Deployment", "web"), "Auto", policies),)}
+
+
+@pytest.mark.parametrize(
+    ("given", "request_", "cautions"),
+    [
+        ({}, 0.2, ""),
+        ({"cpu": None}, None, ""),
+        ({"cpu": 3}, 2, "Limit"),
+        ({"throttled": True}, 1, "Throttled"),
+        ({"own": GUARANTEED}, 1, "Guaranteed"),
+        ({"crashing": True}, 1, "CrashLooping"),
+        ({"template": template(cpu=2)}, 2, "TemplateAhead"),
+        ({"template": template(cpu=2), "cpu": 1}, 1, ""),
+        ({"idle": True}, 0.2, "NeverUnderLoad"),
+        ({"partial": True}, 1, "IncompleteHistory"),
+        ({"partial": True, "cpu": 1.5}, 1.5, "IncompleteHistory"),
+        ({"placeholder": True}, None, "Placeholder"),
+        ({"virtual_machine": True}, None, "VirtualMachine"),
+        ({"unlike_pods": True}, None, "UnlikePods"),
+        ({"variant": "small", "cpu": 30}, None, "UnlikePods"),
+        ({"preferences": Preferences(ignore=True)}, None, "Ignored"),
+        ({"preferences": Preferences(oversize_allowed=True)}, 1, "OversizeAllowed"),
+        ({"preferences": Preferences(bad_annotations=("x",))}, 1, "BadAnnotation"),
+        ({"preferences": Preferences(least={"cpu": 0.75})}, 0.75, "UserFloor"),
+        ({"preferences": Preferences(most={"cpu": 0.1})}, 0.1, "UserCap"),
+        ({"limits": limits(ratio={"cpu": 4})}, 0.5, "LimitRange"),
+        ({"limits": limits(most={"cpu": 0.1})}, None, "LimitRangeForbids"),
+        ({"targets": None}, None, "AutoscalerUnknown"),
+        (hpa("cpu", 0.5), 0.2 / 0.5, "HorizontalAutoscaler"),
+        (hpa("cpu", 0.5, cpu=0.6), 1, "HorizontalAutoscaler"),
+        (hpa("cpu", 0.5, cpu=0.6, at_max_replicas=True), 0.6 / 0.5, "HorizontalAutoscaler"),
+        (hpa("cpu", 0.5, cpu_total=3), 3 / (0.5 * 10), "HorizontalAutoscaler MaxReplicas"),
+        (hpa("cpu", 0.5, cpu_total=7), 1, "HorizontalAutoscaler MaxReplicas"),
+        (hpa("cpu", 0.5, cpu_total=7, most_replicas=10), 7 / (0.5 * 10), "HorizontalAutoscaler MaxReplicas"),
+        # The threshold, with the HPA's tolerance, stays under the limit: 2 / (1.5 x 1.1).
+        (hpa("cpu", 1.5, cpu=2.1, at_max_replicas=True), 1.212, "HorizontalAutoscaler"),
+        (hpa("cpu", 3), 0.2, ""),
+        (vpa(), 1, "VerticalAutoscaler"),
+        (vpa(ContainerPolicy("*"), ContainerPolicy("app", ())), 0.2, ""),
+        ({"rollbacks": (("app", "cpu", Amounts(1.5, 2)),), "cpu": None}, 1.5, "Rollback"),
+    ],
+)
+def test_cpu(given, request_, cautions):
+    size = sized(CPU, **given)
+    assert (size.request, " ".join(size.cautions)) == (pytest.approx(request_), cautions)
+
+
+JVM = Runtime("jvm", max_heap=3 * GI, initial_heap=GI)
+KILLED = {"oom_limit": 4096 * MI}  # 1.2 times that is 4916 Mi, and the limit is 1.25 times the request
+
+
+@pytest.mark.parametrize(
+    ("given", "request_mi", "limit_mi", "cautions"),
+    [
+        ({}, 550, 4096, ""),
+        ({"own": container(memory="2Gi")}, 550, None, ""),
+        ({"own": container(memory="2Gi"), "preferences": LOWER}, 550, None, ""),
+        ({"preferences": LOWER}, 550, 1000, ""),
+        ({"preferences": LOWER, "confidence": (2, 1)}, 550, 4096, ""),
+        ({"preferences": LOWER, "leaking": True}, 2048, 4096, "MemoryLeak"),
+        ({"preferences": LOWER, "oom_limit": 0}, 2048, 4096, "OomKilled"),
+        ({"preferences": LOWER, "runtime": JVM}, 1127, 3840, "InitialHeap DeclaredHeap"),
+        ({"preferences": LOWER, "runtime": Runtime("jvm", follows_limit=True)}, 550, 4096, "HeapFollowsLimit"),
+        ({"preferences": LOWER, "runtime": Runtime(imports_environment=True)}, 550, 4096, "HeapUnknown"),
+        ({"preferences": LOWER, "runtime": Runtime("jvm", unreadable=True)}, 2048, 4096, "HeapUnknown"),
+        ({"runtime": Runtime("go", follows_request=True)}, 2048, 4096, "HeapFollowsRequest"),
+        ({"runtime": Runtime("jvm", max_heap=5 * GI)}, 550, None, "HeapOverLimit"),
+        ({"template": template(memory="6Gi", memory_limit="8Gi")}, 6144, 8192, "TemplateAhead"),
+        ({"template": template(env=[{"name": "JAVA_OPTS", "value": "-Xms1g"}])}, 1127, 4096, "InitialHeap"),
+        ({"preferences": LOWER, "runtime": Runtime(claimed=3 * GI)}, 2048, 3840, "InitialHeap DeclaredHeap"),
+        ({"oom_limit": GI, "preferences": Preferences(most={"memory": 100 * MI})}, 2048, 4096, "UserCap OomKilled"),
+        # To get from 3 replicas to 2, utilization must be under two thirds of the target.
+        (hpa("memory", 0.8, memory_low=480 * MI, min_replicas=2), 480 / 0.8 * 3 / 2, 4096, "HorizontalAutoscaler"),
+        ({"own": GUARANTEED}, 4096, 4096, "Guaranteed"),
+        ({"own": GUARANTEED, "preferences": LOWER}, 1000, 1000, "Guaranteed"),
+        ({"memory": 4400 * MI, "peak": 4 * GI}, 4096, 4096, "PageCache"),
+        ({"memory": 4800 * MI, "peak": 4400 * MI}, 4800, 6000, ""),
+        (KILLED, 4916, 6145, "OomKilled"),
+        (KILLED | {"memory": None, "peak": None}, 4916, 6145, "OomKilled"),
+        (KILLED | {"own": GUARANTEED}, 6145, 6145, "OomKilled Guaranteed"),
+        (KILLED | {"limits": limits(most={"memory": 5 * GI})}, 4916, 5120, "OomKilled"),
+        (KILLED | vpa(ContainerPolicy(resources=("cpu",))), 4916, 6145, "OomKilled"),
+        (KILLED | vpa(ContainerPolicy(sets_limits=False)), 2048, 6145, "OomKilled VerticalAutoscaler"),
+        (KILLED | vpa(), 2048, None, "OomKilled VerticalAutoscaler"),
+        ({"limits": limits(ratio={"memory": 4})}, 1024, 4096, "LimitRange"),
+        ({"preferences": Preferences(least={"memory": 8 * GI})}, 8192, 10240, "UserFloor"),
+        ({"rollbacks": (("app", "memory", Amounts(None, None, 3 * GI, 6 * GI)),)}, 3072, 6144, "Rollback"),
+        ({"rollbacks": (("app", "memory", Amounts(None, None, 3 * GI, None)),)}, 3072, None, "Rollback"),
+        (
+            hpa("memory", 0.8, memory=1950 * MI, peak=1800 * MI, memory_low=1780 * MI, above_min_replicas=True),
+            2048,
+            4096,
+            "HorizontalAutoscaler RequestKeepsReplicasUp",
+        ),
+    ],
+)
+def test_memory(given, request_mi, limit_mi, cautions):
+    size = sized(MEMORY, **given)
+    assert (size.request, size.limit, " ".join(size.cautions)) == (
+        request_mi * MI,
+        limit_mi and limit_mi * MI,
+        cautions,
+    )
