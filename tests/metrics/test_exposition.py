@@ -54,7 +54,10 @@ def test_each_metric_is_declared_once():
 
 
 def test_allow_and_deny_lists():
-    lists = "--metric-allowlist=fitgauge_node_pool_.*,fitgauge_demo", "--metric-denylist=.*_(cores|bytes|info)"
+    lists = (
+        "--metric-allowlist=fitgauge_node_pool_.*,fitgauge_demo",
+        "--metric-denylist=.*_(cores|bytes|info|cost|shape_nodes|gpu_.*)",
+    )
     names = {each.name for each in Scrape(cli("metrics", "--demo", *lists).stdout).samples}
     assert names == {"fitgauge_node_pool_nodes", "fitgauge_node_pool_nodes_needed", "fitgauge_demo"}
 

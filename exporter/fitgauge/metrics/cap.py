@@ -19,7 +19,7 @@ def workloads_beyond(tables: Tables, cap: int) -> set[tuple[str, ...]]:
     workloads = tables.workloads
     if len(workloads) <= cap:
         return set()
-    memory = np.nan_to_num(sum_by(tables.pods.workload, tables.pods.memory_scheduled, len(workloads))).tolist()
+    memory = np.nan_to_num(sum_by(tables.pods.workload, tables.pods.scheduled("memory"), len(workloads))).tolist()
     ranked = sorted((w.kind not in STABLE_KINDS, -size, w) for w, size in zip(workloads, memory, strict=True))
     return {workload for _, _, workload in ranked[cap:]}
 

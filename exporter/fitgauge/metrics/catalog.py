@@ -3,7 +3,9 @@
 from fitgauge.metrics import (
     advice,
     changes,
+    cost,
     findings,
+    gpus,
     health,
     nodes,
     packing,
@@ -11,6 +13,7 @@ from fitgauge.metrics import (
     scale_down,
     sidecars,
     softtainter,
+    teams,
     workloads,
 )
 from fitgauge.metrics.cap import FOLDED
@@ -26,6 +29,9 @@ SUBJECTS = (
     advice.SUBJECT,
     changes.SUBJECT,
     packing.SUBJECT,
+    cost.SUBJECT,
+    teams.SUBJECT,
+    gpus.SUBJECT,
     health.SUBJECT._replace(metrics=[*health.SUBJECT.metrics, FOLDED]),
 )
 METRICS = tuple(metric for subject in SUBJECTS for metric in subject.metrics)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fitgauge.analysis import namespaces
 from fitgauge.analysis.findings import REASONS
 from fitgauge.engine import Assessment
 from fitgauge.metrics.metric import CONTAINER, Metric, Samples, Subject, by_resource
@@ -20,12 +19,12 @@ QUOTA_UNUSED = Metric("quota_unused_requests_ratio", "Unused requests of measure
 
 
 def collect(assessment: Assessment) -> Iterator[Samples]:
-    tables = assessment.tables
+    namespaces = assessment.namespaces
     yield FINDING.samples(assessment.findings, np.ones(len(assessment.findings)))
     for resource in RESOURCES:
-        yield DEFAULTED[resource].mapped(namespaces.defaulted_requests(tables, resource))
-    yield QUOTA_USED.mapped(namespaces.quota_fullness(tables))
-    yield QUOTA_UNUSED.mapped(namespaces.quota_unused(tables, assessment.sums))
+        yield DEFAULTED[resource].mapped(namespaces.defaulted_requests[resource])
+    yield QUOTA_USED.mapped(namespaces.quota_fullness)
+    yield QUOTA_UNUSED.mapped(namespaces.quota_unused)
 
 
 SUBJECT = Subject("Findings", [FINDING, *DEFAULTED.values(), QUOTA_USED, QUOTA_UNUSED], collect)

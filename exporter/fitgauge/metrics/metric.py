@@ -8,7 +8,7 @@ import numpy as np
 
 from fitgauge.engine import Assessment
 from fitgauge.model.arrays import Floats
-from fitgauge.model.resources import NOUN_OF, UNIT_OF
+from fitgauge.model.resources import DECLARED
 
 WORKLOAD = ("namespace", "workload_kind", "workload")
 CONTAINER = (*WORKLOAD, "container")
@@ -48,10 +48,10 @@ class Metric:
 
 
 def by_resource(pattern: str, help_text: str, labels: tuple[str, ...], additive: bool = True) -> dict[str, Metric]:
-    """A pair of metrics, one in cores and one in bytes."""
+    """A metric for each resource, in its own unit."""
     return {
-        resource: Metric(f"{pattern.format(resource)}_{unit}", help_text.format(NOUN_OF[resource]), labels, additive)
-        for resource, unit in UNIT_OF.items()
+        name: Metric(f"{pattern.format(each.slug)}_{each.unit}", help_text.format(each.noun), labels, additive)
+        for name, each in DECLARED.items()
     }
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from fitgauge.analysis import node_load
+from fitgauge.analysis.nodes import node_load
 from fitgauge.engine import Assessment
 from fitgauge.metrics.metric import NODE, Metric, Samples, Subject, by_resource
 from fitgauge.model.resources import RESOURCES
@@ -31,10 +31,10 @@ POOL_NODES = Metric("node_pool_nodes", "Nodes in the pool, virtual ones aside.",
 def collect(assessment: Assessment) -> Iterator[Samples]:
     tables = assessment.tables
     rows = [(node.name, node.pool) for node in tables.nodes.records]
-    for resource, usage in zip(RESOURCES, (tables.nodes.cpu_usage, tables.nodes.memory_usage), strict=True):
+    for resource in RESOURCES:
         yield ALLOCATABLE[resource].samples(rows, node_load.allocatable(tables, resource))
         yield REQUEST[resource].samples(rows, node_load.scheduled(tables, resource))
-        yield USAGE[resource].samples(rows, usage)
+        yield USAGE[resource].samples(rows, tables.nodes.used(resource))
     for basis, classes in assessment.classification.by_basis.items():
         yield CLASSIFICATION.samples(rows, classes.node_class, basis=basis)
         for resource, utilization in classes.utilization.items():

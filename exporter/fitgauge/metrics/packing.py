@@ -12,6 +12,9 @@ NOT_MODELLED = Metric(
     "1 for a scheduling constraint that the pool's pods have and that number ignores.",
     ("node_pool", "constraint"),
 )
+_SHAPE = ("node_pool", "shape")
+SHAPE_NODES = Metric("node_pool_best_shape_nodes", "Nodes of the cheapest candidate that holds the advice.", _SHAPE)
+SHAPE_COST = Metric("node_pool_best_shape_hourly_cost", "What those nodes would cost.", _SHAPE)
 
 
 def collect(assessment: Assessment) -> Iterator[Samples]:
@@ -20,6 +23,9 @@ def collect(assessment: Assessment) -> Iterator[Samples]:
     yield NEEDED.mapped({key: each.nodes for key, each in needed.items()})
     yield BINDING.mapped({(*key, each.bound_by): 1 for key, each in needed.items() if each.bound_by})
     yield NOT_MODELLED.mapped({(pool, name): 1 for pool, packed in pools for name in packed.not_modelled})
+    best = {(pool, packed.best_shape.name): packed.best_shape for pool, packed in pools if packed.best_shape}
+    yield SHAPE_NODES.mapped({key: each.nodes for key, each in best.items()})
+    yield SHAPE_COST.mapped({key: each.hourly_cost for key, each in best.items()})
 
 
-SUBJECT = Subject("Nodes needed", [NEEDED, BINDING, NOT_MODELLED], collect)
+SUBJECT = Subject("Nodes needed", [NEEDED, BINDING, NOT_MODELLED, SHAPE_NODES, SHAPE_COST], collect)

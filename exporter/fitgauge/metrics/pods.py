@@ -27,7 +27,7 @@ def collect(assessment: Assessment) -> Iterator[Samples]:
             containers.key.tolist(), containers.pod.tolist(), containers.records, strict=True
         )
     ]
-    for resource, scheduled in zip(RESOURCES, (pods.cpu_scheduled, pods.memory_scheduled), strict=True):
+    for resource in RESOURCES:
         request, limit, usage = containers.request(resource), containers.limit(resource), containers.used(resource)
         yield REQUEST[resource].samples(rows, request)
         yield LIMIT[resource].samples(rows, limit)
@@ -35,7 +35,7 @@ def collect(assessment: Assessment) -> Iterator[Samples]:
         yield REQUEST_TO_USAGE.samples(rows, ratio(request, usage), resource=resource)
         yield USAGE_TO_REQUEST.samples(rows, ratio(usage, request), resource=resource)
         yield USAGE_TO_LIMIT.samples(rows, ratio(usage, limit), resource=resource)
-        yield POD_REQUEST[resource].samples(pod_rows, scheduled)
+        yield POD_REQUEST[resource].samples(pod_rows, pods.scheduled(resource))
 
 
 SUBJECT = Subject(

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.metrics_core import Metric
 
+_LAST_TICK = "fitgauge_last_tick_timestamp_seconds"
+
 
 class ProcessMetrics:
     def __init__(self, exports: Callable[[str], bool]) -> None:
@@ -18,14 +20,15 @@ class ProcessMetrics:
             registry=self.registry,
         )
         self.failed_ticks = Counter("fitgauge_tick_failures_total", "Ticks that failed.", registry=self.registry)
-        self.last_tick = Gauge(
-            "fitgauge_last_tick_timestamp_seconds", "When this exposition was rendered.", registry=self.registry
-        )
+        self.last_tick = Gauge(_LAST_TICK, "When this exposition was rendered.", registry=self.registry)
 
     def collect(self) -> Iterable[Metric]:
         for family in self.registry.collect():
             family.samples = [sample for sample in family.samples if not sample.name.endswith("_created")]
-            if self._exports(family.name + "_total" * (family.type == "counter")):
+            if family.name == _LAST_TICK and not family.samples[0].value:
+                family.samples = []  # no tick has succeeded yet
+            name = f"{family.name}_total" if family.type == "counter" else family.name
+            if self._exports(name):
                 yield family
 
     def text(self) -> bytes:

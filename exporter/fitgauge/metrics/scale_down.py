@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fitgauge.analysis import node_load
+from fitgauge.analysis.nodes import node_load
 from fitgauge.engine import Assessment
 from fitgauge.metrics.metric import NODE, Metric, Samples, Subject, by_resource
 from fitgauge.model.arrays import only

@@ -59,8 +59,8 @@ def collect(assessment: Assessment) -> Iterator[Samples]:
     groups, containers, pods = tables.groups, tables.containers, tables.pods
     yield REPLICAS.samples(groups, sums.replicas)
     yield MEASURED.samples(groups, sums.measured_replicas)
-    for resource, scheduled in zip(RESOURCES, (pods.cpu_scheduled, pods.memory_scheduled), strict=True):
-        fit = sums.fit(resource)
+    for resource in RESOURCES:
+        fit, scheduled = sums.fit(resource), pods.scheduled(resource)
         yield REQUEST[resource].samples(groups, fit.request)
         yield LIMIT[resource].samples(groups, fit.limit)
         yield USAGE[resource].samples(groups, fit.usage)
@@ -70,18 +70,18 @@ def collect(assessment: Assessment) -> Iterator[Samples]:
         yield USAGE_TO_REQUEST.samples(groups, fit.usage_to_request, resource=resource)
         yield USAGE_TO_LIMIT.samples(groups, fit.usage_to_limit, resource=resource)
         yield SCHEDULED[resource].samples(tables.placements, sum_by(pods.placement, scheduled, len(tables.placements)))
-    yield MEMORY_MAX.samples(groups, sums.memory.usage_max)
+    yield MEMORY_MAX.samples(groups, sums.fit("memory").usage_max)
     yield RSS_MAX.samples(groups, max_by(containers.group, containers.usage.memory_rss, len(groups)))
     yield THROTTLED.samples(groups, max_by(containers.group, containers.usage.throttled_ratio, len(groups)))
     yield LAST_OOM.samples(list(tables.last_oom_at), list(tables.last_oom_at.values()))
     yield _worst_replicas(assessment)
-    yield OVERSIZE_ALLOWED.mapped(dict.fromkeys(sorted(tables.oversize_allowed()), 1))
+    yield OVERSIZE_ALLOWED.mapped(dict.fromkeys(sorted(assessment.advice.oversize_allowed()), 1))
 
 
 def _worst_replicas(assessment: Assessment) -> Samples:
     tables = assessment.tables
     containers = tables.containers
-    fullness = ratio(containers.usage.memory, containers.memory_limit)
+    fullness = ratio(containers.used("memory"), containers.limit("memory"))
     fullest = argmax_by(containers.key, np.where(fullness > _NEAR_LIMIT, fullness, np.nan), len(tables.keys))
     # One series for each container, so that an alert can join on it. Nearness to the limit is the more urgent.
     row_by_key = {
