@@ -97,6 +97,14 @@ def test_against_the_manifests(compare, after, expected):
     assert [row["expected"] for row in rows if row["workload"] == "web"] == [expected]
 
 
+def test_what_was_not_applied_comes_before_the_largest_saving(tmp_path):
+    before = saved(tmp_path / "a.json", node(), *replicas(1, 1), *replicas(1, 2, "db"))
+    after = saved(tmp_path / "b.json", node(), *replicas(1, 1), *replicas(1, 1, "db"))
+    git = saved(tmp_path / "git.json", deployment(container(cpu="500m")))
+    text = cli("compare", before, after, "--expect", git).stdout
+    assert text.index("shop/web/app") < text.index("not applied, expected CPU 500m") < text.index("shop/db/app")
+
+
 def test_an_injected_proxy_is_checked_through_its_annotations(compare):
     meshed = [pod(containers=[container(), container("istio-proxy", "100m")])]
     rows = compare(meshed, meshed, deployment(annotations={"sidecar.istio.io/proxyCPU": "20m"}))["workloads"]
@@ -108,3 +116,46 @@ def test_a_manifest_without_a_namespace_is_never_guessed(compare):
     assert "one in each of shop, staging" in compare(
         pods, pods, deployment(container(cpu=1)) | {"metadata": {"name": "web"}}
     )
+
+
+@pytest.mark.parametrize(
+    ("live", "verdict", "code"),
+    [("475m", "applied", 0), ("525m", "applied", 0), ("474m", "not applied", 3), ("526m", "not applied", 3)],
+)
+def test_a_value_that_was_rounded_is_applied_and_strict_fails_on_the_rest(tmp_path, live, verdict, code):
+    side = saved(tmp_path / "now.json", node(), *replicas(1, live))
+    hook = manifest("batch/v1", "Job", "migrate", spec={"template": {"spec": {"containers": [container(cpu=1)]}}})
+    git = saved(tmp_path / "git.json", deployment(container(cpu="500m")), hook)
+    result = cli("compare", side, side, "--expect", git, "--strict", "--format=json")
+    verdicts = {row["workload"]: row["expected"] for row in json.loads(result.stdout)["workloads"]}
+    assert (verdicts, result.exit_code) == ({"web": verdict, "migrate": "no pods"}, code)
+
+
+def test_strict_fails_on_a_workload_that_is_not_there_and_needs_something_to_expect(tmp_path):
+    side, git = saved(tmp_path / "now.json", node()), saved(tmp_path / "git.json", deployment(container(cpu=1)))
+    result = cli("compare", side, side, "--expect", git, "--strict")
+    assert (result.exit_code, result.stderr.splitlines()[-1]) == (3, "Deployment shop/web, app: no pods")
+    assert cli("compare", side, side, "--strict").exit_code == 2
+
+
+@pytest.mark.parametrize(("names", "verdict"), [(["prod-web"], "applied"), (["prod-web", "test-web"], "no pods")])
+def test_a_patch_finds_its_workload_under_an_overlays_prefix_unless_that_is_in_doubt(compare, names, verdict):
+    pods = [each for name in names for each in replicas(1, 1, name)]
+    rows = compare(pods, pods, deployment(container(cpu=1)))["workloads"]
+    assert [row["expected"] for row in rows if row["expected"]] == [verdict]
+
+
+def test_a_workload_without_pods_is_judged_by_its_template(compare):
+    idle = deployment(container(cpu=1))
+    idle["spec"]["replicas"] = 0
+    for cpu, verdict in ((1, "applied"), (2, "not applied")):
+        assert compare([idle], [idle], deployment(container(cpu=cpu)))["workloads"][0]["expected"] == verdict
+
+
+@pytest.mark.parametrize("flag", ["--workload=w*", "--workload=shop/web", "--selector=tier=front"])
+def test_a_name_or_the_labels_of_either_side_narrow_a_comparison(tmp_path, flag):
+    before = saved(tmp_path / "a.json", node(), *replicas(2, 1, labels={"tier": "front"}), *replicas(1, 4, "db"))
+    after = saved(tmp_path / "b.json", node(), *replicas(2, "250m"), *replicas(1, 1, "db"))
+    document = json.loads(cli("compare", before, after, "--format=json", flag).stdout)
+    assert [row["workload"] for row in document["workloads"]] == ["web"]
+    assert savings(document["workloads"][0]) == savings(document["pools"][0]) == (1.5, 0, 0)

@@ -73,7 +73,7 @@ def test_advice_is_explained_and_priced():
     assessment = assess(node(), pod(containers=[container(cpu=1)]), state=with_history(0.2, GI, config=config))
     [row] = build_report(assessment, Filters()).table("workloads").records()
     assert row["saving_per_month"] == pytest.approx((1 - row["cpu_recommended_cores"]) * 0.05 * 730)
-    assert row["memory_explanation"] == "The hungriest replica's peak in 2 d is 1Gi; 9% headroom."
+    assert row["memory_explanation"] == "The hungriest replica's peak in 2 d is 1Gi; 20% headroom."
 
 
 def test_text_from_the_cluster_stays_text_in_csv_the_terminal_and_the_page(cluster):

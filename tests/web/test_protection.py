@@ -1,6 +1,8 @@
+import asyncio
 import base64
 import json
 import ssl
+from http import HTTPStatus
 
 import aiohttp
 import bcrypt
@@ -117,6 +119,47 @@ async def test_a_broken_or_emptied_file_does_not_open_the_door(start, get, confi
     settings["config_file"].unlink() if content is None else settings["config_file"].write_text(content)
 
     assert [(await get(url, headers=headers)).status for headers in ({}, basic("prom", "a"))] == [401, 200]
+
+
+@pytest.mark.parametrize("cut_before", ["basic_auth_users", "  client_allowed_sans", "  client_auth_type"])
+async def test_a_file_that_is_cut_short_turns_no_check_off(start, get, configure, cut_before):
+    whole = (
+        "tls_server_config:\n  cert_file: tls.crt\n  key_file: tls.key\n"
+        "  client_auth_type: RequireAndVerifyClientCert\n  client_ca_file: clients.crt\n"
+        f"  client_allowed_sans: [prom]\nbasic_auth_users:\n  prom: {hashed('a')}\n"
+    )
+    settings = configure()
+    settings["config_file"].write_text(whole)
+    url = (await start(settings)).url
+    settings["config_file"].write_text(whole.partition(cut_before)[0])
+
+    async def status(name, headers):
+        return (await get(url, ssl=trusting(CA, CA.issue_cert(name)), headers=headers)).status
+
+    password = basic("prom", "a")
+    with capture_logs() as logs:
+        assert [await status("prom", {}), await status("other", password)] == [401, 403]
+    assert await status("prom", password) == 200
+    assert "basic_auth_users" in logs[0]["error"]
+
+
+@pytest.mark.parametrize(("final", "later", "asks"), [(True, 200, 1), (False, 200, 2), (False, 401, 2)])
+async def test_a_known_client_passes_a_flood_of_strangers(monkeypatch, final, later, asks):
+    monkeypatch.setattr(auth, "ALLOWED_SECONDS", -1)
+    verdicts, answers, never = auth.Verdicts(1, final=final), [200, later], asyncio.Event()
+
+    async def ask():
+        return HTTPStatus(answers.pop(0))
+
+    assert await verdicts.decide("known", ask) == 200
+    flood = [asyncio.create_task(verdicts.decide(guess, never.wait)) for guess in range(auth.MAX_WAITING)]
+    await asyncio.sleep(0)
+
+    assert await verdicts.decide("stranger", ask) == 429
+    assert await verdicts.decide("known", ask) == later
+    assert len(answers) == 2 - asks
+    for task in flood:
+        task.cancel()
 
 
 async def reviews(request):

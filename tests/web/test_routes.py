@@ -3,14 +3,18 @@ import gzip
 import random
 import socket
 import tracemalloc
+import zlib
 
+import aiohttp
 import pytest
 from aiohttp import web
 from yarl import URL
 
 from fitgauge.model.errors import ConfigError, FitgaugeError
 from fitgauge.web import sending
+from fitgauge.web.report import report_route
 from fitgauge.web.settings import default_listen_address, split_address
+from tests.builders import GI, assess, container, node, pod, with_history
 
 MIB = 1 << 20
 
@@ -28,6 +32,20 @@ async def test_metrics_are_sent_as_stored_or_unpacked(start, get, served, accept
     assert response.headers["Content-Type"] == "text/plain; version=0.0.4; charset=utf-8"
     assert response.headers.get("Content-Encoding") == ("gzip" if packed else None)
     assert response.body == (served.exposition if packed else b"".join(parts))
+
+
+@pytest.mark.parametrize("size", [0, 10, 20 * sending.SLICE_BYTES])
+@pytest.mark.parametrize("ending", [b"", b"up 1\n" * 500], ids=["none", "some"])
+async def test_an_open_gzip_and_its_ending_are_one_member(start, get, served, size, ending):
+    text = [random.Random(1).randbytes(size), b"", b"up 1\n" * size]
+    parts = sending.OpenGzip(text).ending_with(ending)
+    served.ready, served.exposition_parts = True, lambda: parts
+    url = (await start()).url + "/metrics"
+
+    first_member = zlib.decompressobj(31)
+    packed = await get(url, headers={"Accept-Encoding": "gzip"})
+    assert first_member.decompress(packed.body) == (await get(url)).body == b"".join([*text, ending])
+    assert first_member.eof and not first_member.unused_data
 
 
 async def test_readiness_and_liveness_are_separate(start, get, served):
@@ -136,3 +154,28 @@ def test_addresses(monkeypatch):
     for wrong in ("9100", "::1:80", "host:", "host:70000", "tcp://127.0.0.1:80"):
         with pytest.raises(ConfigError, match=r"--flag: .* is not HOST:PORT"):
             split_address(wrong, "--flag")
+
+
+async def test_the_report_follows_history_that_arrives_while_the_time_stands_still(start, get):
+    objects = node(), pod(containers=[container(cpu=1)])
+    latest = [assess(*objects)]
+    url = (await start(routes=[report_route(lambda: latest[-1])])).url + "/report?format=csv&table=workloads"
+    before = (await get(url)).body
+
+    latest.append(assess(*objects, state=with_history(0.2, GI)))
+
+    assert latest[0].snapshot.time == latest[1].snapshot.time
+    assert (await get(url)).body != before
+
+
+@pytest.mark.parametrize(("most_pods", "waits"), [(0, True), (1, False)])
+async def test_in_a_large_cluster_a_report_waits_for_the_tick(start, monkeypatch, most_pods, waits):
+    monkeypatch.setattr("fitgauge.web.report.MOST_PODS_BESIDE_A_TICK", most_pods)
+    assessment, tick_lock = assess(pod()), asyncio.Lock()
+    url = (await start(routes=[report_route(lambda: assessment, tick_lock)])).url + "/report?format=csv"
+    async with aiohttp.ClientSession() as session:
+        async with tick_lock:
+            asked = asyncio.ensure_future(session.get(url))
+            await asyncio.wait([asked], timeout=0.5 if waits else None)
+            assert asked.done() != waits
+        assert "shop,Deployment,web" in await (await asked).text()

@@ -1,5 +1,8 @@
 """What to do about each finding and each blocker. The reference page in docs/ is generated from these."""
 
+_AUTOSCALER = "cluster-autoscaler.kubernetes.io"
+_EVICT = f"{_AUTOSCALER}/safe-to-evict"
+
 FINDINGS = {
     "NoCpuRequest": "Set a CPU request. Without one the scheduler counts nothing, and it gets CPU last.",
     "NoMemoryRequest": "Set a memory request. Without one it is among the first to be evicted.",
@@ -13,19 +16,22 @@ FINDINGS = {
     "Unschedulable": "Lower its requests, free some room, or add a node that is large enough.",
     "ResizeInfeasible": "Ask for less, or recreate the pod so that it lands on a larger node.",
     "CpuThrottled": "Raise or remove the CPU limit.",
+    "GpuIdle": "Stop the idle replicas until they are needed, or take the GPU out of their requests and limits.",
     "RequestReverted": "Something set the old request again. Commit the change where GitOps reads it.",
-    "RegressedAfterResize": "Undo the cut, then size it again from a longer history.",
+    "RegressedAfterResize": "Merge the advice, which is now the rollback.",
+    "MemoryLeak": "Restart it before it runs out, and find the leak. No request will stay enough.",
+    "BadAnnotation": "Correct the fitgauge.io annotation that the workload's notes name. Until then nothing is cut.",
 }
 
 BLOCKERS = {
-    "NotReplicated": "Run it under a Deployment, StatefulSet or Job, or annotate it safe-to-evict: true.",
-    "LocalStorageRequested": "Name its volumes in safe-to-evict-local-volumes, or annotate it safe-to-evict: true.",
-    "NotSafeToEvictAnnotation": "Remove safe-to-evict: false, or gather such pods on a pool of their own.",
+    "NotReplicated": f'Run it under a Deployment, StatefulSet or Job, or annotate it {_EVICT}: "true".',
+    "LocalStorageRequested": f'Name its volumes in {_EVICT}-local-volumes, or annotate it {_EVICT}: "true".',
+    "NotSafeToEvictAnnotation": f'Remove {_EVICT}: "false", or gather such pods on a pool of their own.',
     "UnmovableKubeSystemPod": "Give it a PodDisruptionBudget that allows a disruption.",
     "NotEnoughPdb": "Add a replica, fix the unready ones, or loosen the PodDisruptionBudget.",
-    "BlockedByOnCompletionPod": "Wait for it to finish, or remove safe-to-evict: on-completion.",
+    "BlockedByOnCompletionPod": f'Wait for it to finish, or remove {_EVICT}: "on-completion".',
     "ControllerNotFound": "Its controller is gone: delete the pod.",
-    "ScaleDownDisabledAnnotation": "Remove the node's scale-down-disabled annotation.",
+    "ScaleDownDisabledAnnotation": f"Remove the node's annotation {_AUTOSCALER}/scale-down-disabled.",
     "ScaleDownUnreadyDisabled": "Repair or delete the node, or enable scale-down of unready nodes.",
     "DoNotDisruptAnnotation": "Remove karpenter.sh/do-not-disrupt, or give it a duration.",
     "MultiplePdbs": "Make sure that only one PodDisruptionBudget selects the pod.",

@@ -8,7 +8,7 @@ from fitgauge.report.model import Cell, Unit
 def show(cell: Cell, unit: Unit) -> str:
     if cell is None or isinstance(cell, str):
         return cell or ""
-    sign, size = "-" * (cell < 0), abs(cell)
+    sign, size = "-" if cell < 0 else "", abs(cell)
     if unit == "cores":
         return sign + (
             _digits(size) if size >= 0.9995 or not size else f"{size * 1000:.0f}m" if size >= 5e-4 else "<1m"

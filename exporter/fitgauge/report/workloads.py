@@ -1,13 +1,17 @@
 """The main table: a row for each workload container in each pool, largest waste first."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
 
+from msgspec.structs import asdict
+
+from fitgauge.analysis.cost.prices import WEIGHTS
+from fitgauge.analysis.records import ContainerRecord, PoolRecord
 from fitgauge.engine import Assessment
-from fitgauge.model.arrays import max_by, mean_by, min_by
-from fitgauge.model.resources import NOUN_OF, RESOURCES
-from fitgauge.model.settings.prices import Price, PriceSettings
-from fitgauge.report.explain import Explainer
+from fitgauge.model.resources import COMPUTE, DECLARED, NOUN_OF, RESOURCES
+from fitgauge.model.settings.prices import Price
+from fitgauge.report import gpus
+from fitgauge.report.explain import explanations
 from fitgauge.report.model import (
     WORKLOAD_COLUMNS,
     WORKLOAD_NAME,
@@ -21,10 +25,9 @@ from fitgauge.report.model import (
     total,
     workload_cells,
 )
+from fitgauge.report.money import SAVING, has_unit_prices, unit_price
 
-# Without prices, a core weighs as much as 8 GiB, which is about what clouds charge.
-_WEIGHTS = Price(cpu_core_hour=8, memory_gib_hour=1)
-SAVING = Column("saving_per_month", "Saving a month", "money", summed=True)
+_SHARED_CELLS = 8192  # many rows have the same amounts and sentences, which are then held once
 
 
 def _resource_columns(resource: str) -> list[Column]:
@@ -36,7 +39,7 @@ def _resource_columns(resource: str) -> list[Column]:
         amount(resource, "usage", "usage now", "used"),
         amount(resource, "p95", "p95"),
         amount(resource, "peak", "peak"),
-        Column(f"{resource}_request_to_usage_ratio", f"{NOUN_OF[resource]} request to usage", "ratio"),
+        Column(f"{DECLARED[resource].slug}_request_to_usage_ratio", f"{NOUN_OF[resource]} request to usage", "ratio"),
         amount(resource, "recommended", "advice", "advice"),
         *([amount(resource, "limit_recommended", "limit advice")] if resource == "memory" else []),
         amount(resource, "unused", "unused now, all replicas", summed=True),
@@ -53,106 +56,91 @@ def workload_table(assessment: Assessment, filters: Filters) -> Table:
         Column("role", "Role"),
         Column("replicas", "Replicas", "count", "Pods"),
         Column("measured_replicas", "Measured replicas", "count"),
-        *_resource_columns("cpu"),
-        *_resource_columns("memory"),
-        *([SAVING] if prices else []),
+        *(column for resource in RESOURCES for column in _resource_columns(resource)),
+        *([SAVING] if has_unit_prices(prices) else []),
         Column("findings", "Findings"),
         Column("history_seconds", "History", "seconds"),
-        Column("cpu_explanation", "Why this CPU advice"),
-        Column("memory_explanation", "Why this memory advice"),
+        *(Column(f"{each.slug}_explanation", f"Why this {each.word} advice") for each in DECLARED.values()),
         Column("memory_limit_explanation", "Why this memory limit"),
         Column("oversize_allowed", "Oversize allowed"),
         Column("vpa_mode", "VPA mode"),
         Column("notes", "Notes"),
+        Column("confidence", "Confidence"),
+        Column("cautions", "Cautions"),
+        amount("memory", "limit_lowest", "limit with lowerLimits"),
+        Column("min_replicas_recommended", "HPA minimum, instead of the cut", "count"),
+        *([Column("team", "Team")] if assessment.teams is not None else []),
+        *([SAVING] if assessment.bill and not has_unit_prices(prices) else []),
+        *(amount(resource, "limit_recommended", "limit advice") for resource in RESOURCES if resource != "memory"),
+        Column("limits_removed", "Limits that the advice removes"),
+        *gpus.columns(assessment, "workloads"),
     ]
-    ranked = [(-_waste(each, prices), rows_of(columns, [each])[0]) for each in _records(assessment, filters)]
+    price_in = cache(lambda pool: unit_price(pool, prices, assessment.bill))
+    # Money can rank the rows only if every pool has a price.
+    by_money = all(price_in(each.placement.pool) for each in assessment.placements()) if assessment.bill else False
+    ranked = []
+    shared = lru_cache(_SHARED_CELLS, typed=True)(lambda cell: cell)
+    for cells in _rows(assessment, filters, price_in):
+        price = price_in(cells["node_pool"]) if by_money else None
+        ranked.append((-_waste(cells, price or WEIGHTS), tuple(map(shared, rows_of(columns, [cells])[0]))))
     ranked.sort(key=lambda pair: (pair[0], pair[1][:5]))
-    return Table("workloads", "Workloads", columns, [row for _, row in ranked], WORKLOAD_NAME, ("findings",))
+    return Table("workloads", "Workloads", columns, [row for _, row in ranked], WORKLOAD_NAME, ("findings", "cautions"))
 
 
-def _waste(record: dict[str, Cell], prices: PriceSettings | None) -> float:
+def _waste(cells: dict[str, Cell], price: Price) -> float:
     """What the advice would free; without advice, what is unused now."""
-    cores, memory = (
-        next(
-            (t for name in ("reclaimable", "unused") if (t := total([record.get(amount_key(r, name))])) is not None), 0
-        )
-        for r in RESOURCES
-    )
-    return (prices.of(str(record["node_pool"])) if prices else _WEIGHTS).monthly(cores, memory)
+    amounts = []
+    for resource in COMPUTE:
+        freed = total([cells[amount_key(resource, "reclaimable")]])
+        amounts.append(total([cells[amount_key(resource, "unused")]]) or 0 if freed is None else freed)
+    return price.monthly(*amounts)
 
 
-def _records(assessment: Assessment, filters: Filters) -> Iterator[dict[str, Cell]]:
-    tables, advice, prices = assessment.tables, assessment.advice, assessment.settings.prices
-    of_key, by_group = _KeyCells(assessment), _group_columns(assessment)
-    for row, (group, key) in enumerate(zip(tables.groups, tables.group_key.tolist(), strict=True)):
-        if filters.has(group.namespace, group.kind, group.pool):
-            record = of_key.cells(key) | {name: column[row] for name, column in by_group.items()}
-            freed = [total([record[amount_key(resource, "reclaimable")]]) for resource in RESOURCES]
-            if prices and freed != [None, None]:
-                record[SAVING.key] = prices.of(group.pool).monthly(*(each or 0 for each in freed))
-            yield record | {"node_pool": group.pool, "role": group.role}
-    for key in range(len(tables.keys), len(advice.keys)):  # CronJobs between runs, which are in no pool
-        if filters.has(*advice.keys[key][:2], ""):
-            container = advice.recommendations[key].container
-            record = of_key.cells(key) | {"node_pool": "", "role": container.role, "replicas": 0}
-            for resource in RESOURCES:
-                record[amount_key(resource, "request")] = container.in_force.request(resource)
-                record[amount_key(resource, "limit")] = container.in_force.limit(resource)
-            yield record
+def _rows(
+    assessment: Assessment, filters: Filters, price_in: Callable[[str], Price | None]
+) -> Iterator[dict[str, Cell]]:
+    of_gpus = gpus.by_group(assessment)
+    for record in filter(filters.has_container, assessment.containers()):
+        common = _container_cells(record) | explanations(record, assessment.settings.advice)
+        for in_pool in record.pools:
+            if filters.has_pool(in_pool.pool):
+                own = of_gpus.get((*record.key, in_pool.pool, in_pool.role), {})
+                yield common | _pool_cells(in_pool, price_in(in_pool.pool)) | own
 
 
-def _group_columns(assessment: Assessment) -> dict[str, list[float]]:
-    containers, sums, advice = assessment.tables.containers, assessment.sums, assessment.advice
-    group, size = containers.group, len(assessment.tables.groups)
-    columns = {"replicas": sums.replicas, "measured_replicas": sums.measured_replicas}
-    for resource in RESOURCES:
-        fit = sums.fit(resource)
-        highest, lowest = (by(group, containers.request(resource), size) for by in (max_by, min_by))
-        lowest[lowest == highest] = float("nan")
-        amounts = {
-            "request": highest,
-            "request_min": lowest,
-            "limit": max_by(group, containers.limit(resource), size),
-            "usage": mean_by(group, containers.used(resource), size),
-            "unused": fit.unused,
-            "reclaimable": advice.reclaimable[resource],
-            "missing": advice.missing[resource],
-        }
-        columns |= {amount_key(resource, name): values for name, values in amounts.items()}
-        columns[f"{resource}_request_to_usage_ratio"] = fit.request_to_usage
-    return {name: values.tolist() for name, values in columns.items()}
-
-
-class _KeyCells:
+def _container_cells(record: ContainerRecord) -> dict[str, Cell]:
     """What a workload container has in common across pools."""
+    cells = workload_cells(record.key) | {
+        "history_seconds": record.history_seconds,
+        "oversize_allowed": "yes" if record.preferences.oversize_allowed else None,
+        "vpa_mode": record.vpa_mode,
+        "confidence": record.confidence,
+        "cautions": ", ".join(record.cautions) or None,
+        amount_key("memory", "limit_lowest"): record.advice("memory").lowest_limit,
+        "findings": ", ".join(record.findings) or None,
+        "min_replicas_recommended": record.min_replicas.advised if record.min_replicas else None,
+        "team": record.team,
+        "limits_removed": ", ".join(e.slug for e in DECLARED.values() if record.advice(e.name).removes_limit) or None,
+    }
+    for resource, own in record.resources.items():
+        cells[amount_key(resource, "recommended")] = own.advice.request
+        cells[amount_key(resource, "limit_recommended")] = own.advice.limit
+        if record.history_seconds:
+            cells[amount_key(resource, "p95")], cells[amount_key(resource, "peak")] = own.p95, own.peak
+    return cells
 
-    def __init__(self, assessment: Assessment) -> None:
-        self._advice, self._explainer = assessment.advice, Explainer(assessment)
-        self._oversize_allowed = assessment.tables.oversize_allowed()
-        self._findings: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for finding in assessment.findings:
-            self._findings[finding[:4]].append(finding.reason)
-        for leak in assessment.leaks:
-            self._findings[leak.key].append("MemoryLeak")
 
-    def cells(self, index: int) -> dict[str, Cell]:
-        key, each, evidence = self._advice.keys[index], self._advice.recommendations[index], self._advice.evidence
-        seconds = float(evidence.history_seconds[index])
-        past = {
-            "cpu_p95_cores": evidence.cpu_p95,
-            "cpu_peak_cores": evidence.cpu_peak,
-            "memory_p95_bytes": evidence.memory_p95,
-            "memory_peak_bytes": evidence.memory_peak,
-        }
-        return {
-            **workload_cells(key),
-            **self._explainer.cells(index),
-            **{name: float(values[index]) for name, values in past.items() if seconds},
-            "history_seconds": seconds,
-            "oversize_allowed": "yes" if key.workload in self._oversize_allowed else None,
-            "vpa_mode": self._advice.vertical_autoscalers.get(key.workload),
-            "cpu_recommended_cores": each.cpu.request,
-            "memory_recommended_bytes": each.memory.request,
-            "memory_limit_recommended_bytes": each.memory.limit,
-            "findings": ", ".join(self._findings.get(key, []) + self._findings.get((*key[:3], ""), [])) or None,
-        }
+def _pool_cells(in_pool: PoolRecord, price: Price | None) -> dict[str, Cell]:
+    cells: dict[str, Cell] = {
+        "node_pool": in_pool.pool,
+        "role": in_pool.role,
+        "replicas": in_pool.replicas,
+        "measured_replicas": in_pool.measured_replicas,
+    }
+    for resource, amounts in in_pool.amounts.items():
+        cells |= {amount_key(resource, name): value for name, value in asdict(amounts).items()}
+        cells[f"{DECLARED[resource].slug}_request_to_usage_ratio"] = amounts.request_to_usage
+    freed = [in_pool.amounts[resource].reclaimable for resource in COMPUTE]
+    if price and freed != [None, None]:
+        cells[SAVING.key] = price.monthly(*(each or 0 for each in freed))
+    return cells

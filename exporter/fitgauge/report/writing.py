@@ -14,7 +14,13 @@ FORMATS = {
     "ods": ("ods", "application/vnd.oasis.opendocument.spreadsheet"),
     "xlsx": ("xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
 }
+# What /report serves besides: the last two are for our own commands.
+SERVED_FORMATS = FORMATS | {
+    "patch": ("patch", "application/yaml"),
+    "records": ("records", "application/jsonl"),
+    "details": ("details", "application/json"),
+}
 
 
 def write_report(report: Report, format_name: str, file: BinaryIO) -> None:
-    importlib.import_module(f"fitgauge.report.formats.{FORMATS[format_name][0]}").write(report, file)
+    importlib.import_module(f"fitgauge.report.formats.{SERVED_FORMATS[format_name][0]}").write(report, file)

@@ -14,7 +14,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
 from fitgauge.kube.client import ApiClient
-from fitgauge.kube.errors import KubeError, StatusError
+from fitgauge.net.errors import KubeError, StatusError
 from fitgauge.web.rotation import RotatingConfig
 
 log = structlog.get_logger()
@@ -28,18 +28,24 @@ MAX_WAITING = 64
 class Verdicts:
     """Remembers answers briefly, and bounds the work that strangers can cause. It holds no password or token."""
 
-    def __init__(self, concurrency: int) -> None:
+    def __init__(self, concurrency: int, *, final: bool = False) -> None:
+        """`final`: a question that was once allowed always will be."""
+        self._final = final
         self._salt = os.urandom(16)
         # Apart, so that a flood of wrong guesses cannot push out the scraper's entry.
         self._allowed: dict[bytes, float] = {}
         self._refused: dict[bytes, tuple[float, HTTPStatus]] = {}
         self._turn = asyncio.Semaphore(concurrency)
+        self._turn_of_the_known = asyncio.Semaphore(concurrency)
         self._waiting = 0
 
     async def decide(self, question: object, ask: Callable[[], Awaitable[HTTPStatus]]) -> HTTPStatus:
         key = hashlib.blake2b(ascii(question).encode(), key=self._salt).digest()
         if verdict := self._remembered(key):
             return verdict
+        if key in self._allowed:  # it has run out, and is renewed without queueing behind strangers
+            async with self._turn_of_the_known:
+                return self._remembered(key) or self._remember(key, await ask())
         if self._waiting >= MAX_WAITING:
             return HTTPStatus.TOO_MANY_REQUESTS
         self._waiting += 1
@@ -57,8 +63,9 @@ class Verdicts:
 
     def _remember(self, key: bytes, verdict: HTTPStatus) -> HTTPStatus:
         if verdict == HTTPStatus.OK:
-            self._allowed[key] = time.monotonic() + ALLOWED_SECONDS
+            self._allowed[key] = math.inf if self._final else time.monotonic() + ALLOWED_SECONDS
         elif verdict < HTTPStatus.INTERNAL_SERVER_ERROR:
+            self._allowed.pop(key, None)
             self._refused[key] = time.monotonic() + REFUSED_SECONDS, verdict
         for entries in (self._allowed, self._refused):
             if len(entries) > MAX_VERDICTS:
@@ -68,7 +75,8 @@ class Verdicts:
 
 def config_guard(config: RotatingConfig) -> Middleware:
     """Enforces `client_allowed_sans` and `basic_auth_users`."""
-    verdicts = Verdicts(concurrency=1)  # bcrypt is slow on purpose, and the tick needs the processor too
+    # bcrypt is slow on purpose, and the tick needs the processor too. The hash is part of each question.
+    verdicts = Verdicts(concurrency=1, final=True)
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:

@@ -1,8 +1,10 @@
 """/report: the page and its downloads, built off the event loop and one at a time."""
 
 import asyncio
+import contextlib
 import gzip
 import io
+import weakref
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO, NamedTuple, cast
@@ -10,13 +12,20 @@ from typing import BinaryIO, NamedTuple, cast
 from aiohttp import web
 from msgspec.structs import replace
 
+from fitgauge.analysis.sizing.cautions import CONFIDENCE
+from fitgauge.analysis.steps import Brakes, parse_share
 from fitgauge.engine import Assessment
-from fitgauge.report.model import TABLES, Filters
-from fitgauge.report.writing import FORMATS, write_report
+from fitgauge.model.errors import ConfigError
+from fitgauge.model.selector import parse_selector
+from fitgauge.report.model import ALL_TABLES, Filters
+from fitgauge.report.writing import FORMATS, SERVED_FORMATS, write_report
 from fitgauge.web.routes import not_ready
 from fitgauge.web.sending import send_bytes, send_gzip
 
 _MOST_WAITING = 8
+# In a larger cluster, reports and ticks take turns: at once they would hold three assessments.
+MOST_PODS_BESIDE_A_TICK = 50_000
+_FILTERS = ("node_pool", "namespace", "kind", "workload")
 _PACKED_FORMATS = ("ods", "xlsx")
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
@@ -25,52 +34,77 @@ class _Wanted(NamedTuple):
     format: str
     table: str | None
     filters: Filters
+    brakes: Brakes
+    saved: bool  # a page for a file, which can't point back here
 
 
-def report_route(latest: Callable[[], Assessment | None]) -> web.RouteDef:
+class _Built(NamedTuple):
+    wanted: _Wanted
+    assessment: weakref.ref[Assessment]  # not its time, which stands still under --from while history arrives
+    body: bytes
+
+
+def report_route(latest: Callable[[], Assessment | None], tick_lock: asyncio.Lock | None = None) -> web.RouteDef:
+    """The daemon holds `tick_lock` through each tick."""
     builder = ThreadPoolExecutor(1, thread_name_prefix="report")
     waiting = 0
-    last: tuple[tuple[_Wanted, float], bytes] | None = None
+    last: _Built | None = None
 
     def build(wanted: _Wanted) -> bytes:
         nonlocal last
         assessment = cast(Assessment, latest())
-        identity = wanted, assessment.snapshot.time
-        if last is None or last[0] != identity:
+        if last is None or last.wanted != wanted or last.assessment() is not assessment:
             last = None
-            last = identity, _render(assessment, wanted)
-        return last[1]
+            last = _Built(wanted, weakref.ref(assessment), _render(assessment, wanted))
+        return last.body
 
     async def report(request: web.Request) -> web.StreamResponse:
         nonlocal waiting
         wanted = _read_query(request)
-        if latest() is None:
+        if (pods := _count_pods(latest())) is None:
             return not_ready()
         if waiting >= _MOST_WAITING:
             return web.Response(status=429, text="too many reports are being built\n", headers={"Retry-After": "10"})
         waiting += 1
         try:
-            body = await asyncio.get_running_loop().run_in_executor(builder, build, wanted)
+            async with tick_lock if tick_lock and pods > MOST_PODS_BESIDE_A_TICK else contextlib.nullcontext():
+                body = await asyncio.get_running_loop().run_in_executor(builder, build, wanted)
+        except ConfigError as error:
+            raise web.HTTPBadRequest(text=f"{error}\n") from None
         finally:
             waiting -= 1
-        headers = _HEADERS | {"Content-Type": FORMATS[wanted.format][1]}
+        headers = _HEADERS | {"Content-Type": SERVED_FORMATS[wanted.format][1]}
         if wanted.format not in ("html", "table"):
-            headers["Content-Disposition"] = (
-                f'attachment; filename="fitgauge-{wanted.table or "report"}.{wanted.format}"'
-            )
+            name = "advice.yaml" if wanted.format == "patch" else f"fitgauge-{wanted.table or 'report'}.{wanted.format}"
+            headers["Content-Disposition"] = f'attachment; filename="{name}"'
         return await (send_bytes if wanted.format in _PACKED_FORMATS else send_gzip)(request, body, headers)
 
     return web.get("/report", report)
 
 
+def _count_pods(assessment: Assessment | None) -> int | None:
+    return len(assessment.snapshot.pods) if assessment else None
+
+
 def _read_query(request: web.Request) -> _Wanted:
     query = request.query
-    filters = Filters(*(tuple(query.getall(key, ())) for key in ("node_pool", "namespace", "kind")))
-    wanted = _Wanted(query.get("format", "html"), query.get("table"), filters)
-    if wanted.format not in FORMATS:
-        raise web.HTTPBadRequest(text=f"format is one of {', '.join(FORMATS)}\n")
-    if wanted.table not in (None, *TABLES):
-        raise web.HTTPBadRequest(text=f"table is one of {', '.join(TABLES)}\n")
+    pools, namespaces, kinds, workloads = (tuple(query.getall(key, ())) for key in _FILTERS)
+    filters = Filters(
+        pools, namespaces, kinds, workloads, query.get("selector", ""), teams=tuple(query.getall("team", ()))
+    )
+    try:
+        parse_selector(filters.selector)
+        max_cut = parse_share(query["max_cut"]) if "max_cut" in query else None
+    except ValueError as error:
+        raise web.HTTPBadRequest(text=f"{error}\n") from None
+    brakes = Brakes(query.get("min_confidence", Brakes().min_confidence).lower(), max_cut)
+    if brakes.min_confidence not in CONFIDENCE:
+        raise web.HTTPBadRequest(text=f"min_confidence is one of {', '.join(CONFIDENCE)}\n")
+    wanted = _Wanted(query.get("format", "html"), query.get("table"), filters, brakes, "saved" in query)
+    if wanted.format not in SERVED_FORMATS:
+        raise web.HTTPBadRequest(text=f"format is one of {', '.join(FORMATS)}, patch\n")
+    if wanted.table not in (None, *ALL_TABLES):
+        raise web.HTTPBadRequest(text=f"table is one of {', '.join(ALL_TABLES)}\n")
     return wanted
 
 
@@ -78,7 +112,7 @@ def _render(assessment: Assessment, wanted: _Wanted) -> bytes:
     from fitgauge.report.build import build_report
     from fitgauge.report.formats import page
 
-    report = build_report(assessment, wanted.filters)
+    report = replace(build_report(assessment, wanted.filters), brakes=wanted.brakes)
     if wanted.table:
         report = replace(report, tables=[report.table(wanted.table)])
     body = io.BytesIO()
@@ -87,7 +121,7 @@ def _render(assessment: Assessment, wanted: _Wanted) -> bytes:
         return body.getvalue()
     with gzip.GzipFile(fileobj=body, mode="wb", compresslevel=1) as packed:
         if wanted.format == "html":
-            page.write(report, cast(BinaryIO, packed), downloads=True)
+            page.write(report, cast(BinaryIO, packed), downloads=not wanted.saved)
         else:
             write_report(report, wanted.format, cast(BinaryIO, packed))
     return body.getvalue()

@@ -38,9 +38,9 @@ class RotatingConfig:
         protection = self._load()
         if (protection.context is None) != (self._protection.context is None):
             raise ConfigError(f"{self._path}: turning TLS on or off needs a restart")
-        if protection.config == WebConfig() != self._protection.config:
-            # This is also how a file looks for a moment while it is rewritten in place.
-            raise ConfigError(f"{self._path}: removing all protection needs a restart")
+        if removed := _checks(self._protection.config) - _checks(protection.config):
+            # This is also how a file looks while it is rewritten in place, or when its disk is full.
+            raise ConfigError(f"{self._path}: removing {' and '.join(sorted(removed))} needs a restart")
         self._protection = protection
         log.info("loaded the changed web config and certificates", file=str(self._path))
 
@@ -75,6 +75,18 @@ class RotatingContext(ssl.SSLContext):
         context = self._config.current().context
         assert context is not None  # a reload never turns TLS off
         return context.wrap_bio(*args, **kwargs)
+
+
+def _checks(config: WebConfig) -> set[str]:
+    """The settings in force that turn a client away."""
+    tls = config.tls_server_config
+    in_force = {
+        "basic_auth_users": config.basic_auth_users,
+        "client_ca_file": tls and tls.client_ca_file,
+        "RequireAndVerifyClientCert": tls and tls.client_auth_type == "RequireAndVerifyClientCert",
+        "client_allowed_sans": tls and tls.client_allowed_sans,
+    }
+    return {name for name, value in in_force.items() if value}
 
 
 def _stamp(path: Path) -> object:

@@ -1,8 +1,8 @@
 """/metrics, the probes and the landing page."""
 
 import html
-from collections.abc import Mapping
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from typing import Protocol, runtime_checkable
 
 from aiohttp import web
 
@@ -43,7 +43,7 @@ _LINKS = {
 
 
 class Served(Protocol):
-    """What the daemon shows. Read on every request, so neither may do any work."""
+    """What the routes show. Read on every request, so neither may do any work."""
 
     @property
     def exposition(self) -> bytes | None:
@@ -54,24 +54,42 @@ class Served(Protocol):
         """Whether the tick loop makes progress, whatever the API server does."""
 
 
+@runtime_checkable
+class ServedInParts(Protocol):
+    """Takes the place of `Served.exposition` where each scrape differs, so that none holds a copy of the whole."""
+
+    @property
+    def ready(self) -> bool: ...
+
+    def exposition_parts(self) -> Sequence[bytes] | None:
+        """One gzip, when they are joined."""
+
+
+def _ready(served: Served) -> bool:
+    return served.ready if isinstance(served, ServedInParts) else served.exposition is not None
+
+
 def probe_routes(served: Served) -> list[web.RouteDef]:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n") if served.alive else web.Response(status=503, text="the loop is stuck\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        return not_ready() if served.exposition is None else web.Response(text="ok\n")
+        return web.Response(text="ok\n") if _ready(served) else not_ready()
 
     return [web.get("/healthz", healthz), web.get("/readyz", readyz)]
 
 
 def main_routes(served: Served, *, demo: bool, links: Mapping[str, str]) -> list[web.RouteDef]:
     async def metrics(request: web.Request) -> web.StreamResponse:
-        if (exposition := served.exposition) is None:
+        exposition = served.exposition_parts() if isinstance(served, ServedInParts) else served.exposition
+        if exposition is None:
             return not_ready()
         return await send_gzip(request, exposition, {"Content-Type": CONTENT_TYPE})
 
     async def landing(_: web.Request) -> web.Response:
-        notes = [_DEMO_NOTE] * demo + [_WAITING_NOTE] * (served.exposition is None)
+        notes = [_DEMO_NOTE] if demo else []
+        if not _ready(served):
+            notes.append(_WAITING_NOTE)
         page = _LANDING.format(
             version=__version__,
             notes="\n".join(f'<p class="note">{note}</p>' for note in notes),

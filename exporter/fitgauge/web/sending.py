@@ -1,7 +1,8 @@
 """Sends a large body in slices of one shared buffer, so that a client that stops reading holds only a slice."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Mapping
+import struct
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from aiohttp import web
 from isal import isal_zlib
@@ -11,9 +12,32 @@ STALL_SECONDS = 30.0
 TOTAL_SECONDS = 300.0  # a slow reader keeps an old tick's buffer alive
 _TURN_SECONDS = 0.003  # with one slice to a turn, a large scrape would wait hundreds of times for a relist
 _GZIP = 16 + isal_zlib.MAX_WBITS
+_RAW_DEFLATE = -isal_zlib.MAX_WBITS
+_GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # RFC 1952: deflate, with no name and no time
 
 
-async def send_gzip(request: web.Request, compressed: bytes, headers: Mapping[str, str]) -> web.StreamResponse:
+class OpenGzip:
+    """Text that is compressed once, and then given any ending. Some clients read only a gzip's first member."""
+
+    def __init__(self, text: Iterable[bytes]) -> None:
+        compressor = isal_zlib.compressobj(1, isal_zlib.DEFLATED, _RAW_DEFLATE)
+        self._crc = self._size = 0
+        pieces = [_GZIP_HEADER]
+        for piece in text:
+            self._crc, self._size = isal_zlib.crc32(piece, self._crc), self._size + len(piece)
+            pieces.append(compressor.compress(piece))
+        # This flush ends on a whole byte and leaves the stream open, so another compressor's blocks can follow.
+        self._start = b"".join([*pieces, compressor.flush(isal_zlib.Z_FULL_FLUSH)])
+
+    def ending_with(self, text: bytes) -> tuple[bytes, bytes]:
+        """One gzip member in two parts. The first is shared by all callers."""
+        trailer = struct.pack("<II", isal_zlib.crc32(text, self._crc), (self._size + len(text)) % 2**32)
+        return self._start, isal_zlib.compress(text, 1, _RAW_DEFLATE) + trailer
+
+
+async def send_gzip(
+    request: web.Request, compressed: bytes | Sequence[bytes], headers: Mapping[str, str]
+) -> web.StreamResponse:
     """As it is to a client that accepts gzip, and unpacked on the way to one that does not."""
     headers = {**headers, "Vary": "Accept-Encoding"}
     if accepts_gzip(request.headers.get("Accept-Encoding", "")):
@@ -21,9 +45,11 @@ async def send_gzip(request: web.Request, compressed: bytes, headers: Mapping[st
     return await _send(request, web.StreamResponse(headers=headers), _unpacked(compressed))
 
 
-async def send_bytes(request: web.Request, body: bytes, headers: Mapping[str, str]) -> web.StreamResponse:
+async def send_bytes(
+    request: web.Request, body: bytes | Sequence[bytes], headers: Mapping[str, str]
+) -> web.StreamResponse:
     response = web.StreamResponse(headers=headers)
-    response.content_length = len(body)
+    response.content_length = sum(map(len, _slices(body)))
     return await _send(request, response, _slices(body))
 
 
@@ -35,12 +61,13 @@ def accepts_gzip(header: str) -> bool:
     return accepted.get("gzip", accepted.get("*", False))
 
 
-def _slices(body: bytes) -> Iterator[memoryview]:
-    view = memoryview(body)
-    return (view[start : start + SLICE_BYTES] for start in range(0, len(view), SLICE_BYTES))
+def _slices(body: bytes | Sequence[bytes]) -> Iterator[memoryview]:
+    for part in [body] if isinstance(body, bytes | bytearray | memoryview) else body:
+        for start in range(0, len(part), SLICE_BYTES):
+            yield memoryview(part)[start : start + SLICE_BYTES]
 
 
-def _unpacked(compressed: bytes) -> Iterator[bytes]:
+def _unpacked(compressed: bytes | Sequence[bytes]) -> Iterator[bytes]:
     unpacker = isal_zlib.decompressobj(_GZIP)
     for piece in _slices(compressed):
         pending = bytes(piece)

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import socket
 import ssl
 from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import NamedTuple
@@ -92,8 +93,8 @@ async def _listen(
         try:
             await web.TCPSite(runner, host, port, ssl_context=tls).start()
         except (OSError, UnicodeError) as error:
-            number = getattr(error, "errno", None) or 0
-            reason = os.strerror(number) if number > 0 else "unknown host"
+            number = None if isinstance(error, socket.gaierror | UnicodeError) else error.errno
+            reason = os.strerror(number) if number else "unknown host"
             raise FitgaugeError(f"cannot listen on {address}: {reason}. Choose another with {flag}") from None
         shown = f"[{host}]" if host and ":" in host else host or "0.0.0.0"
         yield f"{'https' if tls else 'http'}://{shown}:{runner.addresses[0][1]}"

@@ -16,8 +16,12 @@ def write(report: Report, file: BinaryIO) -> None:
     writer.writerows(map(_cell, row, units) for row in table.rows)
 
 
+def spreadsheet_text(cell: str) -> str:
+    text = printable(cell)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text  # or a spreadsheet would run it
+
+
 def _cell(cell: Cell, unit: Unit) -> Cell:
     if isinstance(cell, str):
-        text = printable(cell)
-        return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text  # or a spreadsheet would run it
+        return spreadsheet_text(cell)
     return rfc3339(cell) if cell is not None and unit == "time" else cell

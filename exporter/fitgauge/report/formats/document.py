@@ -32,9 +32,8 @@ def read(content: bytes | bytearray) -> Report:
         for table in tables:
             records = msgspec.convert(document[table.name], list[dict[str, Cell | int]])
             table.rows.extend(tuple(record[column.key] for column in table.columns) for record in records)
-        fields = {"title": document["title"], "time": document["timestamp"], "notes": document["notes"], "tables": []}
-        report = msgspec.convert(fields | {"currency": document["currency"] or ""}, Report)
+        head = [document["title"], document["timestamp"], document["notes"], document["currency"] or ""]
     except KeyError as error:
         raise ValueError(f"{error} is missing") from None
-    report.tables.extend(tables)
-    return report
+    title, time, notes, currency = msgspec.convert(head, tuple[str, float, list[str], str])
+    return Report(title, time, notes, tables, currency)

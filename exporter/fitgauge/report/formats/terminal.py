@@ -1,59 +1,150 @@
-"""Tables for a terminal, with the columns that fit in 100."""
+"""A report for a terminal: the answer, the totals and the largest rows, with the main columns."""
 
-import io
+from collections.abc import Iterator
+from functools import partial
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
-from rich import box
-from rich.console import Console
-from rich.table import Table as Grid
-from rich.text import Text
+from rich.cells import cell_len
 
+from fitgauge.model.resources import DECLARED
+from fitgauge.report.formats.console import Lines
+from fitgauge.report.headline import sentences, totals
 from fitgauge.report.model import Column, Report, Table
 from fitgauge.report.units import printable, show
 
-DEFAULT_ROWS = 200
-_WIDTH = 100
+DEFAULT_ROWS = 200  # of a table that is asked for by name
+_LARGEST_ROWS = 20
+_FIRST_TABLES = ("workloads", "pools")
+_WIDEST_CELL = 26  # a column with longer text goes under its row
+_LEAST_NAME_WIDTH = 12
 
 
-def write(report: Report, file: BinaryIO, most_rows: int = DEFAULT_ROWS) -> None:
-    width = max(Console().width, 80) if file.isatty() else _WIDTH
-    text = io.StringIO()
-    console = Console(file=text, width=width, force_terminal=file.isatty(), markup=False, highlight=False, emoji=False)
-    console.print(f"{printable(report.title)}, {show(report.time, 'time')} UTC", style="bold")
-    for note in [*report.notes, *[f"Money is in {report.currency}."] * bool(report.currency)]:
-        console.print(printable(note))
+def write(report: Report, file: BinaryIO, most_rows: int | None = None) -> None:
+    """`most_rows` gives that many rows of every table, and 0 all of them."""
+    lines = Lines(file)
+    lines.add(f"{report.title}, {show(report.time, 'time')} UTC", "bold")
+    answer = sentences(report)
+    for sentence in answer:
+        lines.add_prose(sentence, "bold")
+    for note in [*report.notes, f"Money is in {report.currency}."] if report.currency else report.notes:
+        lines.add_prose(note)
+
+    brief = most_rows is None and len(report.tables) > 1
+    if most_rows is None:
+        most_rows = _LARGEST_ROWS if brief else DEFAULT_ROWS
     for table in report.tables:
-        if table.rows or table is report.tables[0]:
-            console.print(f"\n{printable(table.title)}", style="bold")
-            console.print(_grid(table, most_rows or len(table.rows)))
-        if 0 < most_rows < len(table.rows):
-            console.print(f"{len(table.rows) - most_rows:,} more rows; --rows 0 shows all.", style="dim")
-    file.write("".join(f"{line.rstrip()}\n" for line in text.getvalue().splitlines()).encode())
+        if (table.rows or table is report.tables[0]) and (table.name in _FIRST_TABLES or not brief):
+            lines.add()
+            lines.add(table.title, "bold")
+            _add_table(lines, table, most_rows or len(table.rows))
+    others = [
+        f"{each.name} ({len(each.rows):,})" for each in report.tables if each.rows and each.name not in _FIRST_TABLES
+    ]
+    if brief and others:
+        lines.add()
+        lines.add_prose(f"--table shows one of {', '.join(others)}; --rows 0 shows everything.", "dim")
+    if brief and answer:
+        lines.add_prose("`fitgauge explain NAMESPACE/WORKLOAD` shows the usage and the reasons behind a row.", "dim")
+    lines.write()
 
 
-def _grid(table: Table, most_rows: int) -> Grid:
-    columns = [column for column in table.columns if column.short]
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0)
+class _Strip(NamedTuple):
+    """A column as text: two lines of header, a cell for each row, and the total."""
+
+    cells: list[str]
+    is_number: bool
+
+    @property
+    def width(self) -> int:
+        return max(map(cell_len, self.cells))
+
+
+def _add_table(lines: Lines, table: Table, most_rows: int) -> None:
+    records = list(islice(table.records(), most_rows))
+    main = [column for column in table.columns if column.short]
+    below = [each for each in main if any(cell_len(_cell(record, each)) > _WIDEST_CELL for record in records)]
+    sums = totals(table) if len(table.rows) > 1 else None
+    strips = [_strip(each, records, sums) for each in main if each not in below]
     titles = {column.key: column.title for column in table.columns}
-    grid.add_column(Text(printable(" / ".join(titles[key] for key in table.named_by))), overflow="fold")
+    names = ["/".join(printable(record[key]) for key in table.named_by if record[key]) for record in records]
+    title = "/".join(titles[key] for key in table.named_by)
+    widest = max(map(cell_len, [title, *names, "Total"]))
+
+    for number, block in enumerate(_blocks(strips, lines.width - min(widest, _LEAST_NAME_WIDTH))):
+        block_width = sum(each.width + 1 for each in block)
+        width = min(widest, lines.width - block_width)
+        add_row = partial(_add_row, lines, block, [width, *(each.width for each in block)])
+        if number:
+            lines.add()
+        if any(each.cells[0] for each in block):
+            add_row("", 0, "bold")
+        add_row(title if cell_len(title) <= width else titles[table.named_by[-1]][:width], 1, "bold")
+        lines.add("─" * (width + block_width))
+        for at, (name, record) in enumerate(zip(names, records, strict=True), start=2):
+            add_row(name, at)
+            if not number:
+                _add_under_row(lines, table, record, below)
+        if (rest := len(table.rows) - len(records)) and not number:
+            lines.add(f"{rest:,} more {'rows' if rest > 1 else 'row'}; --rows 0 shows all.", "dim")
+        if any(each.cells[-1] for each in block):
+            add_row("Total", -1, "bold")
+
+
+def _strip(column: Column, records: list[dict[str, Any]], sums: dict[str, Any] | None) -> _Strip:
+    header = printable(column.short).split(" ", 1) if " " in column.short else ["", column.short]
+    total = _cell(sums, column) if sums and column.summed else ""
+    return _Strip([*header, *(_cell(record, column) for record in records), total], column.unit not in ("text", "time"))
+
+
+def _blocks(strips: list[_Strip], room: int) -> list[list[_Strip]]:
+    """The columns that do not fit beside the names go on in another block."""
+    blocks: list[list[_Strip]] = [[]]
+    for strip in strips:
+        if sum(each.width + 1 for each in [*blocks[-1], strip]) > room:
+            blocks.append([])
+        blocks[-1].append(strip)
+    return blocks
+
+
+def _add_row(
+    lines: Lines, block: list[_Strip], widths: list[int], name: str, at: int, style: str | None = None
+) -> None:
+    if cell_len(name) > widths[0]:  # a long name gets a line of its own
+        lines.add(name, style)
+        name = ""
+    cells, is_number = [name, *(each.cells[at] for each in block)], [False, *(each.is_number for each in block)]
+    lines.add(" ".join(map(_padded, cells, widths, is_number)), style)
+
+
+def _add_under_row(lines: Lines, table: Table, record: dict[str, Any], columns: list[Column]) -> None:
+    if remark := ", ".join(dict.fromkeys(_remarks(table, record))):
+        lines.add_prose(remark, "yellow", "  ")
     for column in columns:
-        numeric = column.unit not in ("text", "time")
-        header = Text(printable(column.short).replace(" ", "\n", numeric))
-        whole = numeric or column.key in ("reason", "time")
-        grid.add_column(header, justify="right" if numeric else "left", no_wrap=whole, overflow="fold")
-    for record in islice(table.records(), most_rows):
-        name = Text("/".join(printable(record[key]) for key in table.named_by if record[key]))
-        for remark in filter(None, map(record.get, table.remarks)):
-            name.append(f"\n  {printable(remark)}", style="yellow")
-        grid.add_row(name, *(_cell(record, column) for column in columns))
-    if table.name == "pools" and len(table.rows) > 1:
-        totals = dict(zip(titles, table.totals(), strict=True))
-        grid.add_row("Total", *(_cell(totals, column) if column.summed else "" for column in columns), style="bold")
-    return grid
+        if record[column.key] is not None:
+            lines.add_prose(f"{column.short}: {_cell(record, column)}", "dim", "  ")
 
 
-def _cell(record: dict[str, Any], column: Column) -> Text:
+def _remarks(table: Table, record: dict[str, Any]) -> Iterator[str]:
+    now, advised = record.get("memory_limit_bytes"), record.get("memory_limit_recommended_bytes")
+    if now and advised and now != advised:
+        yield f"memory limit {show(now, 'bytes')} to {show(advised, 'bytes')}"
+    if minimum := record.get("min_replicas_recommended"):
+        yield f"or instead minReplicas {minimum}"
+    for key in table.remarks:
+        yield from record[key].split(", ") if record.get(key) else ()
+    if record.get("expected") not in (None, "applied"):
+        expected = {each.word: show(record[each.key("request_expected")], each.unit) for each in DECLARED.values()}
+        if requests := [f"{word} {amount}" for word, amount in expected.items() if amount]:
+            yield f"expected {' and '.join(requests)}"
+
+
+def _padded(text: str, width: int, to_the_right: bool) -> str:
+    gap = " " * (width - cell_len(text))
+    return gap + text if to_the_right else text + gap
+
+
+def _cell(record: dict[str, Any], column: Column) -> str:
     shown = printable(show(record[column.key], column.unit)) or "-"
     lowest = record.get(column.low)
-    return Text(shown if lowest is None else f"{show(lowest, column.unit)}-\n{shown}")
+    return shown if lowest is None else f"{show(lowest, column.unit)}-{shown}"

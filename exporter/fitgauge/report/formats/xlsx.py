@@ -1,9 +1,12 @@
 """An Excel workbook."""
 
+import io
 import tempfile
+import traceback
 from typing import Any, BinaryIO
 
 import xlsxwriter
+from xlsxwriter.exceptions import FileCreateError
 
 from fitgauge.report.formats.sheets import Sheet, sheets
 from fitgauge.report.model import Cell, Report
@@ -27,9 +30,16 @@ def write(report: Report, file: BinaryIO) -> None:
         options = {"constant_memory": True, "tmpdir": tempfile.gettempdir()}
     except FileNotFoundError:  # a read-only root
         options = {"in_memory": True}
-    with xlsxwriter.Workbook(file, options) as workbook:
-        for sheet in sheets(report):
-            _write_sheet(workbook, sheet)
+    packed = io.BytesIO()  # the library leaves its archive open if a write to it fails
+    try:
+        with xlsxwriter.Workbook(packed, options) as workbook:
+            for sheet in sheets(report):
+                _write_sheet(workbook, sheet)
+    except FileCreateError as error:
+        cause = error.args[0]  # the OSError, as the other formats raise it
+        traceback.clear_frames(cause.__traceback__)  # which closes the archive while `packed` is still open
+        raise cause from None
+    file.write(packed.getbuffer())
 
 
 def _write_sheet(workbook: Any, sheet: Sheet) -> None:

@@ -1,0 +1,96 @@
+"""For each container: its 14 days against its request, limit and advice, and the reasons in plain words."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from fitgauge.analysis.records import ContainerRecord
+from fitgauge.analysis.sizing.cautions import CAUTIONS
+from fitgauge.engine import Assessment
+from fitgauge.engine.timelines import Timeline
+from fitgauge.history.layout import HOUR, WINDOW_SECONDS
+from fitgauge.history.ledger import Change
+from fitgauge.model.pod import Amounts
+from fitgauge.model.resources import COMPUTE, DECLARED
+from fitgauge.report import explain, remedies
+from fitgauge.report.causes import outcome
+from fitgauge.report.detail_model import Chart, Detail, Mark, Steps
+from fitgauge.report.model import Cell
+from fitgauge.report.units import show
+
+_AT_ONCE = 500
+_TITLES = {"cpu": "CPU, the busiest replica's hourly mean", "memory": "Memory, the largest replica's hourly peak"}
+_CONFIDENCE = {
+    "high": "High: {history} of history has seen every day of the week.",
+    "medium": "Medium: {history} of history may have missed a weekly peak. It is high from 8 days of hourly history.",
+    "low": "Low: {history} of history, which is short or incomplete. It is medium from 3 days of whole history.",
+    None: "There is no advice.",
+}
+
+
+def details(assessment: Assessment, records: Iterable[ContainerRecord]) -> Iterator[Detail]:
+    remaining = iter(records)
+    while part := list(islice(remaining, _AT_ONCE)):
+        for record, timeline in zip(part, assessment.timelines([each.key for each in part]), strict=True):
+            yield _detail(assessment, record, timeline)
+
+
+def _detail(assessment: Assessment, record: ContainerRecord, timeline: Timeline | None) -> Detail:
+    now, changes = assessment.snapshot.time, assessment.changes.recorded.get(record.key, ())
+    start = timeline.start if timeline else now - WINDOW_SECONDS
+    marks = [Mark(at, "oom", "memory", "OOM kill") for at in (timeline.oom_kills if timeline else ())]
+    marks += [_mark(each, changes, now) for each in changes if each.at >= start]
+    words = explain.explanations(record, assessment.settings.advice)
+    charts = []
+    for name in COMPUTE:
+        own, size = [each for each in changes if each.resource == name], record.advice(name)
+        requests, limits = _steps(name, own, record.container.in_force, start)
+        usage = timeline.usage[name] if timeline else []
+        why = _why(name, words, usage, size.request)
+        unit = DECLARED[name].unit
+        charts.append(
+            Chart(name, _TITLES[name], unit, start, HOUR, usage, requests, limits, size.request, size.limit, why)
+        )
+    return Detail(
+        record.key,
+        record.pools[0].role,
+        sum(each.replicas for each in record.pools),
+        charts,
+        sorted(marks, key=lambda mark: mark.time),
+        _CONFIDENCE[record.confidence].format(history=show(record.history_seconds, "seconds")),
+        [(name, explain.sentence(CAUTIONS[name])) for name in record.cautions],
+        [(name, remedies.FINDINGS[name]) for name in record.findings],
+        list(explain.other_notes(record)),
+    )
+
+
+def _why(resource: str, words: dict[str, Cell], usage: list[float | None], advised: float | None) -> str:
+    why = str(words[f"{resource}_explanation"])
+    if of_limit := words.get(f"{resource}_limit_explanation"):
+        why = f"{why.removesuffix(' The limit must rise.')} The limit{str(of_limit).removeprefix('It')}"
+    above = [each for each in usage if each and advised and each > advised]
+    if above and DECLARED[resource].compressible:
+        hours, most = show(len(above) * HOUR, "seconds"), show(max(above), DECLARED[resource].unit)
+        why += (
+            f" For {hours} it used more than that, up to {most}, and at such times it relies on its node's spare CPU."
+        )
+    return why
+
+
+def _steps(resource: str, changes: Sequence[Change], in_force: Amounts, start: float) -> tuple[Steps, Steps]:
+    """Before the first change that was seen, the amounts are taken to have stood."""
+    recent = [each for each in changes if each.at > start]
+    amounts = [(start, recent[0].before if recent else in_force), *((each.at, each.after) for each in recent)]
+    return [(at, each.request(resource)) for at, each in amounts], [(at, each.limit(resource)) for at, each in amounts]
+
+
+def _mark(change: Change, changes: tuple[Change, ...], now: float) -> Mark:
+    resource, parts = DECLARED[change.resource], []
+    for name, read in (("request", Amounts.request), ("limit", Amounts.limit)):
+        was, became = (
+            show(read(each, resource.name), resource.unit) or "none" for each in (change.before, change.after)
+        )
+        if was != became:
+            parts.append(f"{name} {was} to {became}")
+    return Mark(
+        change.at, "change", resource.name, f"{resource.noun} {', '.join(parts)} ({outcome(change, changes, now)})"
+    )

@@ -1,0 +1,40 @@
+"""One HTML file with no outside assets. The rows are data that its script puts on the page as text."""
+
+import base64
+import hashlib
+from importlib import resources
+from string import Template
+from typing import BinaryIO
+
+from fitgauge.report.formats.page.data import write_data
+from fitgauge.report.model import Report
+
+_STYLES = ("base", "answer", "tables", "views")
+# They share one scope, and each uses only those before it while it loads.
+_SCRIPTS = (
+    *("data", "units", "matching", "filters", "headline", "notes", "address", "elements", "cells", "table"),
+    *("answer", "overview", "nodes", "chart", "patch", "command", "change", "container"),
+    *("zip", "workbooks", "downloads", "controls", "main"),
+)
+
+
+def write(report: Report, file: BinaryIO, *, downloads: bool = False) -> None:
+    """With `downloads` it is served, and may point to the daemon for what it does not hold itself."""
+    style = "".join(_read(f"style/{name}.css") for name in _STYLES)
+    script = '"use strict";\n' + "".join(_read(f"script/{name}.js") for name in _SCRIPTS)
+    policy = (
+        f"default-src 'none'; img-src data:; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    before, after = _read("page.html").split("$data")
+    file.write(Template(before).substitute(policy=policy, style=style).encode())
+    write_data(report, file, served=downloads)
+    file.write(Template(after).substitute(script=script).encode())
+
+
+def _read(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text("utf-8")
+
+
+def _digest(text: str) -> str:
+    return f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"

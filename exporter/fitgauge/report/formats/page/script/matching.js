@@ -1,0 +1,40 @@
+// Globs and label selectors, as `--workload` and `--selector` read them.
+function characterSet(inside) {
+  const negated = inside[0] === "!";
+  const ranges = [...inside.slice(negated).matchAll(/(.)(?:-(.))?/gsu)].map(([, low, high]) => [low, high ?? low]);
+  return (character) => ranges.some(([low, high]) => low <= character && character <= high) !== negated;
+}
+
+// No regular expression, in which a pattern from a link could take for ever.
+function glob(pattern) {
+  const tests = (pattern.match(/\[(?:!.|[^!])[^\]]*\]|./gsu) ?? []).map((token) => {
+    if (token.length > 2) return characterSet(token.slice(1, -1));
+    return token === "*" ? null : (character) => token === "?" || token === character;
+  });
+  return (text) => {
+    const characters = [...text];
+    let at = 0, test = 0, star = -1, resume = 0;
+    while (at < characters.length) {
+      if (tests[test] === null) [star, resume] = [test++, at];
+      else if (tests[test]?.(characters[at])) [at, test] = [at + 1, test + 1];
+      else if (star < 0) return false;
+      else [at, test] = [++resume, star + 1];
+    }
+    return tests.slice(test).every((each) => each === null);
+  };
+}
+
+// One test for each requirement, or null if the text is no selector.
+function parseSelector(given) {
+  const text = given.trim(), tests = [];
+  const term = /\s*(?:!\s*([A-Za-z0-9][\w./-]*)|([A-Za-z0-9][\w./-]*)(?:\s*(==?|!=)\s*([\w.-]*)|\s+(in|notin)\s*\(([\w\s.,-]*)\))?)\s*(?:,|$)/y;
+  while (term.lastIndex < text.length) {
+    const found = term.exec(text);
+    if (!found) return null;
+    const [, absent, key, sign, value, word, values] = found;
+    const listed = sign ? [value] : values?.split(",").map((each) => each.trim());
+    const wanted = !absent && sign !== "!=" && word !== "notin";
+    tests.push((labels) => (Object.hasOwn(labels, absent ?? key) && (!listed || listed.includes(labels[key]))) === wanted);
+  }
+  return tests;
+}

@@ -1,0 +1,55 @@
+// The first tab: the largest few changes, what is at risk, and each pool.
+const FEW = 5;
+const more = (address, text) => make("a.more", { href: address }, text);
+
+function amountChange(table, row, resource) {
+  const { noun, unit, key } = resource;
+  const [request, usage, advice, frees, lacks] = namesOf(table, row, ["request", "usage", "recommended", "reclaimable", "missing"].map(key));
+  const effect = frees ? make("span.gain", `frees ${inWords(frees, unit)}`) : lacks ? make("span.loss", `takes ${inWords(lacks, unit)}`) : null;
+  const amounts = advice === null ? [show(request, unit, "none"), usage !== null && `, uses ${show(usage, unit)}`] : [show(request, unit, "none"), arrow(), make("b", show(advice, unit))];
+  return make("div.amount", make("p", make("span", make("span.faint", `${noun} `), amounts), effect), bar({ request, usage, advice }), limitChange(table, row, resource));
+}
+
+function largestChanges(workloads) {
+  const having = (name) => workloads.rows.filter((row) => resources.some(({ key }) => cellOf(workloads, row, key(name)) > 0));
+  const cuts = having("reclaimable"), rows = cuts.length ? cuts : having("unused");
+  const items = rows.slice(0, FEW).map((row) => make("li",
+    make("a.name", { href: containerAddress(workloads, row) }, nameOf(workloads, row, counted(cellOf(workloads, row, "replicas"), "pod"))), resources.map((resource) => amountChange(workloads, row, resource))));
+  return card(cuts.length || !rows.length ? "Largest changes" : "Largest unused requests",
+    items.length ? make("ol.changes", items) : empty("There is nothing to cut here, as far as is known."),
+    make("footer", more(tabAddress("workloads"), "All workloads"), items.length > 0 && legend(...BAR_KEYS.filter(([name]) => !name.includes(".")))));
+}
+
+function atRisk(findings) {
+  const rank = (row) => report.risks.indexOf(cellOf(findings, row, "reason"));
+  const risky = findings.rows.filter((row) => rank(row) >= 0).sort((a, b) => rank(a) - rank(b));
+  const workloads = [...grouped(risky, (row) => idOf(namesOf(findings, row, WORKLOAD))).values()], rest = workloads.length - FEW;
+  const items = workloads.slice(0, FEW).map((rows) => {
+    const address = containerAddress(findings, rows[0]);
+    return make("li", make(address ? "a.name" : "span.name", address && { href: address }, nameOf(findings, rows[0])),
+      make("span.tags", [...new Set(rows.map((row) => cellOf(findings, row, "reason")))].map(tag)));
+  });
+  return card("At risk", items.length ? make("ol.risks", items) : empty("No finding points to an outage."),
+    make("footer", more(tabAddress("findings"), rest > 0 ? `${show(rest, "count")} more, and all findings with remedies` : "All findings, with remedies")));
+}
+
+function poolSummary(pools, answer) {
+  const items = pools.rows.slice(0, 4 * FEW).map((row) => {
+    const [name, nodes, needed, advised] = namesOf(pools, row, ["node_pool", "nodes", "nodes_needed", "nodes_needed_recommended"]);
+    const bars = resources.map(({ noun, unit, key }, index) => {
+      const [request, usage, frees, lacks] = namesOf(pools, row, ["scheduled", "usage", "reclaimable", "missing"].map(key));
+      const advice = frees === null || answer.frees[index] === null || request === null ? null : request - frees + lacks;
+      return request !== null && make("div.amount", make("p", make("span", make("span.faint", `${noun} `), show(request, unit), advice !== null && [arrow(), make("b", show(advice, unit))]),
+        usage !== null && make("span.faint", `uses ${show(usage, unit)}`)), bar({ request, usage, advice }));
+    });
+    const count = nodes === null ? "" : `${counted(nodes, "node")}, ${show(advised ?? needed, "count", "unknown")} needed${advised === null ? "" : " as advised"}`;
+    return make("li", make("a.name", { href: tabAddress("nodes", { node_pool: [name] }) }, make("b", name), make("small", count)), bars);
+  });
+  return items.length > 0 && card("Pools", make("ol.changes", items), make("footer", more(tabAddress("pools"), "All pools, with their figures")));
+}
+
+function overview(tables) {
+  const [workloads, findings, pools] = ["workloads", "findings", "pools"].map((name) => named(tables, name));
+  if (!workloads.rows.length && !findings.rows.length) return card("Nothing to show", empty("No workload matches."));
+  return make("div.overview", largestChanges(workloads), atRisk(findings), poolSummary(pools, headline(tables)));
+}

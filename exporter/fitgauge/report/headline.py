@@ -1,0 +1,118 @@
+"""The answer first: what can be freed and what is at risk, from the tables that a report has."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+from fitgauge.model.workload import Workload
+from fitgauge.report.model import Report, Table
+from fitgauge.report.units import show
+
+# The findings that mean an outage has begun, or will.
+RISKS = (
+    "OomKilled",
+    "RegressedAfterResize",
+    "MemoryLeak",
+    "Evicted",
+    "UnderRequested",
+    "CpuThrottled",
+    "Unschedulable",
+    "QuotaRejectsPods",
+    "SandboxFailure",
+    "LimitTooLow",
+)
+_NAMED_RISKS = 5
+
+
+class Headline(NamedTuple):
+    """None is unknown. Nodes and the bill are those of whole pools, with all of the advice on them."""
+
+    frees: tuple[float | None, float | None]  # this and the next: cores and bytes
+    lacks: tuple[float | None, float | None]
+    nodes: tuple[float | None, float | None]  # this and the next: now, and after the advice
+    cost: tuple[float | None, float | None]
+    at_risk: int  # workloads
+    risks: dict[str, int]  # workloads, by finding
+
+
+def headline(report: Report) -> Headline | None:
+    """None for a comparison, or for a single table."""
+    tables = {table.name: table for table in report.tables}
+    if not tables.keys() >= {"workloads", "pools", "findings"}:
+        return None
+    freed, pools = totals(tables["workloads"]), list(tables["pools"].records())
+    risky = _at_risk(tables["findings"])
+    counts = Counter(reason for reasons in risky.values() for reason in reasons)
+    with_nodes = [row for row in pools if row["nodes"] or row.get("cost_per_month")]
+    return Headline(
+        frees=(freed["cpu_reclaimable_cores"], freed["memory_reclaimable_bytes"]),
+        lacks=(freed["cpu_missing_cores"], freed["memory_missing_bytes"]),
+        nodes=(_sum(with_nodes, "nodes"), _sum(with_nodes, "nodes_needed_recommended", "nodes_needed")),
+        cost=(
+            _sum(with_nodes, "cost_per_month"),
+            _sum(with_nodes, "cost_recommended_per_month", "cost_needed_per_month"),
+        ),
+        at_risk=len(risky),
+        risks={reason: counts[reason] for reason in RISKS if counts[reason]},
+    )
+
+
+def totals(table: Table) -> dict[str, Any]:
+    return dict(zip((column.key for column in table.columns), table.totals(), strict=True))
+
+
+def _at_risk(findings: Table) -> dict[Workload, list[str]]:
+    """Each workload's reasons. Both are in the order of RISKS."""
+    rows = sorted((row for row in findings.records() if row["reason"] in RISKS), key=lambda r: RISKS.index(r["reason"]))
+    found: dict[Workload, list[str]] = {}
+    for row in rows:
+        reasons = found.setdefault(Workload(row["namespace"], row["workload_kind"], row["workload"]), [])
+        if row["reason"] not in reasons:
+            reasons.append(row["reason"])
+    return found
+
+
+def _sum(pools: list[dict[str, Any]], key: str, without_advice: str = "") -> float | None:
+    """Unknown if any pool's is. A pool without advice counts at today's requests."""
+    values = [row.get(key if row["nodes_needed_recommended"] is not None else without_advice or key) for row in pools]
+    return None if not values or None in values else sum(filter(None, values))
+
+
+def sentences(report: Report) -> list[str]:
+    answer = headline(report)
+    if answer is None:
+        return []
+    tables, lines = {table.name: table for table in report.tables}, []
+    has_advice = answer.frees != (None, None)
+    if has_advice:
+        lines.append(f"The advice frees {_amounts(answer.frees)}.")
+    else:
+        sums = totals(tables["pools"])
+        if unused := _amounts((sums["cpu_unused_cores"], sums["memory_unused_bytes"])):
+            lines.append(f"What can be freed is unknown. Requested and unused now: {unused}.")
+    if any(answer.lacks):
+        lines.append(f"Advised raises take {_amounts(answer.lacks)}.")
+    now, needed = answer.nodes
+    if now is not None and needed is not None:
+        lines.append(f"Whole pools: {now:,.0f} nodes now, {needed:,.0f} needed{' after the advice' * has_advice}.")
+    cost, after = (show(each, "money") for each in answer.cost)
+    if cost:
+        bill = f"The whole pools' bill: {cost} {report.currency}".rstrip()
+        lines.append(f"{bill} a month, {after} on the nodes needed." if after else f"{bill} a month.")
+    if risky := _at_risk(tables["findings"]):
+        named = [f"{each.namespace}/{each.name} ({', '.join(reasons)})" for each, reasons in risky.items()]
+        rest = f" and {len(named) - _NAMED_RISKS:,} more" if len(named) > _NAMED_RISKS else ""
+        lines.append(
+            f"Workloads at risk: {len(named):,} (--table findings has the remedies). "
+            f"{', '.join(named[:_NAMED_RISKS])}{rest}."
+        )
+    return lines
+
+
+def _amounts(amounts: tuple[float | None, float | None]) -> str:
+    cores, size = amounts
+    parts = []
+    if cores is not None:
+        parts.append(f"{show(cores, 'cores')} {'cores' if cores > 1 else 'of CPU'}")
+    if size is not None:
+        parts.append(f"{show(size, 'bytes')} of memory")
+    return " and ".join(parts)
