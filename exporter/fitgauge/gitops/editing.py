@@ -1,0 +1,184 @@
+"""From advice to proven edits, and a reason for each container that got none."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from fitgauge.analysis.records import ContainerRecord
+from fitgauge.analysis.sizing.cautions import WITHHELD
+from fitgauge.analysis.steps import Brakes, next_step
+from fitgauge.gitops.containers import identity_of
+from fitgauge.gitops.deployable import CannotEditError, Change, Declared, KeyPath, Values, Wish
+from fitgauge.gitops.matching import Live, as_admitted, changes_of, wish_for, with_values
+from fitgauge.gitops.proof import check_admissible, differences, unintended
+from fitgauge.gitops.rendering import Rendered
+from fitgauge.gitops.rollout import check_mutable, holdups_of
+from fitgauge.gitops.tree import Tree
+from fitgauge.model.injection import FOLLOWERS
+from fitgauge.model.workload import WorkloadContainer
+
+
+class Edited(NamedTuple):
+    declared: Declared
+    record: ContainerRecord | None  # None for a container that only shares a value with an advised one
+    values: Values
+    file: Path
+    shared: bool  # it gets more than its own advice
+    held_back: list[str]  # by the brakes
+    holdups: tuple[str, ...]  # why a merge alone would not bring it to the pods
+
+
+class LeftOut(NamedTuple):
+    record: ContainerRecord
+    values: Values  # to set by hand
+    reason: str
+
+
+class Outcome(NamedTuple):
+    tree: Tree
+    edited: list[Edited]
+    left_out: list[LeftOut]
+    elsewhere: list[ContainerRecord]  # with a change to make, and in none of these files
+    waiting: list[ContainerRecord]  # Git has their advice, and their pods do not
+
+
+def edit(tree: Tree, sources: Sequence[Rendered], records: Sequence[ContainerRecord], brakes: Brakes) -> Outcome:
+    live = Live(records)
+    matches = [{each: found for each in source.declared if (found := live.find(each))} for source in sources]
+    wishes, reasons = _wishes(tree, sources, matches, brakes)
+    edited = []
+    for source, matched, wished in zip(sources, matches, wishes, strict=True):
+        attempt = _Attempt(source, tree, wished)
+        tree = attempt.run()
+        for declared, values in attempt.proven.items():
+            file = source.locate(tree, declared, next(iter(values))).file
+            shared = declared not in wished or values != wished[declared].values
+            own: Sequence[ContainerRecord | None] = matched.get(declared, ())
+            holdups = (*source.deployable.holdups, *holdups_of(source.objects[declared.position]))
+            for record in own or [None]:
+                held_back = next_step(record, brakes).held_back if record else []
+                edited.append(Edited(declared, record, values, file, shared, held_back, holdups))
+        for declared in wished:
+            reason = attempt.refused.get(declared, _SHARED if wished[declared].values else _OPERATOR)
+            reasons |= {record.key: reason for record in matched[declared]}
+    done = {each.record.key for each in edited if each.record}
+    rest = [each for each in records if each.key not in done]
+    waiting = [each for each in rest if reasons.get(each.key) == ""]
+    return Outcome(tree, edited, *_account_for(rest, reasons, brakes), waiting)
+
+
+def _account_for(
+    records: list[ContainerRecord], reasons: Mapping[WorkloadContainer, str], brakes: Brakes
+) -> tuple[list[LeftOut], list[ContainerRecord]]:
+    left_out, elsewhere = [], []
+    in_these_files = {key.workload for key in reasons}
+    for record in records:
+        if record.container.injected and record.key.container in FOLLOWERS:
+            continue
+        values = changes_of(record, brakes)
+        if record.key.workload not in in_these_files:
+            elsewhere += [record] if values else []
+        elif not values:
+            withheld = (WITHHELD[each] for each in record.cautions if each in WITHHELD)
+            if held := "; ".join([*next_step(record, brakes).held_back, *withheld]):
+                left_out.append(LeftOut(record, {}, held))
+        elif reason := reasons.get(record.key, "it is not in the template, and no annotation sizes it"):
+            left_out.append(LeftOut(record, values, reason))
+    return left_out, elsewhere
+
+
+_SHARED = "it shares its values with a container that needs more, or that has no advice"
+_OPERATOR = "its operator sizes it, or other workloads that need more, from this value"
+_Matches = dict[Declared, list[ContainerRecord]]
+
+
+def _wishes(
+    tree: Tree, sources: Sequence[Rendered], matches: list[_Matches], brakes: Brakes
+) -> tuple[list[dict[Declared, Wish]], dict[WorkloadContainer, str]]:
+    """For each source; and why a container has none. That reason is empty where Git already has the advice."""
+    wishes: list[dict[Declared, Wish]] = [{} for _ in sources]
+    reasons: dict[WorkloadContainer, str] = {}
+    claims: dict[WorkloadContainer, list[tuple[int, Declared]]] = defaultdict(list)
+    for number, matched in enumerate(matches):
+        for declared, records in matched.items():
+            try:
+                wishes[number][declared] = wish_for(declared, sources[number].runtimes.get(declared), records, brakes)
+            except CannotEditError as error:
+                for record in records:
+                    advised = with_values(record.container.in_force, changes_of(record, brakes))
+                    reasons[record.key] = (
+                        "" if as_admitted(declared, record) == advised else reasons.get(record.key, str(error))
+                    )
+            else:
+                for record in records:
+                    claims[record.key].append((number, declared))
+    for key, claimed in claims.items():
+        if len(claimed) > 1 or reasons.get(key) == "":
+            files = sorted({tree.shown(sources[number].deployable.file) for number, _ in claimed})
+            if len(claimed) > 1:
+                reasons[key] = (
+                    f"it is declared more than once, in {' and '.join(files)}; give the path that is deployed"
+                )
+            for number, declared in claimed:
+                wishes[number].pop(declared, None)
+    return wishes, reasons
+
+
+class _Attempt:
+    """All of one source's changes are tried in one render. If that fails, they are halved until the culprits show."""
+
+    def __init__(self, source: Rendered, tree: Tree, wishes: Mapping[Declared, Wish]) -> None:
+        self._source, self._tree, self._wishes = source, tree, wishes
+        self._start = tree
+        self.proven: dict[Declared, Values] = {}
+        self.refused: dict[Declared, str] = {}
+
+    def run(self) -> Tree:
+        source = self._source
+        if not any(wish.values for wish in self._wishes.values()):
+            return self._tree
+        try:
+            proposal = source.deployable.propose(self._tree, source.objects, source.declared, self._wishes)
+        except CannotEditError as error:
+            self.refused = dict.fromkeys(self._wishes, str(error))
+        else:
+            self.refused = dict(proposal.refused)
+            self._try(list(proposal.changes))
+        return self._tree
+
+    def _try(self, changes: list[Change]) -> None:
+        if not changes:
+            return
+        expected = dict(self.proven)
+        for change in changes:
+            expected |= {each: {**expected.get(each, {}), **values} for each, values in change.expected.items()}
+        try:
+            self._tree, self.proven = self._applied(changes, expected), expected
+        except CannotEditError as error:
+            if len(changes) == 1:
+                self.refused |= dict.fromkeys(changes[0].expected, str(error))
+            else:
+                self._try(changes[: len(changes) // 2])
+                self._try(changes[len(changes) // 2 :])
+
+    def _applied(self, changes: list[Change], expected: Mapping[Declared, Values]) -> Tree:
+        source, tree = self._source, self._tree
+        check_admissible(expected, source.declared)
+        for position in sorted({each.position for each in expected if each in self._wishes}):
+            check_mutable(source.objects[position])
+        for change in changes:
+            tree = change.apply(tree)
+        for path in unintended(source.objects, source.deployable.render(tree), expected, self._wishes):
+            if path not in self._unstable:
+                owner = identity_of(source.objects[int(path[0])])
+                raise CannotEditError(
+                    f"the edit would also change {'.'.join(map(str, path[1:]))} of {owner.kind} {owner.name}"
+                )
+        return tree
+
+    @cached_property
+    def _unstable(self) -> set[KeyPath]:
+        """What differs from one render of the same files to the next, as a generated password does."""
+        return set(differences(self._source.objects, self._source.deployable.render(self._start)))

@@ -1,0 +1,111 @@
+"""Gets a chart, and renders it, with the user's own helm. No cluster is asked."""
+
+import json
+import re
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from fitgauge.gitops import yaml_text
+from fitgauge.gitops.deployable import CannotEditError, Object
+from fitgauge.gitops.helm.contents import Contents, read_chart
+from fitgauge.gitops.helm.fetching import fetch, unpacked
+from fitgauge.gitops.tools import run_tool
+
+_KUBERNETES = "1.34.0"  # some builds of helm would assume 1.20, which many charts refuse
+_NO_SCHEMA = "--skip-schema-validation"
+_ASKED_FOR = re.compile(r'APIVersions\.Has\s+"([\w./-]+)"')
+
+
+class Chart:
+    """A folder, an archive, repo/name, oci://, or a name in the repository at a URL."""
+
+    def __init__(self, reference: str, repository: str = "", version: str = "", within: Path | None = None) -> None:
+        """`within` is a folder that its `file://` dependencies must not leave."""
+        self.reference, self.repository, self.version, self._within = reference, repository, version, within
+        self._cluster: list[str] | None = None  # the flags that describe a cluster which the chart accepts
+        self._can_skip_schema = True
+
+    @cached_property
+    def contents(self) -> Contents:
+        return read_chart(self._path)
+
+    def file(self, name: str) -> Path:
+        """One inside a copy of the chart. It need not exist."""
+        file = (self._copy / name.lstrip("/")).resolve()
+        if not file.is_relative_to(self._copy):
+            raise CannotEditError(f"{name} leads out of the chart")
+        return file
+
+    def replace_defaults(self, values: Mapping[str, Any]) -> None:
+        """Before the first render. The values take the place of values.yaml in a copy of the chart."""
+        try:
+            (self._copy / "values.yaml").write_bytes(_as_json(values).encode())
+        except OSError as error:
+            raise CannotEditError(f"cannot copy the chart {self.reference}: {error}") from None
+        self._path = self._copy
+
+    def template(self, name: str, namespace: str, values: Mapping[str, Any], *, probing: bool = False) -> list[Object]:
+        """A probe is never deployed, so it need not meet the chart's schema."""
+        arguments = ["template", f"--namespace={namespace}", "--skip-tests", "--values=-"]
+        stdin, path = _as_json(values), self._path
+
+        def run(flags: list[str]) -> list[Object]:
+            return yaml_text.load_rendered(run_tool("helm", [*arguments, *flags, "--", name, path], stdin=stdin))
+
+        if self._cluster is None:
+            errors: list[CannotEditError] = []
+            for flags in self._clusters(errors):
+                try:
+                    objects = run(flags)
+                except CannotEditError as error:
+                    errors.append(error)
+                else:
+                    self._cluster = flags
+                    return objects
+            raise errors[0]
+        if probing and self._can_skip_schema:
+            try:
+                return run([*self._cluster, _NO_SCHEMA])
+            except CannotEditError as error:
+                if _NO_SCHEMA not in str(error):
+                    raise
+                self._can_skip_schema = False  # helm before 3.16
+        return run(self._cluster)
+
+    def _clusters(self, errors: list[CannotEditError]) -> Iterator[list[str]]:
+        """A plain, recent one; then one of a version that the chart names; then one with the APIs that it asks for."""
+        versions = [_KUBERNETES]
+        yield [f"--kube-version={_KUBERNETES}"]
+        if "kubeVersion" in str(errors[0]):
+            named = re.findall(r"\b1\.(\d{1,3})(\.\d+)?", self.contents.kubernetes)
+            versions = [
+                f"1.{int(minor) + step}{patch or '.0'}" for minor, patch in named[:-3:-1] for step in (0, -1, 1)
+            ]
+            yield from ([f"--kube-version={version}"] for version in versions)
+        asked = {api for _, part in self.contents.parts() for api in _ASKED_FOR.findall(part.templates)}
+        # On OpenShift many charts deploy other things.
+        if apis := [f"--api-versions={api}" for api in sorted(asked) if "openshift" not in api]:
+            yield from ([f"--kube-version={version}", *apis] for version in versions)
+
+    @cached_property
+    def _path(self) -> Path:
+        return fetch(self.reference, self.repository, self.version, self._scratch, self._within)
+
+    @cached_property
+    def _copy(self) -> Path:
+        return unpacked(self._path, self._scratch)
+
+    @cached_property
+    def _scratch(self) -> Path:
+        folder = Path(tempfile.mkdtemp(prefix="fitgauge-chart-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return folder
+
+
+def _as_json(values: Mapping[str, Any]) -> str:
+    return json.dumps(values, ensure_ascii=False, default=str)

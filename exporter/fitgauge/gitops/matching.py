@@ -1,0 +1,151 @@
+"""Ties what Git declares to what runs, and says what is wished for each container."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from fitgauge.analysis.records import ContainerRecord
+from fitgauge.analysis.steps import Brakes, next_step
+from fitgauge.gitops.containers import UNREADABLE
+from fitgauge.gitops.deployable import FIELDS, CannotEditError, Declared, Field, Values, Wish
+from fitgauge.model.injection import annotations_for
+from fitgauge.model.pod import Amounts
+from fitgauge.model.quantity import is_same_amount
+from fitgauge.model.resources import MEMORY
+from fitgauge.model.runtime import Runtime
+
+_NOT_LIVE = "the files are another cluster's, or hold a change that is not synced"
+_WITH_ROOM = 1.25  # for what a runtime keeps outside its heap
+
+
+class Live:
+    """The containers that run, or have history."""
+
+    def __init__(self, records: Iterable[ContainerRecord]) -> None:
+        self._by_container: dict[str, dict[str, list[ContainerRecord]]] = defaultdict(lambda: defaultdict(list))
+        for record in records:
+            self._by_container[record.key.container][record.key.name].append(record)
+
+    def find(self, declared: Declared) -> list[ContainerRecord]:
+        """More than one where an operator makes several workloads of it, or where its namespace is in doubt."""
+        by_name = self._by_container.get(declared.container, {})
+        found: list[ContainerRecord] = []
+        for pattern in declared.workload.split():
+            is_pattern = any(mark in pattern for mark in "*?[")
+            for name in [each for each in by_name if fnmatchcase(each, pattern)] if is_pattern else [pattern]:
+                found += by_name.get(name, ())
+        return [
+            record
+            for record in found
+            if any(fnmatchcase(record.key.kind, kind) for kind in declared.workload_kind.split())
+            and declared.owner.namespace in ("", record.key.namespace)
+            and (record.container.injected or not declared.annotated)
+        ]
+
+
+def changes_of(record: ContainerRecord, brakes: Brakes) -> dict[Field, float | None]:
+    now = record.container.in_force
+    wanted = next_step(record, brakes).applied_to(now)
+    return {field: field.of(wanted) for field in FIELDS if field.of(wanted) != field.of(now)}
+
+
+def wish_for(declared: Declared, runtime: Runtime | None, records: Sequence[ContainerRecord], brakes: Brakes) -> Wish:
+    """Raises CannotEditError unless Git has the values that are live. `runtime` is as in Git."""
+    if len(namespaces := sorted({each.key.namespace for each in records})) > 1:
+        raise CannotEditError(f"the file names no namespace, and it runs in {', '.join(namespaces)}; choose with -n")
+    if declared.amounts == UNREADABLE:
+        raise CannotEditError("its resources in Git are not plain quantities")
+    for record in records:
+        if difference := _difference(declared, record):
+            raise CannotEditError(f"{difference}: {_NOT_LIVE}")
+    values = _largest([_within_operators_bounds(declared, each, changes_of(each, brakes)) for each in records], records)
+    live = records[0].container.in_force
+    if runtime and (difference := _heap_in_the_way(runtime, records[0], values)):
+        raise CannotEditError(f"{difference}: {_NOT_LIVE}. The memory advice is too low for that heap")
+    if declared.annotated:
+        wanted = with_values(live, values)
+        return Wish(values, annotations=annotations_for(declared.container, wanted) if values else {})
+    for field in list(values):
+        request = Field("requests", field.resource)
+        if field.side == "limits" and request.of(declared.amounts) is None:
+            values.setdefault(request, request.of(live))  # which would otherwise follow the new limit
+    return Wish(values, measured=any(each.history_seconds for each in records))
+
+
+def with_values(amounts: Amounts, values: Values) -> Amounts:
+    requests = {field.resource: value for field, value in values.items() if field.side == "requests"}
+    limits = {field.resource: value for field, value in values.items() if field.side == "limits"}
+    return Amounts.of({**amounts.requests(), **requests}, {**amounts.limits(), **limits})
+
+
+def as_admitted(declared: Declared, record: ContainerRecord) -> Amounts:
+    """What its pods would have, once an absent value is filled in as it was in those that run."""
+    live, given = record.container.spec, declared.amounts
+    filled = {}
+    for field in FIELDS:
+        if field.of(given) is None:
+            defaulted = f"{field.resource}_{field.side.removesuffix('s')}" in record.container.defaulted
+            if field.side == "requests" and given.limit(field.resource) and field.of(live) is not None:
+                filled[field] = given.limit(field.resource)
+            elif defaulted or declared.annotated:
+                filled[field] = field.of(live)
+    return with_values(given, filled)
+
+
+def _difference(declared: Declared, record: ContainerRecord) -> str:
+    admitted = as_admitted(declared, record)
+    for field in FIELDS:
+        in_git, live = field.of(admitted), field.of(record.container.spec)
+        set_by_vpa = "VerticalAutoscaler" in record.advice(field.resource).cautions
+        if not set_by_vpa and not is_same_amount(in_git or 0, live or 0):
+            name = f"{field.resource} {field.side.removesuffix('s')}"
+            return f"Git has a {name} of {field.text(in_git) or 'none'}, and the pods {field.text(live) or 'none'}"
+    return ""
+
+
+def _heap_in_the_way(in_git: Runtime, record: ContainerRecord, values: Values) -> str:
+    """The advice left room for the heap that runs, and knew nothing of a larger one."""
+    live, now = record.container.runtime or Runtime(), record.container.in_force
+    for side, heap, live_heap, follows in (
+        ("requests", _taken(in_git), _taken(live), in_git.follows_request and not live.follows_request),
+        ("limits", in_git.max_heap or 0, live.max_heap or 0, in_git.follows_limit and not live.follows_limit),
+    ):
+        field = Field(side, "memory")
+        if (new := values.get(field)) and new < (field.of(now) or 0):
+            if follows:
+                return f"Git takes its heap from the memory {side.removesuffix('s')}, and the pods do not"
+            if heap > live_heap and new < heap * _WITH_ROOM:
+                return f"Git has a heap of {field.text(heap)}, and the pods {field.text(live_heap or None) or 'none'}"
+    return ""
+
+
+def _taken(runtime: Runtime) -> float:
+    return max(runtime.initial_heap or 0, runtime.claimed or 0)
+
+
+def _within_operators_bounds(
+    declared: Declared, record: ContainerRecord, values: dict[Field, float | None]
+) -> dict[Field, float | None]:
+    """Operators size heaps and caches from the limit, so it never falls."""
+    now, request, limit = record.container.in_force, Field("requests", "memory"), Field("limits", "memory")
+    if declared.by_operator and (values.get(limit) or float("inf")) < (now.memory_limit or 0):
+        del values[limit]
+        if record.guaranteed:
+            values.pop(request, None)
+    if (values.get(request) or float("inf")) < declared.least_memory:
+        values[request] = MEMORY.round_up(min(declared.least_memory, now.memory_request or declared.least_memory))
+    return values
+
+
+def _largest(
+    each_values: list[dict[Field, float | None]], records: Sequence[ContainerRecord]
+) -> dict[Field, float | None]:
+    """Of the workloads that one field of an operator's resource sizes."""
+    largest = {}
+    for field in FIELDS:
+        now = [field.of(record.container.in_force) for record in records]
+        wanted = [values.get(field, own) for values, own in zip(each_values, now, strict=True)]
+        value = None if field.side == "limits" and None in wanted else max(wanted, key=lambda amount: amount or 0)
+        if value != now[0]:
+            largest[field] = value
+    return largest

@@ -1,0 +1,97 @@
+"""Holds an edit to its word: in what is rendered afterwards, only the intended values may differ."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from fitgauge.gitops.containers import amounts_in, at, identity_of
+from fitgauge.gitops.deployable import FIELDS, CannotEditError, Declared, Field, KeyPath, Object, Values, Wish
+from fitgauge.gitops.matching import with_values
+from fitgauge.model.pod import Amounts
+from fitgauge.model.quantity import is_same_amount
+from fitgauge.model.resources import COMPUTE
+
+
+def check_admissible(expected: Mapping[Declared, Values], declared: Sequence[Declared]) -> None:
+    """Advice is admissible for its own container. One that shares a key with it can be left with less than it needs."""
+    for each, values in expected.items():
+        after = with_values(each.amounts, values)
+        if any((after.request(name) or 0) > limit > 0 for name, limit in after.limits().items()):
+            raise CannotEditError(f"it shares a value with {each.container}, whose request would be over its limit")
+    for position in {each.position for each in expected}:
+        pod = [each for each in declared if each.position == position and not each.annotated]
+        after_all = [with_values(each.amounts, expected.get(each, {})) for each in pod]
+        if all(_is_guaranteed(each.amounts) for each in pod) and not all(map(_is_guaranteed, after_all)):
+            raise CannotEditError("with the values that it shares, the pod would no longer be Guaranteed")
+
+
+def unintended(
+    before: Sequence[Object],
+    after: Sequence[Object],
+    expected: Mapping[Declared, Values],
+    wishes: Mapping[Declared, Wish],
+) -> list[KeyPath]:
+    """The paths, from an object's position, that differ and should not. Raises if an intended value is not there."""
+    if list(map(identity_of, before)) != list(map(identity_of, after)):
+        raise CannotEditError("the edit would add, remove or reorder objects")
+    old, new = list(before), list(after)
+    for position in {declared.position for declared in expected}:
+        old[position], new[position] = _unshared(old[position]), _unshared(new[position])
+    for declared, values in expected.items():
+        found = at(after[declared.position], declared.path)
+        if declared.annotated:
+            annotations = wishes[declared].annotations
+            if any(at(found, (key,)) != value for key, value in annotations.items()):
+                raise CannotEditError("the annotations that were set do not reach the pod")
+            own: list[KeyPath] = [(key,) for key in annotations]
+        else:
+            _check_amounts(declared, with_values(declared.amounts, values), amounts_in(found))
+            own = [tuple(field) for field in FIELDS]
+        for side in (old, new):
+            for path in own:
+                _remove(side[declared.position], (*declared.path, *path))
+    return list(differences(old, new))
+
+
+def differences(old: Any, new: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
+    if old == new:
+        return
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in {**old, **new}:
+            yield from differences(old.get(key), new.get(key), (*path, key))
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from differences(*pair, (*path, index))
+    else:
+        yield path
+
+
+def _check_amounts(declared: Declared, wanted: Amounts, found: Amounts) -> None:
+    for field in FIELDS:
+        one, other = field.of(wanted), field.of(found)
+        if (one is None) != (other is None) or not is_same_amount(one or 0, other or 0):
+            raise CannotEditError(
+                f"the edit would give {declared.container} {_named(field, other)}, not {field.text(one) or 'none'}"
+            )
+
+
+def _named(field: Field, amount: float | None) -> str:
+    return f"{field.side}.{field.resource}: {field.text(amount) or 'none'}"
+
+
+def _is_guaranteed(amounts: Amounts) -> bool:
+    return all(amounts.limit(name) and amounts.request(name) in (None, amounts.limit(name)) for name in COMPUTE)
+
+
+def _unshared(value: Any) -> Any:
+    """A copy in which an alias is a value of its own."""
+    if isinstance(value, dict):
+        return {key: _unshared(item) for key, item in value.items()}
+    return [_unshared(item) for item in value] if isinstance(value, list) else value
+
+
+def _remove(found: Object, path: KeyPath) -> None:
+    """With the mappings that are then empty, since to Kubernetes those are the same as none."""
+    for length in range(len(path), 0, -1):
+        parent = at(found, path[: length - 1])
+        if isinstance(parent, dict) and (length == len(path) or not parent.get(path[length - 1])):
+            parent.pop(path[length - 1], None)

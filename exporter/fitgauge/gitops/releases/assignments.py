@@ -1,0 +1,125 @@
+"""Values in the manner of `helm --set`: an Application's parameters, and Flux's `targetPath`."""
+
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, NamedTuple, Protocol
+
+from fitgauge.gitops.containers import at
+from fitgauge.gitops.deployable import CannotEditError, KeyPath, Place
+from fitgauge.gitops.layers import Layer
+from fitgauge.gitops.releases.shapes import as_read, leaves, merged, with_value
+from fitgauge.gitops.tree import Tree
+
+_MAX_INDEX = 65_536  # Helm's
+_PART = re.compile(r"((?:\\.|[^\\.\[])+)((?:\[[0-9]{1,9}\])*)(?:\.|\Z)")
+
+
+class Store(Protocol):
+    def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree: ...
+
+    def locate(self, tree: Tree, path: KeyPath) -> Place: ...
+
+
+class Assignment(NamedTuple):
+    path: KeyPath
+    value: Any
+    store: Store  # its text is at `address` in this
+    address: KeyPath
+    obstacle: str = ""
+
+
+def parse_name(name: str) -> KeyPath:
+    path: list[str | int] = []
+    position = 0
+    while position < len(name) or not path:
+        part = _PART.match(name, position)
+        indexes = [int(each) for each in re.findall("[0-9]+", part[2])] if part else []
+        if part is None or any(each > _MAX_INDEX for each in indexes):
+            raise CannotEditError(f"{name!r} is no name that helm --set takes")
+        path += [re.sub(r"\\(.)", r"\1", part[1]), *indexes]
+        position = part.end()
+    return tuple(path)
+
+
+def parse_value(text: str, as_string: bool = False) -> Any:
+    if text.startswith("{") and text.endswith("}"):
+        return [_scalar(each, as_string) for each in re.split(r"(?<!\\),", text[1:-1])]
+    return _scalar(text, as_string)
+
+
+def _scalar(text: str, as_string: bool) -> Any:
+    words = {"true": True, "false": False, "null": None}
+    if not as_string and text.lower() in words:
+        return words[text.lower()]
+    if not as_string and re.fullmatch(r"0|[-+]?[1-9][0-9]{0,17}", text):
+        return int(text)
+    return re.sub(r"\\(.)", r"\1", text)
+
+
+@dataclass(frozen=True)
+class AssignedLayer:
+    """An index goes into the list that the layers below have, so such a list is read from here as a whole."""
+
+    assignments: Callable[[Tree], list[Assignment]]
+    below: Sequence[Layer]
+    obstacle: str = ""
+    takes_new_keys: bool = False
+    add: Callable[[Tree, KeyPath, str], Tree] | None = None
+
+    def read(self, tree: Tree) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        for each in self.assignments(tree):
+            if (listed := _first_list(each.path)) and at(values, listed) is None:
+                lower = reduce(merged, (layer.read(tree) for layer in self.below), dict[str, Any]())
+                values = with_value(values, listed, at(lower, listed))
+            values = with_value(values, each.path, each.value)
+        return values
+
+    def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
+        now = self.read(tree)
+        for path, value in (leaf for start, whole in values.items() for leaf in leaves(whole, start)):
+            if at(now, path) != as_read(value):
+                tree = self._set(tree, path, value)
+        return tree
+
+    def locate(self, tree: Tree, path: KeyPath) -> Place:
+        assignments = self.assignments(tree)
+        exact = [each for each in assignments if each.path == path]
+        if not exact and (layer := self._list_owner(tree, path)):
+            return layer.locate(tree, path)
+        nearest = (exact or assignments)[-1]
+        return nearest.store.locate(tree, nearest.address)
+
+    def origin(self, tree: Tree, path: KeyPath) -> Hashable:
+        return path
+
+    def _set(self, tree: Tree, path: KeyPath, value: Any) -> Tree:
+        text = "null" if as_read(value) is None else str(value)
+        if own := [each for each in self.assignments(tree) if each.path == path]:
+            if own[-1].obstacle:
+                raise CannotEditError(own[-1].obstacle)
+            return own[-1].store.write(tree, {own[-1].address: text})
+        if (layer := self._list_owner(tree, path)) and not layer.obstacle:
+            return layer.write(tree, {path: value})
+        if self.add is None:
+            raise CannotEditError(f"a targetPath decides {'.'.join(map(str, path))}; add an entry for it to valuesFrom")
+        return self.add(tree, path, text)
+
+    def _list_owner(self, tree: Tree, path: KeyPath) -> Layer | None:
+        """The layer below whose list has the item that this path goes into."""
+        if listed := _first_list(path):
+            for layer in reversed(self.below):
+                if at(values := layer.read(tree), listed) is not None:
+                    return layer if at(values, path[: len(listed) + 1]) is not None else None
+        return None
+
+
+def name_of(path: KeyPath) -> str:
+    parts = (f"[{key}]" if isinstance(key, int) else "." + re.sub(r"([\\.\[,=])", r"\\\1", key) for key in path)
+    return "".join(parts).removeprefix(".")
+
+
+def _first_list(path: KeyPath) -> KeyPath:
+    return next((path[:end] for end, key in enumerate(path) if isinstance(key, int)), ())

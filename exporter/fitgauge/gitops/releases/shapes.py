@@ -1,0 +1,114 @@
+"""Reads the fields of objects that nothing has validated."""
+
+import copy
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fitgauge.gitops import yaml_text
+from fitgauge.gitops.containers import at, group_of
+from fitgauge.gitops.deployable import CannotEditError, KeyPath, Object
+from fitgauge.gitops.tree import Tree
+
+APPLICATION = ("argoproj.io", "Application")
+APPLICATION_SET = ("argoproj.io", "ApplicationSet")
+HELM_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
+FLUX_KUSTOMIZATION = ("kustomize.toolkit.fluxcd.io", "Kustomization")
+CONFIG_MAP = ("", "ConfigMap")
+
+
+def kind_of(found: Object) -> tuple[str, str]:
+    return group_of(found), str(found.get("kind"))
+
+
+def text_at(found: Any, *path: str | int) -> str:
+    """Empty where there is none. A number counts, since people leave a version unquoted."""
+    value = at(found, path)
+    if isinstance(value, dict | list) or "\0" in str(value):
+        raise CannotEditError(f"{_dotted(path)} must be text")
+    return "" if value is None else str(value)
+
+
+def list_at(found: Any, *path: str | int) -> list[Any]:
+    value = at(found, path)
+    if not isinstance(value, list | None):
+        raise CannotEditError(f"{_dotted(path)} must be a list")
+    return value or []
+
+
+def texts_at(found: Any, *path: str | int) -> list[str]:
+    return [text_at(found, *path, index) for index in range(len(list_at(found, *path)))]
+
+
+def mapping_at(found: Any, *path: str | int) -> dict[str, Any]:
+    value = at(found, path)
+    if not isinstance(value, dict | None):
+        raise CannotEditError(f"{_dotted(path)} must be a mapping")
+    return value or {}
+
+
+def within(found: Any, path: KeyPath) -> Any:
+    """As `at`, for a path that may go INSIDE a string."""
+    for key in path:
+        if key == yaml_text.INSIDE:
+            found = at(yaml_text.load(found), (0,)) if isinstance(found, str) else None
+        else:
+            found = at(found, (key,))
+    return found
+
+
+def with_value(found: Any, path: KeyPath, value: Any) -> Any:
+    """A copy, with the mappings and list items on the way made as needed."""
+    if not path:
+        return value
+    key, rest = path[0], path[1:]
+    if key == yaml_text.INSIDE:
+        return yaml_text.set_values(found if isinstance(found, str) else "", 0, {rest: value})
+    if isinstance(key, int):
+        items = copy.copy(found) if isinstance(found, list) else []
+        items += [None] * (key + 1 - len(items))
+        items[key] = with_value(items[key], rest, value)
+        return items
+    mapping = found if isinstance(found, dict) else {}
+    return {**mapping, key: with_value(mapping.get(key), rest, value)}
+
+
+def as_read(value: Any) -> Any:
+    """What a value that was given to `set_values` reads as afterwards."""
+    if isinstance(value, dict):
+        return {key: as_read(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_read(item) for item in value]
+    return None if value is yaml_text.NULL else value
+
+
+def merged(lower: Any, higher: Any) -> Any:
+    """As Helm merges values files: mappings key by key, and all else is replaced."""
+    if isinstance(lower, dict) and isinstance(higher, dict):
+        return {**lower, **{key: merged(lower.get(key), value) for key, value in higher.items()}}
+    return higher
+
+
+def leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    if value and isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, (*path, key))
+    else:
+        yield path, value
+
+
+def in_repository(tree: Tree, name: str, folder: Path | None = None) -> Path:
+    """A name that starts with a slash is from the repository's root. It need not exist."""
+    start = tree.repository if folder is None or name.startswith("/") else folder
+    try:
+        path = (start / name.lstrip("/")).resolve()
+        path.exists()
+    except (OSError, RuntimeError):  # too long a name, or links in a circle
+        raise CannotEditError(f"{name[:200]} is no path that can be read") from None
+    if not path.is_relative_to(tree.repository):
+        raise CannotEditError(f"{name} leads out of the repository; run this in a whole checkout, with its .git")
+    return path
+
+
+def _dotted(path: KeyPath) -> str:
+    return ".".join(map(str, path))

@@ -1,0 +1,46 @@
+"""Renders each deployable once, for an edit or a check."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fitgauge.gitops.containers import declared_in
+from fitgauge.gitops.deployable import CannotEditError, Declared, Deployable, Field, Object, Place
+from fitgauge.gitops.tree import Tree
+from fitgauge.model.runtime import Runtime
+from fitgauge.model.settings.operators import Operator
+
+
+class Rendered(NamedTuple):
+    deployable: Deployable
+    objects: list[Object]
+    declared: list[Declared]
+    runtimes: Mapping[Declared, Runtime] = {}  # as the files set them up, which may not be live yet
+
+    def locate(self, tree: Tree, declared: Declared, field: Field) -> Place:
+        try:
+            return self.deployable.locate(tree, declared, field)
+        except CannotEditError:
+            return Place(self.deployable.file, 1)
+
+
+class Problem(NamedTuple):
+    """Why a file could not be read or rendered."""
+
+    file: Path
+    reason: str
+    is_deployed: bool = True  # false for a file that may be no manifest at all
+
+
+def render_all(
+    tree: Tree, deployables: Sequence[Deployable], operators: Sequence[Operator]
+) -> tuple[list[Rendered], list[Problem]]:
+    rendered, problems = [], []
+    for deployable in deployables:
+        try:
+            objects = deployable.render(tree)
+        except CannotEditError as error:
+            problems.append(Problem(deployable.file, str(error)))
+        else:
+            rendered.append(Rendered(deployable, objects, declared_in(objects, operators)))
+    return rendered, problems

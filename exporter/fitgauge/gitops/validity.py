@@ -1,0 +1,40 @@
+"""What is wrong with a container's resources whatever it has used, so in a new workload too."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from fitgauge.gitops.containers import UNREADABLE, at
+from fitgauge.gitops.deployable import FIELDS, Declared, Field, Object
+from fitgauge.model.quantity import parse_quantity
+from fitgauge.model.resources import DECLARED
+
+_FILLED_IN_LATER = re.compile(r"[${<%@]|__|^ENC\[|^[A-Z_]+$")
+_LEAST_BYTES = 2**20
+
+
+def faults(found: Object, declared: Declared) -> Iterator[tuple[Field, str]]:
+    """Each with its cause. A sidecar's annotations are its injector's to judge."""
+    if declared.annotated:
+        return
+    for field in FIELDS:
+        written = at(found, (*declared.path, *field))
+        if written is not None and (fault := _fault(field, written)):
+            yield field, f"the {DECLARED[field.resource].word} {field.side.removesuffix('s')} of {written} {fault}"
+    for name, resource in DECLARED.items() if declared.amounts != UNREADABLE else ():
+        request, limit = declared.amounts.request(name) or 0, declared.amounts.limit(name) or 0
+        if 0 < limit < request:
+            both = (
+                f"request of {resource.format(request)} is over the {resource.word} limit of {resource.format(limit)}"
+            )
+            yield Field("limits", name), f"the {resource.word} {both}, which the API server refuses"
+
+
+def _fault(field: Field, written: Any) -> str:
+    try:
+        amount = parse_quantity(written)
+    except ValueError:
+        return "" if _FILLED_IN_LATER.search(str(written)) else "is no quantity, which the API server refuses"
+    if field.resource == "memory" and 0 < amount < _LEAST_BYTES and str(written)[-1] in "m0123456789":
+        return f"is in {'thousandths of a byte' if str(written).endswith('m') else 'bytes'}; was Mi meant?"
+    return ""

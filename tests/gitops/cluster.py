@@ -1,0 +1,18 @@
+"""A cluster with history, as a state folder and a dump, for `edit` and `check` to be run against."""
+
+from fitgauge.store.state_folder import StateFolder
+from tests.builders import NOW, cli, new_state, node, saved, snapshot, stamp, with_history
+
+
+def runner(tmp_path, pods, usage, days=14, around=()):
+    """`usage` is (cores, bytes) by container name. Returns a function that runs a command against that cluster."""
+    state = new_state()
+    keeper = StateFolder(tmp_path / "state", state, 30, demo=False)
+    seen = snapshot(*pods)
+    for key in {(*seen.workload_of(pod.shape), each.name) for pod in seen.pods for each in pod.shape.containers}:
+        if key[3] in usage:
+            with_history(*usage[key[3]], days=days, state=state, key=key)
+    keeper.close(None)
+    dump = saved(tmp_path / "cluster.json", node(cpu=16, memory="64Gi"), *pods, *around)
+    flags = ["--from", dump, "--now", stamp(NOW), "--state-dir", tmp_path / "state", "--log.level=error"]
+    return lambda *arguments: cli(*arguments, *flags)

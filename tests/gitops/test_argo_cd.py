@@ -1,0 +1,244 @@
+"""`fitgauge edit` on Argo CD's Applications. Each result is rendered as Argo CD documents it."""
+
+import pytest
+import yaml
+
+from fitgauge.gitops.discovery import find_deployables
+from fitgauge.gitops.rendering import render_all
+from fitgauge.gitops.tree import Tree
+from tests.gitops.releases import (  # noqa: F401
+    ADVISED,
+    LIVE,
+    LIVE_VALUES,
+    SMALL_VALUES,
+    WEB,
+    chart,
+    charts_url_fixture,
+    git_fixture,
+    requests_of,
+)
+
+
+def application(name="web", namespace="shop", sources=None, **source):
+    spec = {"sources": sources} if sources else {}
+    spec |= {"destination": {"namespace": namespace}, "source": {"repoURL": "git", "path": "chart"} | source}
+    return {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "metadata": {"name": name}, "spec": spec}
+
+
+def helm_of(git):
+    return git.read("apps/web.yaml")["spec"]["source"]["helm"]
+
+
+def set_flags(parameters):
+    return [
+        f"--set{'-string' if each.get('forceString') else ''}={each['name']}={each['value']}" for each in parameters
+    ]
+
+
+def test_an_application_without_values_gets_some(git):
+    git.write({"apps/web.yaml": application()})
+    assert git.edit() == {"apps/web.yaml"}
+    assert git.requests(helm_of(git)["valuesObject"]) == ADVISED
+
+
+@pytest.mark.parametrize("written", ["|\n        # Kept.\n        note: 1", '"note: 1"'])
+def test_a_string_of_values_is_not_dropped_for_an_object(git, written):
+    text = yaml.safe_dump(application(helm={"values": "HERE"}))
+    git.write({"apps/web.yaml": text.replace("HERE", written)})
+    assert git.edit() == {"apps/web.yaml"}
+    assert list(helm_of(git)) == ["values"]
+    assert git.requests(helm_of(git)["values"]) == ADVISED
+
+
+@pytest.mark.parametrize("values", [{}, {"note": 1}])
+def test_an_object_of_values_drops_the_string(git, values):
+    git.write({"apps/web.yaml": application(helm={"values": SMALL_VALUES, "valuesObject": values})})
+    git.edit()
+    assert helm_of(git)["values"] == SMALL_VALUES
+    assert git.requests(helm_of(git)["valuesObject"]) == ADVISED
+
+
+@pytest.mark.parametrize("names", [["../env/a.yaml", "/env/b.yaml"], ["../env/*.yaml", "absent.yaml"]])
+def test_the_last_value_file_is_preferred(git, names):
+    helm = {"valueFiles": names, "ignoreMissingValueFiles": True, "releaseName": "web"}
+    git.write({"apps/web.yaml": application("other", helm=helm), "env/a.yaml": "a: 1\n", "env/b.yaml": "b: 1\n"})
+    assert git.edit() == {"env/b.yaml"}
+    assert git.requests(git.read("env/b.yaml")) == ADVISED
+
+
+TEMPLATE = application("{{env}}", helm={"valueFiles": ["../env/{{env}}.yaml"]})
+
+
+@pytest.mark.parametrize(
+    ("name", "other"),
+    [
+        ("values.yaml", {}),
+        ("../env/all.yaml", application("test", "test", helm={"valueFiles": ["/env/all.yaml"]})),
+        ("../env/all.yaml", TEMPLATE | {"kind": "ApplicationSet", "spec": {"template": TEMPLATE}}),
+    ],
+)
+def test_a_file_that_is_not_its_own_is_overridden(git, name, other):
+    git.write({"apps/web.yaml": application(helm={"valueFiles": [name]}), "env/all.yaml": LIVE_VALUES, "b.yaml": other})
+    assert git.edit() == {"apps/web.yaml"}
+    assert git.requests(LIVE_VALUES, helm_of(git)["valuesObject"]) == ADVISED
+
+
+def test_a_remote_chart_with_values_from_another_source(git, charts_url):
+    git.write({"chart/small.yaml": SMALL_VALUES})
+    git.publish(charts_url)
+    helm = {"valueFiles": ["small.yaml", "$own/env/web.yaml"]}
+    remote = {"repoURL": charts_url, "chart": "shop", "targetRevision": "1.x", "helm": helm}
+    git.write({"apps/web.yaml": application(sources=[remote, {"ref": "own"}]), "env/web.yaml": LIVE_VALUES})
+    assert git.edit() == {"env/web.yaml"}
+    assert git.requests(SMALL_VALUES, git.read("env/web.yaml")) == ADVISED
+
+
+@pytest.mark.parametrize(
+    "source",
+    [{"repoURL": "registry.example/charts", "chart": "shop"}, {"repoURL": "oci://registry.example/charts/shop"}],
+)
+def test_the_address_of_a_chart_in_a_registry(git, source):
+    git.write({"apps/web.yaml": application(**source, path=".", targetRevision="1.0.0")})
+    assert git.chart_to_pull() == ("oci://registry.example/charts/shop", "1.0.0")
+
+
+def test_an_umbrella_chart_gets_its_dependency_without_a_write_to_it(git, charts_url):
+    git.publish(charts_url)
+    dependency = {"name": "shop", "version": "1.0.0", "repository": charts_url}
+    about = {"apiVersion": "v2", "name": "all", "version": "1.0.0", "dependencies": [dependency]}
+    git.write({"apps/web.yaml": application(path="all"), "all/Chart.yaml": about})
+    assert git.edit() == {"apps/web.yaml"}
+    assert git.requests(helm_of(git)["valuesObject"]["shop"]) == ADVISED
+
+
+def test_a_dependency_is_not_taken_from_outside_the_repository(git):
+    git.write(chart(folder="../elsewhere"))
+    dependency = {"name": "shop", "version": "1.0.0", "repository": "file://../../elsewhere"}
+    about = {"apiVersion": "v2", "name": "all", "version": "1.0.0", "dependencies": [dependency]}
+    git.write({"apps/web.yaml": application(path="all"), "all/Chart.yaml": about})
+    tree = Tree(git.root)
+    _, [problem] = render_all(tree, find_deployables(tree)[0], ())
+    assert "file://../../elsewhere leads out of the repository" in problem.reason
+
+
+def test_a_parameter_is_edited_where_it_wins(git):
+    parameters = [{"name": r"a\.b.resources.requests.cpu", "value": each, "forceString": each == "2"} for each in "21"]
+    git.write(chart('(index .Values "a.b").resources', f"a.b: {{{LIVE_VALUES}}}"))
+    git.write({"apps/web.yaml": application(helm={"parameters": parameters})})
+    git.edit()
+    assert [each["value"] for each in helm_of(git)["parameters"]] == ["10m", "1"]
+    assert git.requests(helm_of(git)["valuesObject"], flags=set_flags(helm_of(git)["parameters"])) == ADVISED
+
+
+@pytest.mark.parametrize("in_list", ["resources.requests.cpu", "note"])
+def test_a_parameter_with_an_index_goes_into_the_list_below(git, in_list):
+    git.write(chart("(first .Values.pods).resources", "pods: []"))
+    helm = {"valuesObject": {"pods": [{"resources": {"requests": LIVE}}]}}
+    git.write(
+        {"apps/web.yaml": application(helm=helm | {"parameters": [{"name": f"pods[0].{in_list}", "value": "2"}]})}
+    )
+    git.edit()
+    assert len(helm_of(git)["parameters"]) == 1
+    assert git.requests(helm_of(git)["valuesObject"], flags=set_flags(helm_of(git)["parameters"])) == ADVISED
+
+
+@pytest.mark.parametrize("name", [".argocd-source-web.yaml", ".argocd-source.yaml"])
+def test_a_file_that_overrides_the_application_is_edited_unless_it_is_shared(git, name):
+    parameters = [{"name": f"resources.requests.{key}", "value": value} for key, value in LIVE.items()]
+    git.write({"apps/web.yaml": application(), f"chart/{name}": {"helm": {"parameters": parameters}}})
+    if "web" in name:
+        assert git.edit() == {f"chart/{name}"}
+        assert git.requests(flags=set_flags(git.read(f"chart/{name}")["helm"]["parameters"])) == ADVISED
+    else:
+        assert not git.edit()
+        assert "overrides it for every Application" in git.said
+
+
+@pytest.mark.parametrize("sources", [None, [{"path": "chart"}], [{"path": "chart", "helm": {"values": "a: 1\n"}}]])
+def test_an_application_from_a_base_is_patched(git, sources):
+    git.write({"base/web.yaml": application(sources=sources), "base/kustomization.yaml": "resources: [web.yaml]\n"})
+    git.write({f"{each}/kustomization.yaml": "resources: [../base]\n" for each in ("prod", "test")})
+    assert git.edit("prod") == {"prod/kustomization.yaml", "prod/web-resources.yaml"}
+    [built] = git.built("prod", "Application")
+    helm = built["spec"].get("sources", [built["spec"]["source"]])[0]["helm"]
+    assert git.requests(helm.get("valuesObject") or helm["values"]) == ADVISED
+
+
+@pytest.mark.parametrize(("namespace", "changed"), [("shop", {"web/web.yaml"}), ("test", set())])
+@pytest.mark.parametrize("path", [".", "web"])
+def test_the_destination_is_the_namespace_of_manifests_that_name_none(git, namespace, changed, path):
+    git.write({"apps/web.yaml": application(namespace=namespace, path="web"), "web/web.yaml": WEB})
+    assert git.edit(path) == changed
+
+
+def test_a_folder_outside_the_path_is_named(git):
+    git.write({"apps/web.yaml": application(path="store"), "store/web.yaml": WEB})
+    assert not git.edit("apps")
+    assert "give store" in git.said
+
+
+def test_a_folder_that_two_applications_deploy_is_left(git):
+    git.write({f"apps/{each}.yaml": application(each, each, path="web") for each in ("shop", "test")})
+    git.write({"web/web.yaml": WEB})
+    assert not git.edit()
+    assert "Application shop and Application test deploy the same files" in git.said
+
+
+def test_a_folder_that_two_clusters_deploy_alike_is_edited_only_when_it_is_given(git):
+    git.write({f"apps/{each}.yaml": application(each, path="store") for each in ("eu", "us")} | {"store/web.yaml": WEB})
+    assert not git.edit()
+    assert "to change them for all, give store" in git.said
+    assert git.edit("store") == {"store/web.yaml"}
+
+
+def test_an_app_of_apps_is_listed(git):
+    git.write({"apps/web.yaml": application("all"), "chart/templates/web.yaml": application()})
+    assert not git.edit()
+    assert "the releases that its chart declares are not followed" in git.said
+
+
+@pytest.mark.parametrize("in_file", ["'2'", "'1'"])
+def test_no_edit_is_made_that_the_applications_patches_defeat(git, in_file):
+    step = {"op": "replace", "path": "/spec/template/spec/containers/0/resources/requests/cpu", "value": "2"}
+    patches = [{"target": {"name": "web"}, "patch": yaml.safe_dump([step])}]
+    git.workload = "prod-web"
+    git.write({"apps/web.yaml": application(path="web", kustomize={"patches": patches})})
+    git.write({"web/web.yaml": WEB.replace("'2'", in_file)})
+    git.write({"web/kustomization.yaml": "namePrefix: prod-\nresources: [web.yaml]\n"})
+    assert not git.edit()
+    assert "Application web overrides" in git.said
+
+
+def test_an_overlay_that_the_application_renames(git):
+    git.workload = "new-web"
+    git.write({"apps/web.yaml": application(path="web", kustomize={"namePrefix": "new-"}), "web/web.yaml": WEB})
+    git.write({"web/kustomization.yaml": "namePrefix: old-\nresources: [web.yaml]\n"})
+    assert git.edit() == {"web/web.yaml"}
+    assert requests_of(git.built("web", "Deployment")[0]) == ADVISED
+
+
+@pytest.mark.parametrize(
+    ("found", "reason"),
+    [
+        (application(path="../.."), "leads out of the repository"),
+        (application(path="absent"), "its path absent is not in this repository"),
+        (application(path="x" * 5000), "Application web"),
+        (application(path=["chart"]), "path must be text"),
+        (application(plugin={}), "a plugin renders it"),
+        (application(helm="x"), "helm must be a mapping"),
+        (application(helm={"valueFiles": ["absent.yaml"]}), "absent.yaml is not in this repository"),
+        (application(helm={"valueFiles": ["../../secret.yaml"]}), "leads out of the repository"),
+        (application(helm={"valueFiles": ["$values/a.yaml"]}), "has `ref: values`"),
+        (application(helm={"valueFiles": "a.yaml"}), "valueFiles must be a list"),
+        (application(helm={"values": {"a": 1}}), "values must be text"),
+        (application(helm={"values": "- a"}), "not a mapping"),
+        (application(helm={"parameters": [{"name": "a[99999999]"}]}), "no name that helm --set takes"),
+        (application(helm={"parameters": [3]}), "no name that helm --set takes"),
+        (application() | {"spec": None}, "neither a chart nor a path"),
+        (application() | {"kind": "ApplicationSet"}, "all its Applications share its template"),
+    ],
+)
+def test_what_cannot_be_followed_is_listed(git, found, reason):
+    git.write({"apps/web.yaml": found})
+    assert not git.edit()
+    assert reason in git.said
