@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from benchmarks.advice import measure
 from tests.builders import cli
 from tests.lab.processes import run
 from tests.shared_data import shared_path
@@ -27,7 +28,8 @@ def test_a_days_advice_uses_earlier_samples_only(tmp_path):
     assert [row[:2] for row in short] == [["series", "day"], ["a", "3"], ["a", "4"], ["late", "4"]]
     assert all(row in long for row in short)
     memory = {row[1]: float(row[3]) for row in long if row[0] == "a"}
-    assert memory["4"] == pytest.approx(1.09e9, rel=0.01)
+    assert memory["4"] == pytest.approx(1.35e9, rel=0.01)  # 1.05 + 0.30: the samples cover under a day
+    assert float(short[2][4]) == pytest.approx(2e9, rel=0.001)
     assert memory["5"] > 2e9
 
 
@@ -62,3 +64,12 @@ def test_balanced_is_as_safe_as_krr_and_vpa_on_real_traces(tmp_path, name):
     assert cli("backtest", traces, "--advice", tmp_path / "advice.csv").exit_code == 0
     scored = run(sys.executable, shared_path("tools/score-advice"), traces, tmp_path / "advice.csv", check=False)
     assert scored.returncode == 0, scored.stdout + scored.stderr
+
+
+def test_the_benchmark_holds_advice_against_the_days_that_follow(tmp_path):
+    rows = (f"a,{t},1,1e9\n" if t < 3.5 * 86400 else f"a,{t},3,1.5e9\n" for t in range(0, 4 * 86400, 3600))
+    (path := tmp_path / "traces.csv").write_text(HEADER + "".join(rows))
+    figures = measure(path)
+    assert figures["cpu_cores", "KRR"] == (1, 0, 0.5, 0.5)
+    assert figures["memory_bytes", "KRR"] == pytest.approx((1.15e9, 0.15 / 1.15 / 2, 1, 0))
+    assert figures["memory_limit_bytes", "fitgauge"] == pytest.approx((2e9, 0.375, 0, 0), rel=0.002)

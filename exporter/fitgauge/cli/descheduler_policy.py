@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from fitgauge.cli.config import config_documents, settings_from
+from fitgauge.cli.config import config_documents, settings_from, with_booleans
 from fitgauge.model.errors import ConfigError
 from fitgauge.model.settings import Settings
 from fitgauge.model.settings.classification import ClassificationSettings
@@ -55,13 +55,27 @@ class _Policy(msgspec.Struct, rename="camel"):
         return [args for args, enabled in configured if enabled] or [args for args, _ in configured]
 
 
+def _as_policy(document: object) -> _Policy:
+    return msgspec.convert(with_booleans(document, msgspec.inspect.type_info(_Policy)), _Policy)
+
+
+def _candidates(document: object) -> list[object]:
+    """A rendered chart, or `kubectl get -o yaml`, has the policy among other objects."""
+    if isinstance(document, list):
+        return [each for item in document for each in _candidates(item)]
+    kind = document.get("kind", "") if isinstance(document, dict) else ""
+    if isinstance(document, dict) and str(kind).endswith("List"):
+        return _candidates(document.get("items", []))
+    return [document] if kind in ("", "DeschedulerPolicy") or (kind == "ConfigMap" and _PLUGIN in str(document)) else []
+
+
 def _read_policy(path: Path) -> ClassificationSettings:
-    from fitgauge.sources.yaml_documents import yaml_documents
+    from fitgauge.sources.files.yaml_documents import yaml_documents
 
     try:
-        policies = [msgspec.convert(document, _Policy) for document in config_documents(path)]
-        held = [text for p in policies if p.kind == "ConfigMap" for text in p.data.values() if _PLUGIN in text]
-        policies += [msgspec.convert(inner, _Policy) for text in held for _, inner in yaml_documents(text.encode())]
+        policies = [_as_policy(document) for document in _candidates(config_documents(path))]
+        held = [text for p in policies if p.kind in ("", "ConfigMap") for text in p.data.values() if _PLUGIN in text]
+        policies += [_as_policy(inner) for text in held for _, inner in yaml_documents(text.encode())]
     except ValueError as error:
         raise ConfigError(f"{path}: not a DeschedulerPolicy: {error}") from None
     found = [(policy, arguments) for policy in policies for arguments in policy.arguments()]

@@ -1,5 +1,6 @@
 """The `fitgauge` command."""
 
+import errno
 import gc
 import importlib
 import os
@@ -9,9 +10,11 @@ import click
 
 from fitgauge import __version__
 from fitgauge.model.errors import FitgaugeError
+from fitgauge.model.imports import import_without
 
 # Each is a module of this package with a `command`. It is imported when it is run, so that the daemon stays small.
-COMMANDS = ("serve", "metrics", "report", "snapshot", "compare", "backtest")
+COMMANDS = ("serve", "metrics", "report", "explain", "snapshot", "compare", "edit", "check", "backtest")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _ALLOCATIONS_A_COLLECTION = 50_000  # imports, lists and ticks make many objects and few cycles (default 700)
 
 
@@ -33,6 +36,10 @@ class _Commands(click.Group):
             message = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(error))
             click.echo(f"fitgauge: {message}", err=True)
             sys.exit(error.exit_code)
+        except MemoryError:
+            pass  # its traceback holds the memory until this block ends
+        click.echo("fitgauge: out of memory; raise the process's memory limit, or give it less input", err=True)
+        sys.exit(1)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -45,15 +52,12 @@ def main() -> None:
     # numpy's BLAS would start a thread for each core of the node, and nothing here uses it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
-    _import_structlog_alone()
-    fitgauge(prog_name="fitgauge")
-
-
-def _import_structlog_alone() -> None:
-    """It would load rich for coloured tracebacks, which are never printed: a tenth of all import time."""
-    if "rich" not in sys.modules:
-        sys.modules["rich"] = None  # type: ignore[assignment]  # which makes the import fail
-        try:
-            importlib.import_module("structlog")
-        finally:
-            del sys.modules["rich"]
+    import_without("structlog", "rich")  # for coloured tracebacks, which are never printed: 3 MiB and 0.04 s
+    try:
+        fitgauge(prog_name="fitgauge")
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        click.echo(f"fitgauge: cannot write {error.filename or 'the output'}: {error.strerror}", err=True)
+        sys.stdout = None  # or Python tries once more at exit, and prints its own complaint
+        sys.exit(FitgaugeError.exit_code)

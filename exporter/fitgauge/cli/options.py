@@ -14,13 +14,15 @@ from fitgauge.cli.descheduler_policy import with_policy
 from fitgauge.cli.endpoints import endpoint_options
 from fitgauge.cli.logs import LEVELS, configure_logs
 from fitgauge.cli.parameters import PATH, duration, option_group, patterns, timestamp
-from fitgauge.kube.endpoint import EndpointSettings
 from fitgauge.metrics.exposition import ExpositionSettings
 from fitgauge.model.errors import ConfigError
 from fitgauge.model.settings import Settings
-from fitgauge.sources.cluster_settings import ClusterSettings, KubeletSettings
-from fitgauge.sources.prometheus.client import PrometheusSettings
+from fitgauge.net.endpoint import EndpointSettings
+from fitgauge.sources.cluster.settings import ClusterSettings, KubeletSettings, PrometheusSettings
+from fitgauge.sources.demo.settings import with_demo_defaults
+from fitgauge.sources.prometheus.service import AUTO, NONE
 
+NEEDS_URL = "--usage-source prometheus and --prometheus.selector need --prometheus.url"
 _NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
@@ -62,17 +64,30 @@ class Options:
         }
         if len(chosen := [flag for flag, value in sources.items() if value]) > 1:
             raise ConfigError(f"choose one source: {chosen[0]} can't be used with {chosen[1]}")
-        if not self.prometheus and (self.usage_source == "prometheus" or self.prometheus_selector):
-            raise ConfigError("--usage-source prometheus and --prometheus.selector need --prometheus.url")
-        if self.prometheus and self.demo:
+        if self.usage_source == "prometheus" and (not self.prometheus or self.prometheus.url in (AUTO, NONE)):
+            raise ConfigError(f"{NEEDS_URL}; for usage, with a URL or service:NAMESPACE/NAME:PORT")
+        if self.prometheus_selector and not self.has_prometheus and not self.may_find_prometheus:
+            raise ConfigError(NEEDS_URL)
+        if self.has_prometheus and self.demo:
             raise ConfigError("--demo has a history of its own, so it can't be used with --prometheus.url")
         for namespace in self.namespaces:
             if not _NAMESPACE.fullmatch(namespace):
                 raise ConfigError(f"--namespace: {namespace!r} is not a namespace's name; repeat the flag for several")
 
+    @property
+    def has_prometheus(self) -> bool:
+        return self.prometheus is not None and self.prometheus.url != NONE
+
+    @property
+    def may_find_prometheus(self) -> bool:
+        """A live cluster is read, and the flags say nothing of its history."""
+        return not (self.prometheus or self.demo or self.files or self.state_dir)
+
     @cached_property
     def settings(self) -> Settings:
         settings = load_settings(self.config)
+        if self.demo:
+            settings = with_demo_defaults(settings)
         return with_policy(settings, self.descheduler_policy, self.config) if self.descheduler_policy else settings
 
     @property
@@ -88,11 +103,12 @@ class Options:
             timeout_seconds=self.kubelet_timeout,
             address_types=self.kubelet_address_types or KubeletSettings().address_types,
         )
+        endpoint = self.prometheus if self.has_prometheus else None
         return ClusterSettings(
             namespaces=self.namespaces,
             usage_source=self.usage_source,
             kubelet=kubelet,
-            prometheus=PrometheusSettings(self.prometheus, self.prometheus_selector) if self.prometheus else None,
+            prometheus=PrometheusSettings(endpoint, self.prometheus_selector) if endpoint else None,
             interval_seconds=self.interval,
             watch_seconds=self.watch_timeout,
             skipped_sources=self.skipped_sources,
@@ -114,7 +130,9 @@ def _names(*names: str, help: str) -> Any:
 shared_options = option_group(
     "options",
     Options,
-    _option("--kubeconfig", type=PATH, help="By default the pod's service account, else what kubectl would use."),
+    _option(
+        "--kubeconfig", type=PATH, help="By default $KUBECONFIG, else the pod's service account, else ~/.kube/config."
+    ),
     _option("--context", help="The kubeconfig's context."),
     _option("--namespace", "-n", "namespaces", multiple=True, help="Only this namespace; repeatable."),
     _option("--demo", is_flag=True, help="A simulated cluster."),
@@ -141,7 +159,13 @@ shared_options = option_group(
         multiple=True,
         help="The node address to use; repeatable, in order of preference.",
     ),
-    endpoint_options("prometheus", "--prometheus.url", "Fill history from this Prometheus, Thanos or Mimir."),
+    endpoint_options(
+        "prometheus",
+        "--prometheus.url",
+        "Fill history from this Prometheus: a URL, service:NAMESPACE/NAME:PORT[/PREFIX], auto or none. "
+        "For report, explain, edit and check on a live cluster with no other history, the default is auto.",
+        clouds=True,
+    ),
     click.option("--prometheus.selector", "prometheus_selector", default="", help='Matchers, as in cluster="prod".'),
     _option("--config", type=PATH, help="The YAML config file."),
     _option("--descheduler-policy", type=PATH, help="Take node thresholds from this policy, or its ConfigMap."),

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from fitgauge.model.duration import parse_duration
+from fitgauge.model.selector import parse_selector
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 PATH = click.Path(path_type=Path, readable=False)  # whoever reads it reports what is wrong, with the right exit code
@@ -30,6 +31,11 @@ def timestamp(text: str) -> float:
     if time is None or time.tzinfo is None:
         raise ValueError(f"{text!r} is not an RFC 3339 time (such as 2026-01-31T12:00:00Z)")
     return time.timestamp()
+
+
+def selector(text: str) -> str:
+    parse_selector(text)
+    return text
 
 
 def patterns(text: str) -> tuple[re.Pattern[str], ...]:

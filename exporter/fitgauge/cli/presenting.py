@@ -23,9 +23,10 @@ class Presentation:
     chosen_format: str | None
     output: Path | None
     table: str | None
-    rows: int
+    rows: int | None
     pools: tuple[str, ...]
     kinds: tuple[str, ...]
+    teams: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.format in ("ods", "xlsx") and not self.output and sys.stdout.isatty():
@@ -37,11 +38,13 @@ class Presentation:
         return self.chosen_format or (suffix if suffix in FORMATS else "table")
 
     def filters(self, namespaces: tuple[str, ...]) -> Filters:
-        return Filters(self.pools, namespaces, self.kinds)
+        return Filters(self.pools, namespaces, self.kinds, teams=self.teams)
 
     def write(self, report: Report) -> None:
         if self.pools and not report.table("pools").rows:
             log.warning("there is no such node pool", node_pool=", ".join(self.pools))
+        if self.teams and not report.table("workloads").rows:
+            log.warning("no workload of this team is shown; --table teams lists the teams", team=", ".join(self.teams))
         if self.table:
             report = replace(report, tables=[report.table(self.table)])
         if self.format == "csv":  # which has no place for them
@@ -67,10 +70,9 @@ def presentation_options(tables: tuple[str, ...], *more_formats: str) -> Decorat
         click.option(
             "--rows",
             type=click.IntRange(0),
-            default=terminal.DEFAULT_ROWS,
-            show_default=True,
-            help="The most rows of each terminal table; 0 for all.",
+            help="Show every table in a terminal, with at most this many rows; 0 for all.",
         ),
         click.option("--node-pool", "pools", multiple=True, help="Only this node pool; repeatable."),
         click.option("--kind", "kinds", multiple=True, help="Only this kind of workload; repeatable."),
+        click.option("--team", "teams", multiple=True, help="Only this team's workloads; repeatable."),
     )

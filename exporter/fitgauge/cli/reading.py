@@ -1,5 +1,6 @@
 """From the shared flags to a source, a state and, for one-shot commands, an assessment."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,29 +8,33 @@ import structlog
 from msgspec.structs import replace
 
 from fitgauge import engine
-from fitgauge.cli.options import Options
+from fitgauge.cli.options import NEEDS_URL, Options
 from fitgauge.cli.running import result_of
 from fitgauge.kube.client import ApiClient
 from fitgauge.kube.discovery import NoClusterError
-from fitgauge.model.errors import ConfigError
+from fitgauge.model.errors import ConfigError, FitgaugeError
 from fitgauge.model.snapshot import Snapshot
-from fitgauge.sources.cluster import ClusterSource
+from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.sources.files import FixedSource, read_files
+from fitgauge.sources.live import ClusterSource
 from fitgauge.sources.prometheus.backfill import Backfill
 from fitgauge.sources.prometheus.client import Prometheus
+from fitgauge.sources.prometheus.finding import WHAT_TO_PASS, ClusterBackfill
+from fitgauge.sources.prometheus.service import AUTO, is_in_cluster
+from fitgauge.sources.prometheus.supplement import Supplement
 from fitgauge.sources.source import Source
 from fitgauge.store.snapshots import decode_snapshot
 
 log = structlog.get_logger()
 
 
-def open_source(options: Options, state: engine.State, *, patient: bool) -> Source:
-    """A `patient` source waits through an outage. The demo first plays its past into `state`."""
+def open_source(options: Options, state: engine.State, *, retry_forever: bool) -> Source:
+    """With `retry_forever` the source waits through an outage. The demo first plays its past into `state`."""
     if options.demo:
         from fitgauge.sources.demo.source import DemoSource
 
         demo = DemoSource(options.settings, options.namespaces, options.now)
-        if not state.ledger.entries:
+        if not state.has_seen_pods:
             for snapshot in demo.earlier_snapshots():
                 engine.step(state, snapshot)
         engine.learn(state, demo.past_usage(), demo.began_at)
@@ -39,12 +44,48 @@ def open_source(options: Options, state: engine.State, *, patient: bool) -> Sour
     if options.now is not None:
         raise ConfigError("--now goes with --from or --demo; a live cluster has its own time")
     client = ApiClient.discover(options.kubeconfig, options.context)
-    return ClusterSource(client, options.cluster, options.settings, patient=patient)
+    return ClusterSource(client, options.cluster, options.settings, retry_forever=retry_forever)
 
 
-def open_backfill(options: Options, *, patient: bool) -> Backfill | None:
+def open_backfill(options: Options, *, retry_forever: bool) -> Backfill | None:
     settings = options.cluster.prometheus
-    return Backfill(Prometheus(settings), patient=patient) if settings else None
+    if not settings:
+        if options.prometheus_selector:
+            raise ConfigError(NEEDS_URL)
+        return None
+    labels = options.settings.workloads.group_by_labels
+    if not is_in_cluster(settings.endpoint):
+        return Backfill(Prometheus(settings), retry_forever=retry_forever, group_labels=labels)
+    try:
+        client = ApiClient.discover(options.kubeconfig, options.context)
+    except ConfigError as error:
+        if settings.endpoint.url != AUTO:
+            raise
+        if options.files or options.state_dir:  # otherwise the source fails for the same reason, and says so
+            log.warning(f"No history from Prometheus: {error}. {WHAT_TO_PASS}.")
+        return None
+    return ClusterBackfill(client, settings, options.namespaces, retry_forever=retry_forever, group_labels=labels)
+
+
+def open_supplement(options: Options, backfill: Backfill | None) -> Supplement | None:
+    """It reads the store that `backfill` does."""
+    if isinstance(backfill, ClusterBackfill):
+        return Supplement(backfill.connect)
+    settings = options.cluster.prometheus
+    return Supplement(lambda: Prometheus(settings)) if backfill and settings else None
+
+
+def supplemented(options: Options, *snapshots: Snapshot) -> list[Snapshot]:
+    """With prices and GPUs' usage as of each one's time, for commands that read no history. The last is the newest."""
+    if not options.has_prometheus:
+        return list(snapshots)
+    backfill = open_backfill(options, retry_forever=False)
+    if isinstance(backfill, ClusterBackfill):
+        try:
+            result_of(backfill.find(snapshots[-1]))
+        except FitgaugeError as error:
+            log.warning(f"No prices or usage of GPUs from Prometheus: {error}.")
+    return [_supplement_once(options, backfill, each)[0] for each in snapshots]
 
 
 def read_saved(paths: Sequence[Path], options: Options, now: float | None) -> Snapshot:
@@ -56,22 +97,71 @@ def snapshot_once(options: Options) -> Snapshot:
 
 
 def assess_once(options: Options) -> engine.Assessment:
+    """From the sources that the flags name, and no others."""
+    return _assess(options)[0]
+
+
+def assess_with_notes(options: Options) -> tuple[engine.Assessment, list[str]]:
+    """For commands that advise: `auto` is the default. The notes say which Service gave history, or why none did."""
+    if options.may_find_prometheus:
+        options = dataclasses.replace(options, prometheus=EndpointSettings("--prometheus", AUTO))
+    return _assess(options)
+
+
+def _assess(options: Options) -> tuple[engine.Assessment, list[str]]:
     state = engine.State(options.settings)
-    backfill = open_backfill(options, patient=False)
+    backfill = open_backfill(options, retry_forever=False)
     snapshot = result_of(_read_once(_one_shot_source(options, state)))
+    _read_state(options, state, snapshot)
+    notes = []
+    if backfill:
+        try:
+            result_of(_fill(backfill, state, engine.keep_time(state, snapshot)))
+        except Exception as error:  # of any kind: a store that nobody named must not cost the user their report
+            if not options.prometheus or options.prometheus.url != AUTO:
+                raise
+            reason = error if isinstance(error, FitgaugeError) else f"{error!r}. {WHAT_TO_PASS}"
+            notes.append(f"No history from Prometheus: {reason}.")
+            log.warning(notes[-1])
+            state = engine.State(options.settings)  # the part that was read may lack a peak
+            _read_state(options, state, snapshot)
+        else:
+            sources = [*snapshot.sources, backfill.status]
+            snapshot = replace(snapshot, sources=sources, backfill_progress=backfill.progress)
+            if isinstance(backfill, ClusterBackfill):
+                notes.append(backfill.origin)
+    snapshot, failures = _supplement_once(options, backfill, snapshot)
+    notes += failures
+    assessment = engine.step(state, snapshot)
+    if state.clock.held:
+        log.warning("this run's time does not fit the state folder's, whose history is read as saved")
+    return engine.with_packing(assessment), notes
+
+
+def _supplement_once(options: Options, backfill: Backfill | None, snapshot: Snapshot) -> tuple[Snapshot, list[str]]:
+    """And a sentence for each failure."""
+    if not (supplement := open_supplement(options, backfill)):
+        return snapshot, []
+
+    async def read() -> Snapshot:
+        try:
+            return await supplement.added_to(snapshot)
+        finally:
+            await supplement.close()
+
+    return result_of(read()), [f"{problem}: {error}." for problem, error in supplement.failures.items()]
+
+
+def _read_state(options: Options, state: engine.State, snapshot: Snapshot) -> None:
     if options.state_dir:
         from fitgauge.store.state_folder import read_state
 
-        read_state(options.state_dir, state, demo=snapshot.demo)
-    if backfill:
-        result_of(_fill(backfill, state, snapshot))
-        snapshot = replace(snapshot, sources=[*snapshot.sources, backfill.status], backfill_progress=backfill.progress)
-    return engine.with_packing(engine.step(state, snapshot))
+        read_state(options.state_dir, state, demo=snapshot.demo, cluster=snapshot)
 
 
 def _one_shot_source(options: Options, state: engine.State) -> Source:
     try:
-        return open_source(options, state, patient=False)
+        return open_source(options, state, retry_forever=False)
     except NoClusterError:
         if not options.state_dir:
             raise

@@ -12,9 +12,10 @@ import structlog
 from fitgauge import __version__, engine
 from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.parameters import PATH
-from fitgauge.cli.reading import open_backfill, open_source
+from fitgauge.cli.reading import open_backfill, open_source, open_supplement
 from fitgauge.daemon import Daemon
-from fitgauge.sources.cluster import ClusterSource
+from fitgauge.memory import share_one_arena
+from fitgauge.sources.live import ClusterSource
 from fitgauge.web.report import report_route
 from fitgauge.web.server import serve_web
 from fitgauge.web.settings import WebSettings
@@ -53,24 +54,28 @@ def command(
     )
     for stop in _STOP_SIGNALS:  # until the event loop takes them over
         signal.signal(stop, lambda *_: sys.exit(0))
+    share_one_arena()
     sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
     state = engine.State(options.settings)
     log.info("starting", version=__version__)
     if options.demo:
         log.warning("this is a demo: the cluster is simulated")
-    backfill, folder = open_backfill(options, patient=True), None
+    backfill, folder = open_backfill(options, retry_forever=True), None
     if options.state_dir:
         from fitgauge.store.state_folder import StateFolder
 
         folder = StateFolder(options.state_dir, state, options.interval, demo=options.demo)
-    source = open_source(options, state, patient=True)
-    daemon = Daemon(source, state, options.exposition, options.interval, backfill=backfill, folder=folder)
+    source = open_source(options, state, retry_forever=True)
+    supplement = open_supplement(options, backfill)
+    daemon = Daemon(
+        source, state, options.exposition, options.interval, backfill=backfill, folder=folder, supplement=supplement
+    )
     asyncio.run(_serve(daemon, web, source if isinstance(source, ClusterSource) else None, options))
     log.info("stopped")
 
 
 async def _serve(daemon: Daemon, web: WebSettings, cluster: ClusterSource | None, options: Options) -> None:
-    client, routes = cluster.client if cluster else None, [report_route(lambda: daemon.assessment)]
+    client, routes = cluster.client if cluster else None, [report_route(lambda: daemon.assessment, daemon.tick_lock)]
     links = {"/report": "What to resize, and why nodes stay: a page, with downloads"}
     async with serve_web(web, daemon, client=client, demo=options.demo, routes=routes, links=links):
         running = asyncio.create_task(daemon.run())

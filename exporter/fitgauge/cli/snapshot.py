@@ -8,7 +8,7 @@ import structlog
 
 from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.parameters import PATH
-from fitgauge.cli.reading import snapshot_once
+from fitgauge.cli.reading import snapshot_once, supplemented
 from fitgauge.store.output import replacing
 from fitgauge.store.snapshots import encode_snapshot
 
@@ -20,7 +20,7 @@ log = structlog.get_logger()
 @shared_options
 def command(options: Options, output: Path | None) -> None:
     """Save the cluster's requests and usage, for a later compare or --from."""
-    snapshot = snapshot_once(options)
+    [snapshot] = supplemented(options, snapshot_once(options))
     content = b"".join(encode_snapshot(snapshot))
     with replacing(output) as file:
         file.write(gzip.compress(content, 6) if output and output.suffix == ".gz" else content)

@@ -1,0 +1,79 @@
+"""`fitgauge check`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from fitgauge.cli.choosing import Choice, choice_options
+from fitgauge.cli.fetching import exporter_options, get_report
+from fitgauge.cli.git_files import GitFiles, git_options
+from fitgauge.cli.options import Options, shared_options
+from fitgauge.cli.summary import counted, some
+from fitgauge.gitops.checking import check
+from fitgauge.gitops.tree import Tree
+from fitgauge.model.errors import CHECK_FAILED, FitgaugeError
+from fitgauge.net.endpoint import EndpointSettings
+from fitgauge.report.model import Filters
+from fitgauge.report.units import printable
+
+
+@click.command("check")
+@git_options
+@click.option(
+    "--format", "style", type=click.Choice(["text", "github"]), default="text", help="github prints annotations."
+)
+@click.option(
+    "--max-oversize",
+    type=click.FloatRange(1),
+    metavar="TIMES",
+    help="Also fail where a request is over this many times the advice.",
+)
+@choice_options
+@exporter_options
+@shared_options
+def command(
+    options: Options,
+    git: GitFiles,
+    style: str,
+    max_oversize: float | None,
+    choice: Choice,
+    exporter: EndpointSettings | None,
+) -> None:
+    """Hold what the files under PATH would deploy against history. Exits 3 if something would do harm."""
+    tree, sources, problems = git.render(options.settings)
+    filters = Filters(namespaces=options.namespaces, workloads=choice.workloads, selector=choice.selector)
+    records = list(get_report(options, exporter, filters, as_records=True).containers())
+    is_narrowed = bool(options.namespaces or choice.workloads or choice.selector)
+    objections, checked, unknown = check(tree, sources, records, max_oversize, only_running=is_narrowed)
+    line = _annotation if style == "github" else _plain
+    for problem in problems:
+        click.echo(line("warning", tree, problem.file, 1, f"not checked: {problem.reason}"))
+    for level, place, subject, cause in objections:
+        click.echo(line(level, tree, place.file, place.line, f"{subject}: {cause}"))
+    if unknown:
+        click.echo(
+            printable(f"Not held against history, for want of any or of plain values: {some(unknown)}."), err=True
+        )
+    errors = sum(each.level == "error" for each in objections)
+    found = f"{counted(errors, 'error')}, {counted(len(objections) - errors, 'warning')}"
+    click.echo(f"{counted(checked, 'container')} held against history: {found}.", err=True)
+    if errors:
+        sys.exit(CHECK_FAILED)
+    if records and not any(each.history_seconds for each in records):
+        raise FitgaugeError("there is no history to check against; add --prometheus.url, --state-dir or --exporter")
+    if any(each.is_deployed for each in problems):
+        raise FitgaugeError("some of what is deployed could not be rendered, and was not checked")
+
+
+def _plain(level: str, tree: Tree, path: Path, line: int, message: str) -> str:
+    return printable(f"{tree.shown(path)}:{line}: {level}: {message}")
+
+
+def _annotation(level: str, tree: Tree, path: Path, line: int, message: str) -> str:
+    """A workflow command, in which a line break or a comma would begin something else."""
+    # GitHub looks for the file from the checkout's root, whatever folder the step runs in.
+    is_in_checkout = (tree.repository / ".git").exists() and path.resolve().is_relative_to(tree.repository)
+    file = str(path.resolve().relative_to(tree.repository)) if is_in_checkout else tree.shown(path)
+    file, message = (printable(each).replace("%", "%25") for each in (file, message))
+    return f"::{level} file={file.replace(':', '%3A').replace(',', '%2C')},line={line},title=fitgauge::{message}"

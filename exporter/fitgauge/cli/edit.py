@@ -1,0 +1,64 @@
+"""`fitgauge edit`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from fitgauge.cli.choosing import BrakeFlags, Choice, brake_options, choice_options
+from fitgauge.cli.fetching import exporter_options, get_report, source_name
+from fitgauge.cli.git_files import GitFiles, git_options
+from fitgauge.cli.options import Options, shared_options
+from fitgauge.cli.parameters import PATH
+from fitgauge.cli.summary import Summary
+from fitgauge.gitops.editing import edit
+from fitgauge.net.endpoint import EndpointSettings
+from fitgauge.report.model import Filters
+from fitgauge.report.units import printable
+from fitgauge.store.output import replacing
+
+
+@click.command("edit")
+@git_options
+@click.option("--write", is_flag=True, help="Change the files. Without it, only the diff is printed.")
+@click.option("--summary", type=PATH, help="Write the text of a pull request to this file, as Markdown.")
+@click.option("--cluster-name", help="For the summary; by default the context, or the exporter's address.")
+@click.option("--node-pool", "pools", multiple=True, help="Only workloads with pods in this node pool; repeatable.")
+@click.option("--kind", "kinds", multiple=True, help="Only this kind of workload; repeatable.")
+@click.option("--team", "teams", multiple=True, help="Only this team's workloads; repeatable.")
+@choice_options
+@brake_options(min_confidence="high")
+@exporter_options
+@shared_options
+def command(
+    options: Options,
+    git: GitFiles,
+    write: bool,
+    summary: Path | None,
+    cluster_name: str | None,
+    pools: tuple[str, ...],
+    kinds: tuple[str, ...],
+    teams: tuple[str, ...],
+    choice: Choice,
+    braking: BrakeFlags,
+    exporter: EndpointSettings | None,
+) -> None:
+    """Put the advice into the files under PATH, and print the diff.
+
+    PATH has manifests, a kustomize overlay, Argo CD Applications, Flux HelmReleases or operators' resources.
+    With --chart it is one Helm values file.
+    """
+    tree, sources, problems = git.render(options.settings)
+    filters = Filters(pools, options.namespaces, kinds, choice.workloads, choice.selector, teams=teams)
+    report = get_report(options, exporter, filters, as_records=True)
+    outcome = edit(tree, sources, list(report.containers()), braking.brakes)
+    text = Summary(cluster_name or source_name(options, exporter), report, outcome, problems, options.settings.advice)
+    if summary:
+        with replacing(summary) as file:
+            file.write(text.markdown().encode())
+    if write:
+        outcome.tree.write()
+    sys.stdout.buffer.write("".join(outcome.tree.diff()).encode())
+    sys.stdout.buffer.flush()
+    for line in text.for_terminal(written=write):
+        click.echo(printable(line), err=True)
