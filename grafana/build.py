@@ -5,12 +5,13 @@ from typing import Any
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from grafana import cluster, workloads
+from grafana import cluster, cost, workloads
 
 _BUILDERS = (
     workloads.overview,
     workloads.workload,
     workloads.sidecars,
+    cost.cost,
     cluster.nodes,
     cluster.scale_down,
     cluster.health,

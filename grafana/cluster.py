@@ -3,27 +3,31 @@
 from typing import Any
 
 from fitgauge.model.resources import NOUN_OF, RESOURCES, UNIT_OF
-from grafana.parts import CLASSES, PANEL_UNIT, board, graph, listing, number, timeline, variable
-from grafana.queries import highest, series, total
+from grafana.parts import CLASSES, PANEL_UNIT, board, graph, number, timeline
+from grafana.queries import Scope
+from grafana.tables import listing
 
 _NODE = "cluster, node_pool, node"
+_NODE_NAME = "{{cluster}} {{node}}"
 _BASES = ("requests", "usage")
 
 
 def nodes() -> Any:
-    chosen = 'node=~"$node"'
+    scope = Scope("node_pool", "node")
 
     def utilization(resource: str, basis: str) -> str:
-        return highest("node_utilization_ratio", chosen, f'resource="{resource}"', f'basis="{basis}"', by=_NODE)
+        return scope.highest("node_utilization_ratio", f'resource="{resource}"', f'basis="{basis}"', by=_NODE)
 
     def classes(basis: str) -> str:
-        return highest("node_classification", chosen, f'basis="{basis}"', by=_NODE)
+        return scope.highest("node_classification", f'basis="{basis}"', by=_NODE)
 
     def against_thresholds(resource: str, basis: str) -> Any:
-        matchers = (chosen, f'resource="{resource}"', f'basis="{basis}"')
+        matchers = (f'resource="{resource}"', f'basis="{basis}"')
         lines = {
-            "{{node}}": f"topk(20, {utilization(resource, basis)})",
-            "{{threshold_type}} threshold": highest("node_utilization_threshold_ratio", *matchers, by="threshold_type"),
+            _NODE_NAME: f"topk(20, {utilization(resource, basis)})",
+            "{{cluster}} {{threshold_type}} threshold": scope.highest(
+                "node_utilization_threshold_ratio", *matchers, by="cluster, threshold_type"
+            ),
         }
         return graph(
             f"{NOUN_OF[resource]} by {basis}", "The 20 fullest nodes, and the thresholds.", lines, "percentunit"
@@ -36,7 +40,7 @@ def nodes() -> Any:
             for value, (name, _) in CLASSES.items()
         ),
         *(
-            timeline(f"Class by {basis}", "As the descheduler sees each node.", classes(basis), "{{node}}", CLASSES)
+            timeline(f"Class by {basis}", "As the descheduler sees each node.", classes(basis), _NODE_NAME, CLASSES)
             for basis in _BASES
         ),
         *(against_thresholds(resource, basis) for resource in RESOURCES for basis in _BASES),
@@ -46,70 +50,76 @@ def nodes() -> Any:
             {f"{NOUN_OF[r]} {basis}": (utilization(r, basis), "percentunit") for r in RESOURCES for basis in _BASES},
         ),
     ]
-    node = variable("node", "node_cpu_allocatable_cores", 'cluster=~"$cluster"', 'node_pool=~"$node_pool"')
-    return board("nodes", "Nodes", "Utilization against thresholds, and class over time.", panels, node)
+    return board("nodes", "Nodes", "Utilization against thresholds, and class over time.", panels, scope)
 
 
 def scale_down() -> Any:
-    blocked = series("node_scale_down_blocked")
+    scope = Scope("node_pool")
+    blocked = scope.series("node_scale_down_blocked")
     held = {r: f"node_pool_{r}_blocked_{UNIT_OF[r]}" for r in RESOURCES}
     needed = "node_pool_nodes_needed"
     panels = [
-        number("Idle nodes", "Under the autoscaler's threshold.", total("node_scale_down_candidate"), span=5),
+        number("Idle nodes", "Under the autoscaler's threshold.", scope.total("node_scale_down_candidate"), span=5),
         number("Blocked", "Idle nodes that something pins.", f"sum({blocked})", span=5),
         number(
             "Unknown",
             "Idle nodes whose blockers depend on budgets that can't be read.",
-            f"{total('node_scale_down_candidate')} - (count({blocked}) or vector(0))",
+            f"{scope.total('node_scale_down_candidate')} - (count({blocked}) or vector(0))",
         ),
         *(
-            number(f"{NOUN_OF[r]} held", "On blocked idle nodes.", total(held[r]), PANEL_UNIT[r], span=5)
+            number(f"{NOUN_OF[r]} held", "On blocked idle nodes.", scope.total(held[r]), PANEL_UNIT[r], span=5)
             for r in RESOURCES
         ),
         listing(
             "What pins them",
             "docs/findings.md has each reason's remedy.",
-            {"Blocks": (series("scale_down_blocker"), "none")},
+            {"Blocks": (scope.series("scale_down_blocker"), "none")},
         ),
         timeline(
             "Idle nodes over time",
             "One that stays unblocked may be held by its pool's minimum size, or have pods that fit nowhere else.",
             blocked,
-            "{{node}}",
+            _NODE_NAME,
             {"0": ("no blocker seen", "green"), "1": ("blocked", "orange")},
         ),
         graph(
             "Nodes, and nodes needed",
             "What the pools' pods would fit on.",
             {
-                "nodes": total("node_pool_nodes"),
-                "needed now": total(needed, 'sizing="current"'),
-                "needed as advised": total(needed, 'sizing="recommended"'),
+                "nodes": scope.total("node_pool_nodes"),
+                "needed now": scope.total(needed, 'sizing="current"'),
+                "needed as advised": scope.total(needed, 'sizing="recommended"'),
             },
             "none",
         ).height(10),
         listing(
             "As the autoscaler sees them",
             "The larger of CPU and memory requests over allocatable.",
-            {"Utilization": (series("node_scale_down_utilization_ratio"), "percentunit"), "Blocked": (blocked, "none")},
+            {
+                "Utilization": (scope.series("node_scale_down_utilization_ratio"), "percentunit"),
+                "Blocked": (blocked, "none"),
+            },
         ),
     ]
-    return board("scale-down", "Scale-down", "Why idle nodes stay.", panels)
+    return board("scale-down", "Scale-down", "Why idle nodes stay.", panels, scope)
 
 
 def health() -> Any:
+    scope = Scope()
     own = 'and on (cluster, job, instance) fitgauge_build_info{cluster=~"$cluster"}'
     ticks = 'rate(fitgauge_tick_duration_seconds_{}{{cluster=~"$cluster"}}[$__rate_interval])'.format
-    measured, running = (total(name, 'role!="init"') for name in ("workload_measured_replicas", "workload_replicas"))
+    measured, running = (
+        scope.total(name, 'role!="init"') for name in ("workload_measured_replicas", "workload_replicas")
+    )
     panels = [
         number("Replicas", "Exporters that are scraped.", 'count(fitgauge_build_info{cluster=~"$cluster"})', span=6),
-        number("Sources down", "In any replica.", f"sum(1 - {series('source_up', pick='min')})", span=6),
+        number("Sources down", "In any replica.", f"sum(1 - {scope.series('source_up', pick='min')})", span=6),
         number("Measured", "Running containers that have usage.", f"{measured} / {running}", "percentunit", span=6),
-        number("With history", "Workload containers that have history.", total("history_containers"), span=6),
+        number("With history", "Workload containers that have history.", scope.total("history_containers"), span=6),
         timeline(
             "Sources",
             "The log says why one is down.",
-            series("source_up", pick="min"),
+            scope.series("source_up", pick="min"),
             "{{cluster}} {{source}}",
             {"0": ("down", "red"), "1": ("up", "green")},
         ),
@@ -117,25 +127,31 @@ def health() -> Any:
             "Age of each source",
             "Time since it was last known to be current, and objects that could not be read.",
             {
-                "Age": (f"time() - {series('source_last_success_timestamp_seconds', pick='min')}", "s"),
-                "Skipped objects": (series("source_skipped_objects"), "none"),
+                "Age": (f"time() - {scope.series('source_last_success_timestamp_seconds', pick='min')}", "s"),
+                "Skipped objects": (scope.series("source_skipped_objects"), "none"),
             },
             span=12,
         ).height(10),
-        graph("Memory", "Of each replica.", {"{{instance}}": f"process_resident_memory_bytes {own}"}, "bytes", span=8),
+        graph(
+            "Memory",
+            "Of each replica.",
+            {"{{cluster}} {{instance}}": f"process_resident_memory_bytes {own}"},
+            "bytes",
+            span=8,
+        ),
         graph(
             "CPU",
             "Of each replica.",
-            {"{{instance}}": f"rate(process_cpu_seconds_total[$__rate_interval]) {own}"},
+            {"{{cluster}} {{instance}}": f"rate(process_cpu_seconds_total[$__rate_interval]) {own}"},
             PANEL_UNIT["cpu"],
             span=8,
         ),
         graph(
             "Tick",
             "Time to read, assess and render.",
-            {"{{instance}}": f"{ticks('sum')} / {ticks('count')}"},
+            {"{{cluster}} {{instance}}": f"{ticks('sum')} / {ticks('count')}"},
             "s",
             span=8,
         ),
     ]
-    return board("health", "Health", "Whether the numbers can be trusted.", panels)
+    return board("health", "Health", "Whether the numbers can be trusted.", panels, scope)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import yaml
 
+from fitgauge import __version__
 from grafana.build import dashboards
 from scripts import reference
 from scripts.values_schema import values_schema
@@ -20,6 +21,7 @@ Files = Iterator[tuple[Path, str]]
 
 _RENDERED = "# Rendered from the Helm chart by `python -m scripts.generate`.\n"
 _SECTION = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_IMAGE_TAG = re.compile(r"(?<=\$REPOSITORY:)\d[\w.+-]*")
 _GOLDEN = ("metrics", "--demo", "--now=2026-01-15T12:00:00Z", "--compat.softtainter", "--metric-denylist=.*build_info")
 
 
@@ -30,6 +32,12 @@ def dashboard_files() -> Files:
             CHART / "dashboards" / name,
             json.dumps(dashboard, separators=(",", ":")) + "\n",
         )  # Helm reads nothing outside
+
+
+def chart_file() -> Files:
+    text = (CHART / "Chart.yaml").read_text()
+    text = re.sub(r"(?m)^version: .*", f"version: {__version__}", text)
+    yield CHART / "Chart.yaml", re.sub(r"(?m)^appVersion: .*", f'appVersion: "{__version__}"', text)
 
 
 def schema_file() -> Files:
@@ -50,7 +58,8 @@ def manifest_files() -> Files:
 def doc_files() -> Files:
     for path in sorted(ROOT.glob("docs/*.md")):
         text, count = _SECTION.subn(lambda m: f"{m[1]}{getattr(reference, m[2])()}\n{m[3]}", path.read_text())
-        if count:
+        text, tags = _IMAGE_TAG.subn(__version__, text)
+        if count or tags:
             yield path, text
 
 
@@ -61,7 +70,14 @@ def golden_file() -> Files:
     yield ROOT / "tests/metrics/golden.prom", rounded
 
 
-GENERATORS: tuple[Callable[[], Files], ...] = (dashboard_files, schema_file, manifest_files, doc_files, golden_file)
+GENERATORS: tuple[Callable[[], Files], ...] = (
+    chart_file,
+    dashboard_files,
+    schema_file,
+    manifest_files,
+    doc_files,
+    golden_file,
+)
 
 
 def _output(*command: object) -> str:

@@ -5,16 +5,19 @@ from typing import Any
 import msgspec
 
 from fitgauge.model.settings import Settings
+from fitgauge.model.settings.advice import AdviceSettings
 
 _DURATION = {"type": "string", "pattern": "^([0-9]+(ms|s|m|h|d|w))+$"}
 _AUTO = {"enum": [True, False, "auto"]}
 _SHARE = {"type": "number", "minimum": 0, "maximum": 1}
 _OBJECT = {"type": "object"}
 _PORT = {"type": "integer", "minimum": 1024, "maximum": 65535}
+(_ADVICE,), _DEFINITIONS = msgspec.json.schema_components([AdviceSettings], ref_template="#/definitions/{name}")
 # By the end of a value's path.
 _SPECIAL: dict[str, dict[str, Any]] = {
     ".replicas": {"type": "integer", "minimum": 0, "maximum": 2},
     ".usageSource": {"enum": ["metrics-api", "kubelet", "prometheus", "none"]},
+    ".backfill.auth": {"enum": ["", "aws", "gcp", "azure"]},
     ".detail": {"enum": ["workload", "pod"]},
     ".logLevel": {"enum": ["debug", "info", "warn", "error"]},
     ".pullPolicy": {"enum": ["Always", "IfNotPresent", "Never"]},
@@ -22,9 +25,13 @@ _SPECIAL: dict[str, dict[str, Any]] = {
     ".image.tag": {"type": ["string", "number"]},
     ".namespaces": {"type": "array", "uniqueItems": True, "items": {"type": "string", "pattern": "^[a-z0-9-]{1,63}$"}},
     ".extraArgs": {"type": "array", "items": {"type": "string"}},
-    ".config": {"type": "object", "propertyNames": {"enum": [f.encode_name for f in msgspec.structs.fields(Settings)]}},
+    ".config": {
+        "type": "object",
+        "propertyNames": {"enum": [field.encode_name for field in msgspec.structs.fields(Settings)]},
+        "properties": {"advice": _ADVICE},
+    },
     **dict.fromkeys((".monitor.enabled", ".rules.enabled"), _AUTO),
-    **dict.fromkeys((".interval", ".scrapeTimeout", ".for", ".window"), _DURATION),
+    **dict.fromkeys((".interval", ".scrapeTimeout", ".for", ".window", ".maxGap"), _DURATION),
     **dict.fromkeys((".share", ".oomRisk.ratio", "Utilized.ratio", "Throttled.ratio"), _SHARE),
     **dict.fromkeys((".service.port", ".probePort"), _PORT),
     **dict.fromkeys((".resources", "ecurityContext", ".nodeSelector", ".dashboards.labels"), _OBJECT),
@@ -35,7 +42,7 @@ _TYPES = {bool: "boolean", str: "string", list: "array", dict: "object"}
 def values_schema(values: dict[str, Any]) -> dict[str, Any]:
     schema = _schema(values, "")
     schema["properties"] |= {"global": _OBJECT, "enabled": {"type": "boolean"}}  # as a subchart
-    return {"$schema": "http://json-schema.org/draft-07/schema#", **schema}
+    return {"$schema": "http://json-schema.org/draft-07/schema#", **schema, "definitions": _DEFINITIONS}
 
 
 def _schema(value: object, path: str) -> dict[str, Any]:

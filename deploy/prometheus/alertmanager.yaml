@@ -8,7 +8,7 @@ route:
       group_wait: 0s
       group_interval: 1m
     - receiver: weekly-digest
-      matchers: ['alertname =~ "Fitgauge.*"', 'severity = "info"']
+      matchers: ['alertname =~ "Fitgauge.*"', 'severity =~ "info|advice"']
       group_by: [cluster]
       # A group is looked at once an hour, so exactly one look falls in the hour that is open.
       group_interval: 1h

@@ -50,7 +50,7 @@ def test_rbac_only_reads(values):
     objects = render(values)
     for rule in (rule for role in objects["ClusterRole"] + objects.get("Role", []) for rule in role["rules"]):
         resources = set(rule.get("resources", ()))
-        assert not resources & {"*", "secrets", "configmaps", "nodes/proxy"}
+        assert not resources & {"*", "secrets", "configmaps", "nodes/proxy", "services/proxy"}
         assert set(rule["verbs"]) <= {"get", "list", "watch"} or resources <= {"tokenreviews", "subjectaccessreviews"}
 
 
@@ -70,7 +70,41 @@ def test_the_operators_objects_come_only_with_its_crds_and_take_its_labels():
     boards = [
         each["data"] for each in objects["ConfigMap"] if each["metadata"]["labels"].get("grafana_dashboard") == "1"
     ]
-    assert len({json.loads(text)["uid"] for data in boards for text in data.values()}) == 6
+    assert len({json.loads(text)["uid"] for data in boards for text in data.values()}) == 7
+
+
+def repeated_keys(node):
+    """PyYAML would keep the last of them, but kustomize and strict validation refuse the object."""
+    if isinstance(node, yaml.SequenceNode):
+        return [key for item in node.value for key in repeated_keys(item)]
+    if not isinstance(node, yaml.MappingNode):
+        return []
+    keys = [key.value for key, _ in node.value]
+    inside = [key for _, value in node.value for key in repeated_keys(value)]
+    return [key for key in keys if keys.count(key) > 1] + inside
+
+
+def test_label_names_that_collide_give_one_label_and_the_selectors_still_match():
+    theirs = {"additionalLabels": {"release": "kps"}}
+    values = {
+        "commonLabels": {"app.kubernetes.io/name": "other", "app.kubernetes.io/version": "7", "release": "common"},
+        "podLabels": {"app.kubernetes.io/instance": "other"},
+        "prometheus": {"monitor": theirs, "rules": theirs},
+    }
+    assert [key for each in yaml.compose_all(template(values, OPERATOR)) for key in repeated_keys(each)] == []
+
+    objects = render(values, OPERATOR)
+    [deployment], [service], [monitor] = (objects[kind] for kind in ("Deployment", "Service", "ServiceMonitor"))
+    pod_labels, service_labels = deployment["spec"]["template"]["metadata"]["labels"], service["metadata"]["labels"]
+    assert deployment["spec"]["selector"]["matchLabels"].items() <= pod_labels.items()
+    assert monitor["spec"]["selector"]["matchLabels"].items() <= service_labels.items()
+    assert (service_labels["release"], service_labels["app.kubernetes.io/version"]) == ("common", "7")
+    assert monitor["metadata"]["labels"]["release"] == "kps"
+    assert objects["PrometheusRule"][0]["metadata"]["labels"]["release"] == "kps"
+
+
+def test_the_pod_gets_no_service_links():
+    assert render({})["Deployment"][0]["spec"]["template"]["spec"]["enableServiceLinks"] is False
 
 
 def test_openshift_issues_the_certificate_and_picks_the_user():

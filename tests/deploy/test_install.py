@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 from tests.lab.processes import run
+from tests.lab.programs import may_fetch
 
+pytestmark = pytest.mark.skipif(not may_fetch(), reason="installs from a package index; FITGAUGE_LAB_FETCH=1 allows it")
 ROOT = Path(__file__).parents[2]
 UV = Path(sys.executable).with_name("uv")
 

@@ -152,10 +152,10 @@ def inputs(series, fleet):
     ]
 
 
-def promtool(tmp_path, tests):
+def promtool(tmp_path, tests, every="5m", rules=RULES_FILE):
     suite = {
-        "rule_files": [str(RULES_FILE)],
-        "evaluation_interval": "5m",
+        "rule_files": [str(rules)],
+        "evaluation_interval": every,
         "tests": [t | {"interval": "1m"} for t in tests],
     }
     (path := tmp_path / "test.yaml").write_text(json.dumps(suite))

@@ -19,7 +19,20 @@ usageSource: metrics-api  # or kubelet, prometheus, none
 detail: workload  # or pod
 interval: 30s
 logLevel: info
-config: {}  # fitgauge's config file
+config: {}  # fitgauge's config file, such as:
+#  advice:
+#    lowerLimits: false  # whether a memory limit may ever be advised downwards
+#    rules:  # every rule that matches applies, later ones over earlier ones; names are glob patterns
+#    - match: {namespace: shop, workload: "led*", container: app, selector: "tier=db"}
+#      profile: conservative
+#      minCpu: 500m  # and minMemory, maxCpu, maxMemory
+#      lowerLimits: true
+#    - match: {namespace: kube-system}
+#      ignore: true
+#  teams: {labels: [team, owner]}  # of pods, else of Namespaces; alerts get the label `team`
+#  prices: {instanceTypes: {m6i.2xlarge: 0.384}}  # for an hour
+#  packing:
+#    candidates: [{name: r6i.xlarge, cpu: 3920m, memory: 30Gi, pods: 58, hour: 0.252}]
 extraArgs: []
 env: []
 extraVolumes: []
@@ -30,7 +43,8 @@ kubelet:
   insecureSkipTlsVerify: false
 
 backfill:  # history from the cAdvisor series in a Prometheus, Thanos or Mimir
-  url: ""
+  url: ""  # such as http://prometheus-operated.monitoring:9090
+  auth: ""  # aws, gcp or azure, with an image built with that extra; docs/prometheus.md has the identity's values
   selector: ""  # such as cluster="prod"
   headers: []  # such as "X-Scope-OrgID: team"
   username: ""
@@ -112,6 +126,7 @@ prometheus:
     enabled: auto
     additionalLabels: {}
     alertLabels: {}
+    maxGap: 15m  # how long an alert keeps its state while fitgauge's data is missing
     runbookUrl: docs/runbooks.md  # set it to where your copy of this page can be opened
 
 alerts:

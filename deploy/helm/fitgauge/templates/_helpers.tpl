@@ -18,12 +18,10 @@ app.kubernetes.io/name: {{ include "fitgauge.name" . }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
+{{/* Where names collide the first wins, so that the selectors always match. */}}
 {{- define "fitgauge.labels" -}}
-{{ include "fitgauge.selectorLabels" . }}
-app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
-{{- with .Values.commonLabels }}
-{{ toYaml . }}
-{{- end }}
+{{- $version := dict "app.kubernetes.io/version" .Chart.AppVersion }}
+{{- merge (include "fitgauge.selectorLabels" . | fromYaml) (.Values.commonLabels | default dict) $version | toYaml }}
 {{- end }}
 
 {{- define "fitgauge.metadata" -}}
@@ -31,6 +29,12 @@ name: {{ include "fitgauge.fullname" . }}
 namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "fitgauge.labels" . | nindent 2 }}
+{{- end }}
+
+{{/* Takes the root and labels that Prometheus selects by, which win over ours. */}}
+{{- define "fitgauge.metadataWith" -}}
+{{- $metadata := include "fitgauge.metadata" (first .) | fromYaml }}
+{{- mergeOverwrite $metadata (dict "labels" (last . | default dict)) | toYaml }}
 {{- end }}
 
 {{- define "fitgauge.serviceAccountName" -}}

@@ -14,6 +14,9 @@
 {{- if not .Values.rbac.readNodes }}
 - --skip-source=nodes
 - --skip-source=node_metrics
+{{- if .Values.namespaces }}
+- --skip-source=namespaces
+{{- end }}
 {{- end }}
 {{- if or (include "fitgauge.tlsSecret" .) .Values.auth.basicUsers }}
 - --web.config.file=/etc/fitgauge/web/web.yaml
@@ -30,7 +33,7 @@
 {{- if .Values.kubelet.insecureSkipTlsVerify }}
 - --kubelet.insecure-skip-tls-verify
 {{- end }}
-{{- range $flag, $value := dict "url" $backfill.url "selector" $backfill.selector "username" $backfill.username }}
+{{- range $flag, $value := dict "url" $backfill.url "auth" $backfill.auth "selector" $backfill.selector "username" $backfill.username }}
 {{- if $value }}
 - {{ printf "--prometheus.%s=%s" $flag $value | quote }}
 {{- end }}
@@ -74,7 +77,9 @@ kubelet: {configMap: {name: {{ quote . }}}}
 {{- end -}}
 metadata:
   labels:
-    {{- merge (include "fitgauge.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 4 }}
+    {{- /* Azure's webhook gives an identity only to pods with this label. */}}
+    {{- $identity := ternary (dict "azure.workload.identity/use" "true") dict (eq (toString .Values.backfill.auth) "azure") }}
+    {{- merge (include "fitgauge.labels" . | fromYaml) .Values.podLabels $identity | toYaml | nindent 4 }}
   annotations:
     {{- $own := dict "cluster-autoscaler.kubernetes.io/safe-to-evict" "true" "checksum/config" (toYaml .Values.config | sha256sum) }}
     {{- merge (deepCopy .Values.podAnnotations) $own | toYaml | nindent 4 }}

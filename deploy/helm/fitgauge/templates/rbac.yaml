@@ -1,7 +1,7 @@
 {{- define "fitgauge.namespacedRules" }}
 - {apiGroups: [""], resources: [pods, events, limitranges, resourcequotas, replicationcontrollers], verbs: [list, watch]}
-- {apiGroups: [apps], resources: [replicasets], verbs: [list, watch]}
-- {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
+- {apiGroups: [apps], resources: [replicasets, deployments, statefulsets, daemonsets], verbs: [list, watch]}
+- {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list, watch]}
 - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
 - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}
@@ -13,6 +13,10 @@
 {{- define "fitgauge.clusterRules" }}
 {{- if not .Values.namespaces }}
 {{- include "fitgauge.namespacedRules" . }}
+{{- end }}
+{{- /* With `namespaces` and without nodes, nothing is granted cluster-wide. */}}
+{{- if or (not .Values.namespaces) .Values.rbac.readNodes }}
+- {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
 {{- end }}
 {{- if .Values.rbac.readNodes }}
 - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}

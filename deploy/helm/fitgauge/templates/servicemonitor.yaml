@@ -3,10 +3,7 @@
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  {{- include "fitgauge.metadata" . | nindent 2 }}
-    {{- with $monitor.additionalLabels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
+  {{- include "fitgauge.metadataWith" (list . $monitor.additionalLabels) | nindent 2 }}
 spec:
   selector:
     matchLabels:

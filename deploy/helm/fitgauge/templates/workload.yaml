@@ -1,3 +1,6 @@
+{{- if and .Values.backfill.auth (not .Values.backfill.url) }}
+{{- fail "backfill.auth needs backfill.url" }}
+{{- end }}
 {{- if and (eq .Values.usageSource "prometheus") (not .Values.backfill.url) }}
 {{- fail "usageSource=prometheus needs backfill.url" }}
 {{- end }}
