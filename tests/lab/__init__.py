@@ -1,1 +1,1 @@
-"""Real servers on loopback, for tests and benchmarks. See docs/testing.md."""
+"""Real servers on loopback, for tests and benchmarks. See docs/development.md."""

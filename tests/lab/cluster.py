@@ -46,8 +46,11 @@ class Lab:
         self.controller_manager = self.scheduler = self.metrics_server = None
 
     def __enter__(self):
-        for name in ["etcd", "kube-apiserver", *["metrics-server"] * self._with_metrics_server]:
-            program(name)  # a first fetch takes minutes, which need not be spent holding the lock
+        # A first fetch takes minutes, which need not be spent holding the lock.
+        program("etcd")
+        program("kube-apiserver")
+        if self._with_metrics_server:
+            program("metrics-server")
         with ExitStack() as stack:
             stack.enter_context(machine_lock())
             self._start(stack)

@@ -1,6 +1,7 @@
 """Child processes that never outlive the process that started them."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,7 +12,8 @@ from tests.lab.waiting import eventually
 
 # The kernel sends the parent-death signal when the spawning *thread* ends, so one lasting thread spawns them all.
 _spawner = ThreadPoolExecutor(1, thread_name_prefix="lab-spawner")
-_DIE_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL")
+# Only Linux has that signal. Elsewhere a child is ended by its `with` block, and outlives a parent that is killed.
+_DIE_WITH_PARENT = ("setpriv", "--pdeathsig", "KILL") if shutil.which("setpriv") else ()
 _ports_given = set()
 
 
@@ -21,7 +23,7 @@ class ProcessDied(RuntimeError):
 
 def free_port():
     """A port below the ephemeral range, so that no outgoing connection takes it while its server is stopped."""
-    first = 20000 + os.getpid() * 97 % 10000
+    first = int(os.environ.get("FITGAUGE_LAB_FIRST_PORT") or 20000 + os.getpid() * 97 % 10000)
     for port in range(first, 32768):
         if port not in _ports_given:
             _ports_given.add(port)

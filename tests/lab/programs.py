@@ -1,17 +1,18 @@
 """The real programs that tests run, fetched once into a cache.
 
 `python -m tests.lab.programs [NAME...]` fetches ahead of time; without names, those that the lab's tests need.
+Tests fetch nothing themselves unless FITGAUGE_LAB_FETCH=1 or CI=true.
 """
 
 import asyncio
 import fcntl
+import json
 import os
 import platform
 import shutil
 import subprocess
 import sys
 import tempfile
-import unittest
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,7 @@ class Conda:
     package: str
     version: str
     executable: str
+    needs = "a build on conda-forge for this system"
 
     @property
     def folder(self):
@@ -54,6 +56,7 @@ class Debian:
 
     package: str
     executable: str
+    needs = "Debian's apt-get"
 
     @property
     def folder(self):
@@ -79,6 +82,7 @@ class Go:
     version: str
     package: str
     executable: str
+    needs = "Go"
 
     @property
     def folder(self):
@@ -92,6 +96,15 @@ class Go:
             _run("go", "get", "-tool", f"{package}@{self.version}", cwd=scratch)
             build = ("go", "build", "-trimpath", "-ldflags=-s -w", "-o", target / self.executable, package)
             _run("nice", *build, cwd=scratch, env=os.environ | {"CGO_ENABLED": "0"})
+
+
+class GoAsReleased(Go):
+    """Built inside its own module, for a program that needs its replace directives."""
+
+    def fetch(self, target):
+        module = json.loads(_run("go", "mod", "download", "-json", f"{self.module}@{self.version}", cwd=target))
+        build = ("go", "build", "-tags=slicelabels", "-trimpath", "-ldflags=-s -w", "-o", target / self.executable)
+        _run("nice", *build, f"./{self.package}", cwd=module["Dir"], env=os.environ | {"CGO_ENABLED": "0"})
 
 
 @dataclass(frozen=True)
@@ -123,42 +136,63 @@ SOURCES = {
     "helm": Conda("kubernetes-helm", "3.19.0", "bin/helm"),
     "helm4": Conda("kubernetes-helm", "4.2.0", "bin/helm"),
     "kustomize": Conda("kustomize", "5.8.1", "bin/kustomize"),
+    # The first of the builds, because every lab waits for it.
+    "metrics-server": Go("sigs.k8s.io/metrics-server", "v0.8.1", "cmd/metrics-server", "metrics-server"),
     "prometheus": Debian("prometheus", "usr/bin/prometheus"),
     "promtool": Debian("prometheus", "usr/bin/promtool"),
     "prometheus3": Go("github.com/prometheus/prometheus", PROMETHEUS_3, "cmd/prometheus", "prometheus"),
     "promtool3": Go("github.com/prometheus/prometheus", PROMETHEUS_3, "cmd/promtool", "promtool"),
     # Debian's Alertmanager reads its templates from /usr/share, so it does not run unpacked.
     "alertmanager": Go("github.com/prometheus/alertmanager", "v0.28.1", "cmd/alertmanager", "alertmanager"),
+    "victoria-metrics": Debian("victoria-metrics", "usr/bin/victoria-metrics"),
+    "thanos": GoAsReleased("github.com/thanos-io/thanos", "v0.41.0", "cmd/thanos", "thanos"),
     "amtool": Debian("prometheus-alertmanager", "usr/bin/amtool"),
     "libfaketime": Debian("libfaketime", f"usr/lib/{platform.machine()}-linux-gnu/faketime/libfaketimeMT.so.1"),
-    "metrics-server": Go("sigs.k8s.io/metrics-server", "v0.8.1", "cmd/metrics-server", "metrics-server"),
     "kube-state-metrics": Go("k8s.io/kube-state-metrics/v2", "v2.18.0", "", "kube-state-metrics"),
+    "node": Installed("nodejs", ("node",)),
+    "npm": Installed("npm", ("npm",)),
     "chromium": Installed("chromium", ("chromium", "chromium-browser", "google-chrome")),
     "soffice": Installed("libreoffice-calc-nogui", ("soffice", "libreoffice")),
 }
-_ON_REQUEST_ONLY = {"helm4", "prometheus3", "promtool3", "kube-state-metrics", "chromium", "soffice"}
+_ON_REQUEST_ONLY = {
+    "helm4",
+    "prometheus3",
+    "promtool3",
+    "victoria-metrics",
+    "thanos",
+    "kube-state-metrics",
+    "node",
+    "npm",
+    "chromium",
+    "soffice",
+}
 
 
 def cache_dir():
     return Path(os.environ.get("FITGAUGE_LAB_CACHE") or Path.home() / ".cache" / "fitgauge-lab").resolve()
 
 
+def may_fetch():
+    """Fetching takes minutes and a network, which a plain run of the tests should not need."""
+    return os.environ.get("CI") == "true" or os.environ.get("FITGAUGE_LAB_FETCH") == "1"
+
+
 def program(name):
-    """The path of a program, fetched if need be.
+    """The path of a program, fetched if need be and allowed.
 
     Where it can't be had, a test that asked for it is skipped with the reason; with CI=true it fails.
     FITGAUGE_LAB_PROMETHEUS=3 turns `prometheus` and `promtool` into version 3.
     """
-    in_ci = os.environ.get("CI") == "true"
+    in_ci, pytest = os.environ.get("CI") == "true", sys.modules.get("pytest")
     try:
-        return _obtain(name, may_install=in_ci)
+        return _obtain(name, fetch=may_fetch() or not pytest, may_install=in_ci)
     except ProgramMissing as missing:
-        if in_ci or "pytest" not in sys.modules:
+        if in_ci or not pytest:
             raise
-        raise unittest.SkipTest(str(missing)) from missing
+        pytest.skip(str(missing))
 
 
-def _obtain(name, may_install):
+def _obtain(name, fetch, may_install):
     if name in ("prometheus", "promtool") and os.environ.get("FITGAUGE_LAB_PROMETHEUS") == "3":
         name += "3"
     source = SOURCES[name]
@@ -169,18 +203,20 @@ def _obtain(name, may_install):
             return found
         raise ProgramMissing(f"{name} is not on PATH: install it (on Debian, the package {source.package})")
     try:
-        return _cached(source) / source.executable
+        return _cached(source, fetch) / source.executable
     except Exception as error:
         on_path = shutil.which(name) if isinstance(source, Debian) else None
         if on_path:
             return Path(on_path)
-        raise ProgramMissing(f"could not fetch {name}: {error}") from error
+        raise ProgramMissing(f"{name} is not available: {error}") from error
 
 
-def _cached(source):
+def _cached(source, fetch):
     target = cache_dir() / source.folder
     complete = target / ".complete"
     if not complete.exists():
+        if not fetch:
+            raise ProgramMissing(f"FITGAUGE_LAB_FETCH=1 fetches it, which needs {source.needs}")
         cache_dir().mkdir(parents=True, exist_ok=True)
         with open(f"{target}.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -199,6 +235,7 @@ def _run(*command, **options):
         raise ProgramMissing(f"{command[0]} is not installed") from error
     if done.returncode:
         raise ProgramMissing(f"{' '.join(map(str, command))} failed: {done.stderr[-2000:]}")
+    return done.stdout
 
 
 def main(names):
@@ -206,7 +243,7 @@ def main(names):
         sys.exit(f"unknown program {', '.join(unknown)}; choose from {', '.join(SOURCES)}")
     for name in names or [name for name in SOURCES if name not in _ON_REQUEST_ONLY]:
         try:
-            print(name, _obtain(name, may_install=True), flush=True)
+            print(name, _obtain(name, fetch=True, may_install=True), flush=True)
         except ProgramMissing as missing:
             sys.exit(str(missing))
 

@@ -1,43 +1,22 @@
 """Every query of every dashboard, on a real Prometheus that scrapes the demo."""
 
-import json
 import re
 import time
-from pathlib import Path
 
 import pytest
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from fitgauge.metrics.catalog import METRICS
-from tests.lab.exporter import Exporter
-from tests.lab.monitoring import Prometheus
-from tests.lab.waiting import eventually
+from tests.lab.dashboards import BOARDS, filled, scraped_demo
 
 pytestmark = pytest.mark.lab
-BOARDS = {
-    path.stem: json.loads(path.read_text()) for path in (Path(__file__).parents[2] / "grafana/dashboards").iterdir()
-}
 KNOWN = {metric.name for metric in METRICS} | {f"fitgauge_tick_duration_seconds_{part}" for part in ("sum", "count")}
-# One demo, scraped as a lone exporter with no cluster label, and as two replicas in each of two clusters.
-TARGETS = [{}, *({"cluster": cluster, "instance": name} for cluster in ("east", "west") for name in "ab")]
 
 
 @pytest.fixture(scope="module")
 def prometheus(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dashboards")
-    with Exporter(folder, "--demo", interval="1h") as still, Exporter(folder, "--demo") as moving:
-        targets = [{"targets": [still.address], "labels": labels} for labels in TARGETS]
-        targets.append({"targets": [moving.address], "labels": {"cluster": "moving"}})
-        with Prometheus(
-            folder, config={"scrape_configs": [{"job_name": "fitgauge", "static_configs": targets}]}
-        ) as server:
-            eventually(lambda: server.value("count(count_over_time(fitgauge_build_info[1m]) > 3)") == len(targets))
-            yield server
-
-
-def filled(query, **variables):
-    variables = {"__rate_interval": "1m"} | variables
-    return re.sub(r"\$(\w+)", lambda match: variables.get(match[1], ".*"), query)
+    with scraped_demo(tmp_path_factory.mktemp("dashboards")) as server:
+        yield server
 
 
 def queries(board):
@@ -65,7 +44,7 @@ def test_every_query_has_data_and_names_only_our_metrics(prometheus, name):
         assert prometheus.api(f"label/{label}/values", **{"match[]": filled(selector)})
 
 
-@pytest.mark.parametrize("name", BOARDS.keys() - {"health"})
+@pytest.mark.parametrize("name", sorted(BOARDS.keys() - {"health"}))
 def test_two_replicas_with_a_cluster_label_show_what_one_without_does(prometheus, name):
     now = time.time()
 
@@ -83,3 +62,76 @@ def test_two_clusters_add_up_and_the_pool_variable_narrows_findings(prometheus):
     shown = {each.labels["workload"] for each in prometheus.query(filled(panels["Findings"], node_pool="system"))}
     assert "etcd" in shown
     assert "checkout" not in shown
+    assert "trainer" not in shown, "it is pending, and so in no pool"
+    assert prometheus.query(
+        filled(panels["Findings"]) + ' and on (workload) fitgauge_workload_finding{workload="trainer"}'
+    )
+
+
+def variables_of(board):
+    return {each["name"]: each for each in board["templating"]["list"] if each["type"] == "query"}
+
+
+def rows(prometheus, query, now, **variables):
+    found = prometheus.query(filled(query, **variables), time=now)
+    return {tuple(sorted(each.labels.items())): round(each.value, 3) for each in found}
+
+
+@pytest.mark.parametrize(("name", "variable"), [(name, each) for name in BOARDS for each in variables_of(BOARDS[name])])
+def test_every_query_obeys_every_variable(prometheus, name, variable):
+    now = time.time() - 1
+    selector = re.fullmatch(r"label_values\((.*), \w+\)", variables_of(BOARDS[name])[variable]["query"])[1]
+    choices = prometheus.api(f"label/{variable}/values", **{"match[]": filled(selector)})
+    for query in queries(BOARDS[name]):
+
+        def shown(choice, query=query):
+            return rows(prometheus, query, now, **{variable: choice})
+
+        everything = shown(".*")
+        assert not shown("nothing"), query
+        assert any(shown(choice) for choice in choices), query
+        # Zero stays zero, all nodes have the same thresholds, and all clusters, being one demo, the same shares.
+        alike = not any(everything.values()) or "threshold_ratio" in query or (variable == "cluster" and " / " in query)
+        assert alike or any(shown(choice) != everything for choice in choices), query
+        assert {dict(labels).get(variable, choices[0]) for labels in shown(choices[0])} <= {choices[0]}, query
+
+
+def test_what_lacks_a_variables_label_follows_the_pods(prometheus):
+    """In the demo, payments has the only quota, and runs only in the pool "general"."""
+    panels = {panel["title"]: panel["targets"] for panel in BOARDS["overview"]["panels"]}
+    quotas, nodes = panels["Quotas"][0]["expr"], panels["By pool"][-3]["expr"]
+    assert prometheus.query(filled(quotas, node_pool="general"))
+    assert not prometheus.query(filled(quotas, node_pool="batch"))
+    [pool] = prometheus.query(filled(nodes, cluster="", namespace="payments"))
+    assert pool.value == prometheus.value('fitgauge_node_pool_nodes{cluster="",node_pool="general"}')
+
+
+def test_only_the_gpu_that_does_nothing_is_idle(prometheus):
+    [panel] = (each for each in BOARDS["cost"]["panels"] if each["title"] == "GPUs")
+    idle, held, _ = ({s.labels["workload"] for s in prometheus.query(filled(t["expr"]))} for t in panel["targets"])
+    assert (idle, held) == ({"experiment"}, {"experiment", "embeddings"})
+
+
+def test_workloads_of_one_name_stay_apart(prometheus):
+    now = time.time() - 1
+    each_alone = [
+        {"cluster": "east", "namespace": "payments", "workload_kind": "Deployment"},
+        {"cluster": "namesakes", "namespace": "payments", "workload_kind": "Deployment"},
+        {"cluster": "namesakes", "namespace": "payments", "workload_kind": "StatefulSet"},
+        {"cluster": "namesakes", "namespace": "shop", "workload_kind": "Deployment"},
+    ]
+    counts = []
+    for query in queries(BOARDS["workload"]):
+        apart = [row for one in each_alone for row in rows(prometheus, query, now, workload="gateway", **one).items()]
+        together = rows(prometheus, query, now, workload="gateway", cluster="east|namesakes")
+        assert sorted(together.items()) == sorted(apart), query
+        counts.append(len(together))
+    assert max(counts) >= len(each_alone)
+
+
+@pytest.mark.parametrize("name", BOARDS)
+def test_lines_of_one_workload_or_node_name_have_legends_of_their_own(prometheus, name):
+    for target in (each for panel in BOARDS[name]["panels"] for each in panel["targets"] if each["range"]):
+        named = re.findall(r"{{(\w+)}}", target["legendFormat"])
+        legends = [tuple(map(each.labels.get, named)) for each in prometheus.query(filled(target["expr"]))]
+        assert len(set(legends)) == len(legends), target["legendFormat"]

@@ -5,6 +5,7 @@ import random
 
 import pytest
 import yaml
+from kubernetes.utils import parse_quantity
 
 from tests.deploy.chart import rule_file
 from tests.lab.control_plane import PACKING_SCHEDULER
@@ -34,7 +35,7 @@ def test_the_whole_job(sandbox, lab, tmp_path):
 
     before, advice = tmp_path / "before.json", tmp_path / "advice.yaml"
     fitgauge("snapshot", access, "--output", before)
-    fitgauge("report", access, "--exporter", daemon.url, "--format=patch", "--output", advice)
+    fitgauge("report", access, "--exporter", daemon.url, "--format=patch", "--max-cut=100%", "--output", advice)
     patches = {each["metadata"]["name"]: each for each in yaml.safe_load_all(advice.read_text())}
 
     def roll_out(name, *command):
@@ -50,8 +51,11 @@ def test_the_whole_job(sandbox, lab, tmp_path):
     roll_out("reverted", "rollout", "undo", "deployment/reverted")
     sandbox.oom_kill(sandbox.wait_running(2, "killed")[0])
 
-    # 100m x 1.095 + 1m, and 200 MiB x 1.09, each rounded up, for the four replicas that kept their cut.
-    cores, memory = 4 * (1 - 0.111), 4 * (1024 - 219) * 2**20
+    # Four replicas kept their cut: from 1 core and 1Gi to their use of 100m and 200Mi, with a margin.
+    advised = patches["fine"]["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]
+    cpu_request, memory_request = (float(parse_quantity(advised[name])) for name in ("cpu", "memory"))
+    assert 0.1 < cpu_request < 0.2 and 200 * 2**20 < memory_request < 400 * 2**20
+    cores, memory = 4 * (1 - cpu_request), 4 * (2**30 - memory_request)
     result = json.loads(fitgauge("compare", before, access, "--expect", advice, "--format=json"))
     verdicts = {row["workload"]: row["expected"] for row in result["workloads"]}
     assert verdicts == dict(zip(APPS, ("not applied", "not applied", "applied", "applied"), strict=True))

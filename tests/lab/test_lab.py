@@ -1,5 +1,6 @@
 """The lab itself: other tests mean little unless the simulated kubelets satisfy the real servers."""
 
+import shutil
 import signal
 import subprocess
 import sys
@@ -73,6 +74,7 @@ def test_kubelets_check_access_with_the_api_server(sandbox, lab):
     assert status("/metrics/resource", "wrong") == 401
 
 
+@pytest.mark.skipif(not shutil.which("setpriv"), reason="needs setpriv, from util-linux")
 def test_a_child_dies_with_a_killed_parent(tmp_path):
     script = (
         "import sys, time; from tests.lab.processes import Process;"

@@ -7,7 +7,7 @@ import pytest
 
 from fitgauge import engine
 from fitgauge.model.usage import ContainerUsage
-from fitgauge.sources.traces import trace_pod, trace_snapshot
+from fitgauge.sources.files.traces import trace_pod, trace_snapshot
 from tests import builders
 from tests.lab.exporter import Exporter, fitgauge
 from tests.lab.manifests import container, pod
