@@ -18,7 +18,7 @@ from fitgauge import engine
 from fitgauge.model.pod import Amounts, ContainerState
 from fitgauge.model.settings import Settings
 from fitgauge.model.usage import ContainerUsage
-from fitgauge.sources.traces import read_traces, trace_pod, trace_snapshot
+from fitgauge.sources.files.traces import read_traces, trace_pod, trace_snapshot
 
 HOUR, DAY = 3600, 86400
 START = 3 * DAY

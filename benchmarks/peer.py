@@ -4,6 +4,7 @@ Both read a real API server, and fitgauge a real metrics-server too. Starts are 
 rounds. Then all run together. 1% of the pods are replaced before each round of starts, and every 30 s after that.
 """
 
+import compileall
 import random
 import shutil
 import sys
@@ -13,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from statistics import median
 
+import fitgauge
 from benchmarks import population
 from benchmarks.measure import count_series, cpu_seconds, peak_mib, timed_get
 from tests.lab.cluster import Lab
@@ -28,13 +30,20 @@ SIZING_FAMILIES = (
     "kube_pod_status_phase,kube_node_status_allocatable"
 )
 PEER, OURS = "kube-state-metrics", "fitgauge"
-TARGETS = {"Peak memory (MiB)": 0.4, "Scrape (ms)": 0.05, "Series": 0.25, "CPU in 30 s (ms)": 0.75, "Start (s)": 1.0}
+TARGETS = {"Peak memory (MiB)": 0.28, "Scrape (ms)": 0.005, "Series": 0.25, "CPU in 30 s (ms)": 0.45, "Start (s)": 0.9}
 
 
 def populate(lab: Lab, pods: int) -> None:
     def usage(manifest: dict, container: str) -> Usage:
         cores, memory = population.typical_usage(int(manifest["metadata"]["labels"]["app"].split("-")[1]), container)
         return Usage(cores, int(memory))
+
+    def deploy(number: int) -> None:
+        """No controller runs to give it a status."""
+        namespace, name = population.workload(number)
+        lab.api.create(population.deployment(number))
+        status = {"status": {"observedGeneration": 1, "replicas": population.REPLICAS}}
+        lab.api.patch("Deployment", name, status, namespace, subresource="status")
 
     lab.kubelets.default_usage = usage
     for number in range(pods // population.PODS_A_NODE):
@@ -43,6 +52,7 @@ def populate(lab: Lab, pods: int) -> None:
         lab.create_namespace(population.workload(number)[0])
     workloads = range(pods // population.REPLICAS)
     with ThreadPoolExecutor(6) as pool:
+        list(pool.map(deploy, workloads))
         list(pool.map(lambda n: lab.api.create(population.replica_set(n)) and None, workloads))
         list(pool.map(lambda n: lab.api.create(population.budget(n)) and None, workloads[::10]))
         list(pool.map(lambda n: lab.api.create(population.pod(n, pods)) and None, range(pods)))
@@ -66,6 +76,7 @@ def programs(lab: Lab, peer: str, pods: int) -> dict[str, Process]:
         return process
 
     def ours(*flags: str, config: dict | None = None) -> Process:
+        config = population.EVERY_FEATURE | (config or {})
         state = shutil.copytree(lab.folder / "history", lab.folder / lab.unique("state"))
         process = Exporter(
             lab.folder, f"--kubeconfig={lab.kubeconfig}", f"--state-dir={state}", *flags, interval="30s", config=config
@@ -136,6 +147,7 @@ def measure(lab: Lab, running: dict[str, Process], pods: int) -> dict[str, dict[
 
 
 def main(peer: str, pods: int) -> None:
+    compileall.compile_dir(fitgauge.__path__[0], quiet=1)  # as pip does, even where Python keeps no bytecode itself
     with Lab(controllers=False, metric_resolution=60) as lab, ExitStack() as stack:
         populate(lab, pods)
         running = programs(lab, peer, pods)

@@ -16,6 +16,17 @@ REVISION = "7c9d8b5f4"
 # Each workload stays in one pool by POOL_LABEL, and is spread over three by this one.
 SPREAD_LABEL = "example.com/zone-pool"
 MI = 2**20
+EVERY_FEATURE = {
+    "advice": {"rules": [{"match": {"namespace": "team-1*"}, "profile": "conservative"}]},
+    "teams": {"labels": ["team"]},
+    "prices": {"instanceTypes": {"standard-16": 0.8}},
+    "packing": {
+        "candidates": [
+            {"name": "standard-8", "cpu": 8, "memory": "32Gi", "hour": 0.4},
+            {"name": "highmem-8", "cpu": 8, "memory": "64Gi", "hour": 0.52},
+        ]
+    },
+}
 
 
 def workload(number: int) -> tuple[str, str]:
@@ -31,7 +42,11 @@ def typical_usage(number: int, container: str) -> tuple[float, float]:
 
 
 def node_labels(number: int) -> dict[str, str]:
-    return {POOL_LABEL: f"pool-{number % POOLS}", SPREAD_LABEL: f"zone-{number // POOLS % POOLS}"}
+    return {
+        POOL_LABEL: f"pool-{number % POOLS}",
+        SPREAD_LABEL: f"zone-{number // POOLS % POOLS}",
+        "node.kubernetes.io/instance-type": "standard-16",
+    }
 
 
 def node_of(pod_number: int, pods: int) -> str:
@@ -74,6 +89,12 @@ def replica_set(number: int) -> dict:
         },
         "spec": {"replicas": REPLICAS, "selector": {"matchLabels": labels}, "template": template},
     }
+
+
+def deployment(number: int) -> dict:
+    namespace, name = workload(number)
+    metadata = {"namespace": namespace, "name": name}
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": replica_set(number)["spec"]}
 
 
 def budget(number: int) -> dict:

@@ -84,7 +84,7 @@ def listing(items: list[bytes], kind: str = "List", more: str = "") -> bytes:
     )
 
 
-def application(pods: int) -> web.Application:
+def application(pods: int, deployments: bool) -> web.Application:
     nodes, workloads = range(pods // population.PODS_A_NODE), range(pods // population.REPLICAS)
     collections = {
         "pods": [pod(number, pods) for number in range(pods)],
@@ -92,6 +92,8 @@ def application(pods: int) -> web.Application:
         "replicasets": [encode({"metadata": stored(population.replica_set(n))["metadata"]}) for n in workloads],
         "poddisruptionbudgets": [encode(stored(population.budget(number))) for number in workloads[::10]],
     }
+    if deployments:
+        collections["deployments"] = [encode(stored(population.deployment(number))) for number in workloads]
     of_nodes = [
         {"metadata": {"name": f"node-{n}"}, "timestamp": "(now)", "usage": {"cpu": "4", "memory": "12Gi"}}
         for n in nodes
@@ -135,4 +137,9 @@ def application(pods: int) -> web.Application:
 
 
 if __name__ == "__main__":
-    web.run_app(application(int(sys.argv[2])), host="127.0.0.1", port=int(sys.argv[1]), access_log=None)
+    web.run_app(
+        application(int(sys.argv[2]), "--deployments" in sys.argv),
+        host="127.0.0.1",
+        port=int(sys.argv[1]),
+        access_log=None,
+    )

@@ -1,8 +1,10 @@
 """fitgauge at the largest size, against a replay server: `python -m benchmarks.scale [PODS]`.
 
 A daemon at 10,000 pods and one at PODS run side by side, with full history, so that their ticks interleave.
+With `--beside PATH` it instead compares this code with the checkout at PATH, both at PODS.
 """
 
+import argparse
 import json
 import os
 import socket
@@ -20,30 +22,39 @@ from benchmarks import population
 from benchmarks.measure import count_series, cpu_seconds, peak_mib, timed_get
 from tests.lab.cluster import machine_lock
 from tests.lab.exporter import FITGAUGE, Exporter
-from tests.lab.processes import Process, free_port
+from tests.lab.processes import Process, free_port, run
 
 SMALL, TICKS, RELISTS, INTERVAL = 10_000, 6, 8, 30
 PROBE_TIMEOUT, SCRAPE_TIMEOUT = 1, 10
+ROUNDS, TICKS_A_ROUND = 4, 12  # a round holds a whole number of saves, which cost more than the ticks between them
+ROOT = Path(__file__).parents[1]
+
+
+def start_replay(stack: ExitStack, folder: Path, pods: int, *flags: str) -> tuple[str, Path]:
+    """The server's address, and a kubeconfig for it."""
+    port = free_port()
+    server, command = f"127.0.0.1:{port}", [sys.executable, "-m", "benchmarks.replay", port, pods, *flags]
+    stack.enter_context(Process(command, folder / f"replay-{pods}.log", lambda: timed_get(server, "/lists")))
+    config = {
+        "current-context": "replay",
+        "clusters": [{"name": "replay", "cluster": {"server": f"http://{server}"}}],
+        "contexts": [{"name": "replay", "context": {"cluster": "replay"}}],
+    }
+    (kubeconfig := folder / f"kubeconfig-{pods}").write_text(json.dumps(config))
+    return server, kubeconfig
 
 
 class Pair:
     """A replay server, and a daemon that reads it."""
 
-    def __init__(self, stack: ExitStack, folder: Path, pods: int) -> None:
-        self.pods, port = pods, free_port()
-        self.server, self.state = f"127.0.0.1:{port}", folder / f"state-{pods}"
-        command = [sys.executable, "-m", "benchmarks.replay", port, pods]
-        stack.enter_context(Process(command, folder / f"replay-{pods}.log", lambda: timed_get(self.server, "/lists")))
+    def __init__(self, stack: ExitStack, folder: Path, pods: int, *replay_flags: str) -> None:
+        self.pods, self.state = pods, folder / f"state-{pods}"
+        self.server, kubeconfig = start_replay(stack, folder, pods, *replay_flags)
         population.write_history(self.state, pods)
-        config = {
-            "current-context": "replay",
-            "clusters": [{"name": "replay", "cluster": {"server": f"http://{self.server}"}}],
-            "contexts": [{"name": "replay", "context": {"cluster": "replay"}}],
-        }
-        (kubeconfig := folder / f"kubeconfig-{pods}").write_text(json.dumps(config))
         self.flags = [f"--kubeconfig={kubeconfig}", f"--state-dir={self.state}"]
         started = time.monotonic()
-        self.daemon = stack.enter_context(Exporter(folder, *self.flags, interval=f"{INTERVAL}s"))
+        daemon = Exporter(folder, *self.flags, interval=f"{INTERVAL}s", config=population.EVERY_FEATURE)
+        self.daemon = stack.enter_context(daemon)
         self.start_seconds = time.monotonic() - started
 
 
@@ -146,6 +157,61 @@ def commands(pair: Pair, folder: Path) -> None:
     one_shot(f"report --from {size / 2**20:.0f} MiB of JSON", "report", f"--from={saved}", f"--output={os.devnull}")
 
 
+def start_checkout(
+    stack: ExitStack, checkout: Path, folder: Path, kubeconfig: Path, pods: int, interval: float
+) -> Exporter:
+    """A daemon of that checkout's code, on history that the same code has written."""
+    folder.mkdir()
+    env = {"PYTHONPATH": f"{checkout / 'exporter'}{os.pathsep}{checkout}", "PYTHONSAFEPATH": "1"}
+    script = (
+        "import sys, pathlib, fitgauge; from benchmarks import population;"
+        "population.write_history(pathlib.Path(sys.argv[1]), int(sys.argv[2])); print(fitgauge.__file__)"
+    )
+    imported = run(sys.executable, "-c", script, folder / "state", pods, env=env, timeout=900).splitlines()[-1]
+    assert Path(imported).is_relative_to(checkout / "exporter"), f"{imported} is not the code of {checkout}"
+    flags = f"--kubeconfig={kubeconfig}", f"--state-dir={folder / 'state'}"
+    return stack.enter_context(Exporter(folder, *flags, interval=f"{interval}s", env=env))
+
+
+def between_ticks(daemon: Exporter) -> tuple[float, float]:
+    """CPU seconds and ticks so far, read while it is idle so that no tick counts in part."""
+    while True:
+        before = cpu_seconds(daemon.pid)
+        time.sleep(0.15)
+        if cpu_seconds(daemon.pid) == before:
+            text = timed_get(daemon.address, "/metrics", "identity")[2]
+            assert b"\nfitgauge_tick_failures_total 0" in text, daemon.log()
+            return before, float(text.partition(b"\nfitgauge_tick_duration_seconds_count ")[2].split()[0])
+
+
+def beside(other: Path, pods: int) -> None:
+    interval, checkouts = max(2, pods // 5000), {"this": ROOT, "other": other}
+    with machine_lock(), tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+        _, kubeconfig = start_replay(stack, Path(name), pods)
+        daemons = [
+            start_checkout(stack, checkout, Path(name, title), kubeconfig, pods, interval)
+            for title, checkout in checkouts.items()
+        ]
+        time.sleep(3 * interval)  # the first ticks fill caches and pack the nodes
+        readings = [[between_ticks(daemon) for daemon in daemons]]
+        for _ in range(ROUNDS):
+            time.sleep(TICKS_A_ROUND * interval)
+            readings.append([between_ticks(daemon) for daemon in daemons])
+        peaks = [peak_mib(daemon.pid) for daemon in daemons]
+        series = [count_series(timed_get(daemon.address, "/metrics", "identity")[2]) for daemon in daemons]
+    seconds, ticks = np.diff(readings, axis=0).T  # each by daemon, then by round
+    a_tick, by_round = seconds.sum(axis=1) / ticks.sum(axis=1), np.divide(*(seconds / ticks))
+    for index, checkout in enumerate(checkouts.values()):
+        print(
+            f"{checkout}: {pods:,} pods, {series[index]:,} series, {ticks[index].sum():.0f} ticks, "
+            f"CPU a tick {a_tick[index] * 1000:.0f} ms, peak {peaks[index]:.0f} MiB"
+        )
+    print(
+        f"CPU a tick: {a_tick[0] / a_tick[1]:.2f} times the other's (rounds: {', '.join(f'{r:.2f}' for r in by_round)})"
+    )
+    print(f"peak memory: {peaks[0] / peaks[1]:.2f} times the other's ({peaks[0] - peaks[1]:+.0f} MiB)")
+
+
 def main(pods: int) -> None:
     with machine_lock(), tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         small, large = (Pair(stack, Path(name), size) for size in (SMALL, pods))
@@ -160,4 +226,13 @@ def main(pods: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 150_000)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pods", nargs="?", type=int, help=f"by default 150,000, or with --beside {SMALL:,}")
+    parser.add_argument("--beside", type=Path, metavar="PATH", help="another checkout of fitgauge")
+    options = parser.parse_args()
+    if not options.beside:
+        main(options.pods or 150_000)
+    elif (options.beside / "exporter/fitgauge").is_dir():
+        beside(options.beside.resolve(), options.pods or SMALL)
+    else:
+        parser.error(f"{options.beside} is no checkout of fitgauge: it has no exporter/fitgauge")
