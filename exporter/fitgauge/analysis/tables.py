@@ -6,7 +6,6 @@ A column of amounts has a row for each resource, in the order of RESOURCES.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,14 +13,12 @@ from msgspec.structs import replace
 from fitgauge.analysis.cohorts import Cohorts, Group, Placement, cohort_of, unpacked
 from fitgauge.analysis.gpus import GpuTable, find_gpus
 from fitgauge.analysis.usage import ContainerSamples, Running, join_container_usage, join_node_usage
-from fitgauge.model.arrays import Bools, Floats, Ints, by_resource, floats, ints, row_of, take
+from fitgauge.model.arrays import Bools, Floats, Ints, by_resource, floats, ints, numbered, row_of, take
 from fitgauge.model.node import NO_POOL, Node
 from fitgauge.model.pod import FINISHED_PHASES, Container, ContainerState, Pod, PodShape
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.usage import Usage
 from fitgauge.model.workload import ONE_OFF_KINDS, Workload, WorkloadContainer
-
-_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,10 +108,10 @@ def build_tables(snapshot: Snapshot, earlier: Cohorts | None = None) -> Tables:
     pod_cohort, by_identity = _find_cohorts(snapshot, pods, [pools[node] for node in pod_node], earlier or {})
     cohorts = list(by_identity.values())
     shapes = [each.shape for each in cohorts]
-    workloads, cohort_workload = _numbered([each.workload for each in cohorts])
-    placements, cohort_placement = _numbered([each.placement for each in cohorts])
-    keys, spec_key = _numbered([key for each in cohorts for key in each.keys])
-    groups, spec_group = _numbered([group for each in cohorts for group in each.groups])
+    workloads, cohort_workload = numbered([each.workload for each in cohorts])
+    placements, cohort_placement = numbered([each.placement for each in cohorts])
+    keys, spec_key = numbered([key for each in cohorts for key in each.keys])
+    groups, spec_group = numbered([group for each in cohorts for group in each.groups])
     group_key = np.zeros(len(groups), dtype=np.intp)
     group_key[spec_group] = spec_key
 
@@ -165,19 +162,12 @@ def build_tables(snapshot: Snapshot, earlier: Cohorts | None = None) -> Tables:
 
 
 def _find_cohorts(snapshot: Snapshot, pods: list[Pod], pools: list[str], earlier: Cohorts) -> tuple[Ints, Cohorts]:
-    identities, pod_cohort = _numbered([(id(pod.shape), pool) for pod, pool in zip(pods, pools, strict=True)])
+    identities, pod_cohort = numbered([(id(pod.shape), pool) for pod, pool in zip(pods, pools, strict=True)])
     shapes = [pods[first].shape for first in np.unique(pod_cohort, return_index=True)[1].tolist()]
     return pod_cohort, {
         identity: cohort_of(shape, snapshot.workload_of(shape), identity[1], earlier.get(identity))
         for identity, shape in zip(identities, shapes, strict=True)
     }
-
-
-def _numbered(items: list[_Item]) -> tuple[list[_Item], Ints]:
-    """The different items in the order in which they first come, and each item's position among those."""
-    positions: dict[_Item, int] = {}
-    index = ints([positions.setdefault(item, len(positions)) for item in items])
-    return list(positions), index
 
 
 def _split_by_phase(pods: Iterable[Pod]) -> tuple[list[Pod], list[Pod], list[Pod]]:

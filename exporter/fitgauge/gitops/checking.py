@@ -11,13 +11,13 @@ from fitgauge.gitops.matching import Live, as_admitted, with_values
 from fitgauge.gitops.rendering import Rendered
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.validity import faults
+from fitgauge.history.layout import STORED_PEAK_ERROR
 from fitgauge.model.resources import DECLARED, MEMORY, Resource
 from fitgauge.model.runtime import Runtime
 
 Level = Literal["error", "warning"]
 
 _ROUNDING = 0.95  # people round the advice
-_STORED_ERROR = 1.0005  # history rounds a peak up by as much
 _LEAST_HEADROOM = 1.1  # of a lowered limit over the peak
 _LEAST_WASTE = 10  # times the least advice, so that 30m against 10m fails nobody's pull request
 # Where one of these decided the advice, less than the advice does harm whatever usage says.
@@ -136,7 +136,7 @@ def _memory_limit(case: _Case) -> _Found:
         return
     record, runtime = case.record, case.runtime
     peak, size = record.resources["memory"].peak or 0, record.advice("memory")
-    if case.limit * _STORED_ERROR < peak:
+    if case.limit * STORED_PEAK_ERROR < peak:
         yield "error", "limits", f"{case.has('limit')} is under its peak of {case.show(peak)}: it would be OOM-killed"
     elif _heap_outgrows_limit(case):
         heap = case.show(runtime.max_heap or 0)

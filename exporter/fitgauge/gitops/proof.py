@@ -6,6 +6,7 @@ from typing import Any
 from fitgauge.gitops.containers import amounts_in, at, identity_of
 from fitgauge.gitops.deployable import FIELDS, CannotEditError, Declared, Field, KeyPath, Object, Values, Wish
 from fitgauge.gitops.matching import with_values
+from fitgauge.gitops.nested import unshared
 from fitgauge.model.pod import Amounts
 from fitgauge.model.quantity import is_same_amount
 from fitgauge.model.resources import COMPUTE
@@ -35,7 +36,7 @@ def unintended(
         raise CannotEditError("the edit would add, remove or reorder objects")
     old, new = list(before), list(after)
     for position in {declared.position for declared in expected}:
-        old[position], new[position] = _unshared(old[position]), _unshared(new[position])
+        old[position], new[position] = unshared(old[position]), unshared(new[position])
     for declared, values in expected.items():
         found = at(after[declared.position], declared.path)
         if declared.annotated:
@@ -68,7 +69,7 @@ def differences(old: Any, new: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
 def _check_amounts(declared: Declared, wanted: Amounts, found: Amounts) -> None:
     for field in FIELDS:
         one, other = field.of(wanted), field.of(found)
-        if (one is None) != (other is None) or not is_same_amount(one or 0, other or 0):
+        if not is_same_amount(one, other):
             raise CannotEditError(
                 f"the edit would give {declared.container} {_named(field, other)}, not {field.text(one) or 'none'}"
             )
@@ -80,13 +81,6 @@ def _named(field: Field, amount: float | None) -> str:
 
 def _is_guaranteed(amounts: Amounts) -> bool:
     return all(amounts.limit(name) and amounts.request(name) in (None, amounts.limit(name)) for name in COMPUTE)
-
-
-def _unshared(value: Any) -> Any:
-    """A copy in which an alias is a value of its own."""
-    if isinstance(value, dict):
-        return {key: _unshared(item) for key, item in value.items()}
-    return [_unshared(item) for item in value] if isinstance(value, list) else value
 
 
 def _remove(found: Object, path: KeyPath) -> None:

@@ -41,6 +41,7 @@ _CPU_BUCKET_GROWTH = np.log(1.05)
 _CPU_BUCKET_SCALE = 0.02  # buckets are 1m wide near zero, 5% wide from about 100m, and end at 234 cores
 _CPU_CODES_AN_OCTAVE, _CPU_CODE_SCALE = 3000, 0.001  # steps of 0.02%, up to 3,700 cores
 _MEMORY_CODES_AN_OCTAVE = 1400  # steps of 0.05%, up to 112 TiB
+STORED_PEAK_ERROR = 1.0005  # so a peak is rounded up by as much
 
 
 class Series(NamedTuple):

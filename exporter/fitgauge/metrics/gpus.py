@@ -1,13 +1,13 @@
 """GPUs. There are series only for the workloads, nodes, pools and teams that have some."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
 from fitgauge.analysis.gpus import GpuTable
 from fitgauge.engine import Assessment
 from fitgauge.metrics.metric import GROUP, NODE, Metric, Rows, Samples, Subject
-from fitgauge.model.arrays import Bools, Ints, ints, sum_by
+from fitgauge.model.arrays import Bools, Ints, numbered, sum_by
 
 
 def _amounts(owner: str, labels: tuple[str, ...]) -> tuple[Metric, Metric]:
@@ -37,22 +37,17 @@ def collect(assessment: Assessment) -> Iterator[Samples]:
     yield USAGE_RATIO.samples(groups, busy)
 
     nodes = [(node.name, node.pool) for node in tables.nodes.records]
-    pools, node_pool = _numbered([pool for _, pool in nodes])
+    pools, node_pool = numbered([(pool,) for _, pool in nodes])
+    in_pool = sum_by(node_pool, gpus.allocatable, len(pools))
     yield NODE_ALLOCATABLE.samples(nodes, gpus.allocatable.round(9))
-    yield POOL_ALLOCATABLE.samples(pools, sum_by(node_pool, gpus.allocatable, len(pools)))
+    yield POOL_ALLOCATABLE.samples(pools, in_pool)
     if assessment.snapshot.all_pods_visible:
         pod_pool = np.append(node_pool, -1)[tables.pods.node]
         yield from _sums(OF_NODE, nodes, tables.pods.node, gpus, gpus.allocatable > 0)
-        yield from _sums(OF_POOL, pools, pod_pool, gpus, sum_by(node_pool, gpus.allocatable, len(pools)) > 0)
+        yield from _sums(OF_POOL, pools, pod_pool, gpus, in_pool > 0)
     if assessment.teams is not None:
-        teams, workload_team = _numbered([assessment.teams[each] for each in tables.workloads])
+        teams, workload_team = numbered([(assessment.teams[each],) for each in tables.workloads])
         yield from _sums(OF_TEAM, teams, workload_team[tables.pods.workload], gpus, np.zeros(len(teams), dtype=bool))
-
-
-def _numbered(names: Sequence[str]) -> tuple[list[tuple[str]], Ints]:
-    numbers: dict[str, int] = {}
-    index = ints([numbers.setdefault(name, len(numbers)) for name in names])
-    return [(name,) for name in numbers], index
 
 
 def _sums(metrics: tuple[Metric, Metric], rows: Rows, of_pod: Ints, gpus: GpuTable, offers: Bools) -> Iterator[Samples]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fitgauge.engine import Assessment
 from fitgauge.metrics.metric import WORKLOAD, Metric, Samples, Subject, by_resource
-from fitgauge.model.arrays import Floats, Ints, ints, only, strict_sum_by, sum_by
+from fitgauge.model.arrays import Floats, Ints, numbered, only, strict_sum_by, sum_by
 from fitgauge.model.resources import RESOURCES
 
 _TEAM = ("team",)
@@ -22,10 +22,11 @@ def collect(assessment: Assessment) -> Iterator[Samples]:
     if (teams := assessment.teams) is None:
         return
     yield INFO.samples([(*workload, team) for workload, team in teams.items()], np.ones(len(teams)))
-    tables, numbers = assessment.tables, dict[str, int]()
+    tables = assessment.tables
     pods, containers = tables.pods, tables.containers
-    of_pod = ints([numbers.setdefault(teams[each], len(numbers)) for each in tables.workloads])[pods.workload]
-    of_container, rows = of_pod[containers.pod], [(team,) for team in numbers]
+    rows, of_workload = numbered([(teams[each],) for each in tables.workloads])
+    of_pod = of_workload[pods.workload]
+    of_container = of_pod[containers.pod]
     of_group, of_placement = np.zeros(len(tables.groups), np.intp), np.zeros(len(tables.placements), np.intp)
     of_group[containers.group], of_placement[pods.placement] = of_container, of_pod
     for resource in RESOURCES:

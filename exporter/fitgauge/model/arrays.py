@@ -1,6 +1,7 @@
 """Columns of numbers, in which NaN is unknown, and the sums that keep it so."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from fitgauge.model.resources import AXIS, RESOURCES
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
+_Item = TypeVar("_Item")
 
 
 def floats(values: Sequence[float | None]) -> Floats:
@@ -93,3 +95,10 @@ def optional(values: Floats) -> list[float | None]:
     """With None for what is unknown."""
     listed: list[float | None] = np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
     return listed
+
+
+def numbered(items: Iterable[_Item]) -> tuple[list[_Item], Ints]:
+    """The different items in the order in which they first come, and each item's position among those."""
+    positions: dict[_Item, int] = {}
+    index = ints([positions.setdefault(item, len(positions)) for item in items])
+    return list(positions), index

@@ -69,8 +69,10 @@ def ceil_to(value: float, per_unit: int = 1) -> int:
     return math.ceil(round(value * per_unit, 4))
 
 
-def is_same_amount(one: float, other: float) -> bool:
-    """The API server rounds a quantity up to a thousandth."""
+def is_same_amount(one: float | None, other: float | None) -> bool:
+    """The API server rounds a quantity up to a thousandth. One that is not set is the same only as another such."""
+    if one is None or other is None:
+        return one == other
     return abs(one - other) < 0.00099
 
 

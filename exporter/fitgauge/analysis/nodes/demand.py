@@ -16,8 +16,7 @@ from fitgauge.model.charging import charge_with
 from fitgauge.model.node_filter import NodeFilter
 from fitgauge.model.pod import PodShape
 from fitgauge.model.resources import COMPUTE, RESOURCES
-
-ON_EVERY_NODE = ("DaemonSet", "StaticPod")
+from fitgauge.model.workload import ON_EVERY_NODE
 
 
 class Replicas(NamedTuple):

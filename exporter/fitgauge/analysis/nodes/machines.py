@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from fitgauge.analysis.cohorts import Placement
 from fitgauge.analysis.nodes.bin_packing import NO_ZONE
-from fitgauge.model.arrays import Bools, Ints, ints
+from fitgauge.model.arrays import Bools, Ints, ints, numbered
 from fitgauge.model.gpus import gpu_size
 from fitgauge.model.node import Node
 from fitgauge.model.node_filter import NodeFilter
@@ -72,6 +72,5 @@ def labels_read(filters: Iterable[NodeFilter]) -> set[str]:
 def _kinds(machines: Sequence[Machine], filters: Iterable[NodeFilter]) -> tuple[Ints, list[Machine]]:
     """Each machine's kind, by its zone and by what the filters read, and the first machine of each kind."""
     keys = [*ZONE_LABELS, *labels_read(filters)]
-    numbers: dict[object, int] = {}
-    kind = ints([numbers.setdefault((*map(n.labels.get, keys), n.taints), len(numbers)) for n, _ in machines])
+    _, kind = numbered([(*map(node.labels.get, keys), node.taints) for node, _ in machines])
     return kind, [machines[first] for first in np.unique(kind, return_index=True)[1].tolist()]

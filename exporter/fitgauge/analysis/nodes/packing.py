@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from fitgauge.analysis.cohorts import Placement
 from fitgauge.analysis.cost.prices import NodeCost
 from fitgauge.analysis.nodes.bin_packing import Filled, fill
-from fitgauge.analysis.nodes.demand import ON_EVERY_NODE, Demand, Replicas, demand_of, mean_usage
+from fitgauge.analysis.nodes.demand import Demand, Replicas, demand_of, mean_usage
 from fitgauge.analysis.nodes.machines import Machine, admitted, labels_read, made_of, with_daemons, zones_of
 from fitgauge.analysis.sizing.advice import Advice
 from fitgauge.analysis.tables import Tables
@@ -20,6 +20,7 @@ from fitgauge.model.node_filter import NodeFilter
 from fitgauge.model.node_labels import ZONE_LABELS, is_spot, zone_of
 from fitgauge.model.resources import COMPUTE
 from fitgauge.model.settings.packing import PackingSettings
+from fitgauge.model.workload import ON_EVERY_NODE
 
 
 class Needed(NamedTuple):

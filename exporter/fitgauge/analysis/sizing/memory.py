@@ -1,12 +1,12 @@
 """Sizing rules for the memory request."""
 
 from fitgauge.analysis.sizing.proposal import Facts, Size
+from fitgauge.history.layout import STORED_PEAK_ERROR
 from fitgauge.model.resources import MEMORY
 
 OOM_MARGIN = 0.2
 _BESIDE_THE_HEAP = 0.1
 _FILLED = 0.85  # of the limit
-_STORED_ERROR = 1.0005  # history rounds a peak up by as much
 
 
 def page_cache(size: Size, facts: Facts) -> Size:
@@ -50,4 +50,4 @@ def over_the_kill(facts: Facts) -> float:
 
 
 def peak_fits(facts: Facts) -> bool:
-    return facts.limit > 0 and facts.peak <= facts.limit * _STORED_ERROR
+    return facts.limit > 0 and facts.peak <= facts.limit * STORED_PEAK_ERROR

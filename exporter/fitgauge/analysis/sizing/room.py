@@ -15,9 +15,8 @@ from fitgauge.model.node_filter import NodeFilter
 from fitgauge.model.pod import PodShape
 from fitgauge.model.policies import Quota
 from fitgauge.model.resources import AXIS, RESOURCES
-from fitgauge.model.workload import Workload
+from fitgauge.model.workload import ON_EVERY_NODE, Workload
 
-_ON_EVERY_NODE = ("DaemonSet", "StaticPod")
 _SURGING_KINDS = ("Deployment", "Rollout", "DeploymentConfig")  # a rollout starts a new pod before it ends an old one
 _CROWDED, _CROWDED_BY_ALL = 0.25, 0.5  # of a node: for one DaemonSet's pod, and for all of them
 
@@ -51,7 +50,7 @@ class Room:
                 return reason
         for quota, key, amount in self._asked_of_quotas(workload, raised):
             self._granted[quota.namespace, quota.name, key] += amount
-        if workload.kind in _ON_EVERY_NODE:
+        if workload.kind in ON_EVERY_NODE:
             for each in raised:
                 more = each.growth.request - each.growth.request_before
                 self._unrequested[AXIS[each.growth.resource], self._own_nodes(each)] -= more
@@ -62,7 +61,7 @@ class Room:
         for each in raised:
             if each.growth.request <= each.growth.request_before or not self._tables.nodes.records:
                 continue
-            if workload.kind not in _ON_EVERY_NODE:
+            if workload.kind not in ON_EVERY_NODE:
                 if not self._fits_somewhere(workload, each):
                     return "NoNodeFits"
             elif reason := self._fits_everywhere(workload, each):
@@ -164,7 +163,7 @@ class Room:
     @cached_property
     def _on_every_node(self) -> Floats:
         pods = self._tables.pods
-        fixed = np.array([workload.kind in _ON_EVERY_NODE for workload in self._tables.workloads], dtype=bool)
+        fixed = np.array([workload.kind in ON_EVERY_NODE for workload in self._tables.workloads], dtype=bool)
         return self._charged(fixed[pods.workload] & (pods.node >= 0))
 
     @cached_property

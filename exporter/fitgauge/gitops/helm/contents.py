@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from fitgauge.gitops.deployable import CannotEditError, KeyPath
-from fitgauge.gitops.helm.values import merged
+from fitgauge.gitops.nested import merged
 from fitgauge.gitops.yaml_data import load_leniently
 
 

@@ -80,7 +80,7 @@ class Planner:
         """All that the container is to keep, at its own keys; nothing if the trial left it as it is to be."""
         keys, before = self._keys[declared], at(self._objects[declared.position], declared.path)
         wanted, found = with_values(declared.amounts, values), amounts_in(resources)
-        wrong = [field for field in FIELDS if not _is_same(field.of(wanted), field.of(found))]
+        wrong = [field for field in FIELDS if not is_same_amount(field.of(wanted), field.of(found))]
         if not wrong and _others(before) == _others(resources):
             return {}
         restated = {}
@@ -129,7 +129,3 @@ def _others(resources: Any) -> dict[KeyPath, Any]:
         elif amounts:
             found[(side,)] = amounts
     return found
-
-
-def _is_same(one: float | None, other: float | None) -> bool:
-    return one == other if one is None or other is None else is_same_amount(one, other)

@@ -13,8 +13,8 @@ from fitgauge.gitops.helm.planning import Planner
 from fitgauge.gitops.helm.probing import Keys, Render, find_keys
 from fitgauge.gitops.helm.sidecars import plan_sidecars
 from fitgauge.gitops.helm.stack import Stack
-from fitgauge.gitops.helm.values import merged
 from fitgauge.gitops.layers import Layer
+from fitgauge.gitops.nested import merged
 from fitgauge.gitops.tree import Tree
 
 

@@ -6,8 +6,9 @@ from functools import reduce
 from typing import Any
 
 from fitgauge.gitops.deployable import CannotEditError, KeyPath, Place
-from fitgauge.gitops.helm.values import ABSENT, get, merged, overlaid, whole
+from fitgauge.gitops.helm.values import ABSENT, get, overlaid, whole
 from fitgauge.gitops.layers import Layer
+from fitgauge.gitops.nested import merged
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.yaml_text import INSIDE, NULL
 

@@ -15,15 +15,6 @@ _MASK = re.compile(r"(?:#)?fitgauge_action_(\d+)_")
 _WORTH_READING = re.compile(r"\b(image|requests|limits|cpu|memory)\"?:")
 
 
-def merged(lower: Mapping[str, Any], higher: Mapping[str, Any]) -> dict[str, Any]:
-    """Mappings merge and all else is replaced. A null stays, since it is still to delete the chart's default."""
-    result = dict(lower)
-    for key, value in higher.items():
-        below = result.get(key)
-        result[key] = merged(below, value) if isinstance(below, dict) and isinstance(value, dict) else value
-    return result
-
-
 def get(value: Any, path: KeyPath) -> Any:
     """ABSENT where the path leads nowhere."""
     for key in path:

@@ -14,6 +14,7 @@ from fitgauge.gitops.containers import at, group_of, identity_of
 from fitgauge.gitops.deployable import CannotEditError, Identity, KeyPath, Object
 from fitgauge.gitops.kustomize.contents import fields_of, listed
 from fitgauge.gitops.kustomize.naming import Naming
+from fitgauge.gitops.nested import json_pointer
 from fitgauge.gitops.tree import Tree
 
 _MERGE_PATCH = "fitgauge-resources"
@@ -132,7 +133,7 @@ def _with_operations(text: str, patch: Patch) -> str:
     for length, key in enumerate(patch.path, start=1):
         name_path = (*patch.path[:length], "name")
         if isinstance(key, int) and (name := at(patch.rendered, name_path)):
-            operations.append({"op": "test", "path": _pointer(name_path), "value": name})
+            operations.append({"op": "test", "path": json_pointer(name_path), "value": name})
     operations += _operations(at(patch.rendered, patch.path), patch.path, _as_mapping(patch.values))
     earlier = next(iter(yaml_text.load(text)), None) or []
     new = [each for each in operations if each["op"] != "test" or each not in earlier]
@@ -145,14 +146,10 @@ def _with_operations(text: str, patch: Patch) -> str:
 
 def _operations(now: Any, path: KeyPath, wanted: Any) -> list[dict[str, Any]]:
     if wanted is None:
-        return [{"op": "remove", "path": _pointer(path)}]
+        return [{"op": "remove", "path": json_pointer(path)}]
     if isinstance(wanted, dict) and isinstance(now, dict):
         return [each for key, value in wanted.items() for each in _operations(now.get(key), (*path, key), value)]
-    return [{"op": "add", "path": _pointer(path), "value": wanted}]
-
-
-def _pointer(path: KeyPath) -> str:
-    return "".join(f"/{str(key).replace('~', '~0').replace('/', '~1')}" for key in path)
+    return [{"op": "add", "path": json_pointer(path), "value": wanted}]
 
 
 def _target(patch: Patch) -> dict[str, str]:

@@ -13,6 +13,7 @@ from fitgauge.gitops.deployable import CannotEditError, KeyPath, Object
 from fitgauge.gitops.kustomize.building import as_yaml, build
 from fitgauge.gitops.kustomize.contents import Contents, Part, fields_of
 from fitgauge.gitops.kustomize.naming import Naming, naming_of, noting_names
+from fitgauge.gitops.nested import steps_of, unshared
 from fitgauge.gitops.tree import Tree
 from fitgauge.model.errors import InputError
 from fitgauge.model.injection import RESOURCE_ANNOTATIONS
@@ -115,7 +116,7 @@ class _Marker:
 
     def _fields(self, kustomization: Path) -> Any:
         if kustomization not in self._documents:
-            self._documents[kustomization] = [_copied(fields_of(self._tree, kustomization))]
+            self._documents[kustomization] = [unshared(fields_of(self._tree, kustomization))]
         return self._documents[kustomization][0]
 
     def _document(self, document: Any, site: Site) -> Any:
@@ -137,7 +138,7 @@ class _Marker:
             return operation
         if operation.get("op") == "test":  # which a mark would fail
             return {"op": "add", "path": f"/{_MARK}test", "value": ""}
-        steps = [each.replace("~1", "/").replace("~0", "~") for each in str(operation.get("path")).split("/")[1:]]
+        steps = steps_of(str(operation.get("path")))
         keys = tuple(0 if each == "-" or each.isdigit() else each for each in steps)
         return {**operation, "value": self._marked(operation["value"], _at(site, "value"), keys)}
 
@@ -171,9 +172,3 @@ def _could_hold_resources(mapping: Object, keys: KeyPath, merges: bool) -> bool:
 
 def _at(site: Site, *keys: str | int) -> Site:
     return site._replace(path=(*site.path, *keys))
-
-
-def _copied(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _copied(item) for key, item in value.items()}
-    return [_copied(item) for item in value] if isinstance(value, list) else value

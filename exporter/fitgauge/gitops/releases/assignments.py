@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, Protocol
 from fitgauge.gitops.containers import at
 from fitgauge.gitops.deployable import CannotEditError, KeyPath, Place
 from fitgauge.gitops.layers import Layer
-from fitgauge.gitops.releases.shapes import as_read, leaves, merged, with_value
+from fitgauge.gitops.nested import merged
+from fitgauge.gitops.releases.shapes import as_read, leaves, with_value
 from fitgauge.gitops.tree import Tree
 
 _MAX_INDEX = 65_536  # Helm's

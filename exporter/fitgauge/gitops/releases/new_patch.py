@@ -8,6 +8,7 @@ from typing import Any
 from fitgauge.gitops import yaml_text
 from fitgauge.gitops.containers import at, identity_of
 from fitgauge.gitops.deployable import CannotEditError, KeyPath, Object
+from fitgauge.gitops.nested import json_pointer
 from fitgauge.gitops.releases.shapes import list_at, with_value
 from fitgauge.gitops.releases.sources import Source
 from fitgauge.gitops.tree import Tree
@@ -50,7 +51,7 @@ def _operations(found: Object, wanted: Object, paths: list[KeyPath]) -> list[dic
     operations = {}
     for path in map(_outside_strings, paths):
         path = next((path[:end] for end in range(1, len(path)) if at(found, path[:end]) is None), path)
-        pointer = "".join("/" + str(key).replace("~", "~0").replace("/", "~1") for key in path)
+        pointer = json_pointer(path)
         if at(wanted, path) is not None:
             verb = "add" if at(found, path) is None else "replace"
             operations[path] = {"op": verb, "path": pointer, "value": at(wanted, path)}

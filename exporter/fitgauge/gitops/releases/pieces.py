@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from fitgauge.gitops import yaml_text
 from fitgauge.gitops.containers import at, identity_of
 from fitgauge.gitops.deployable import Identity, KeyPath
+from fitgauge.gitops.nested import steps_of
 from fitgauge.gitops.plain import Manifests, objects_with_addresses
 from fitgauge.gitops.releases.shapes import list_at, text_at
 from fitgauge.gitops.releases.sources import Source
@@ -67,6 +68,6 @@ def _in_patch(file: Path, start: KeyPath, patch: Any) -> Iterator[Piece]:
         yield Piece(file, 0, start, (), patch)
     for index, step in enumerate(patch if isinstance(patch, list) else ()):
         if at(step, ("op",)) in ("add", "replace"):
-            keys = [key.replace("~1", "/").replace("~0", "~") for key in text_at(step, "path").split("/")[1:]]
+            keys = steps_of(text_at(step, "path"))
             covers = tuple(int(key) if re.fullmatch(r"[0-9]{1,9}", key) else key for key in keys)
             yield Piece(file, 0, (*start, index, "value"), covers, step.get("value"))

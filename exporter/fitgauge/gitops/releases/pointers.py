@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from fitgauge.gitops import yaml_text
 from fitgauge.gitops.containers import identity_of
 from fitgauge.gitops.deployable import KeyPath, Object
+from fitgauge.gitops.nested import merged
 from fitgauge.gitops.releases.shapes import (
     APPLICATION,
     FLUX_KUSTOMIZATION,
@@ -13,7 +14,6 @@ from fitgauge.gitops.releases.shapes import (
     kind_of,
     list_at,
     mapping_at,
-    merged,
     text_at,
 )
 from fitgauge.gitops.rollout import holdups_of

@@ -82,13 +82,6 @@ def as_read(value: Any) -> Any:
     return None if value is yaml_text.NULL else value
 
 
-def merged(lower: Any, higher: Any) -> Any:
-    """As Helm merges values files: mappings key by key, and all else is replaced."""
-    if isinstance(lower, dict) and isinstance(higher, dict):
-        return {**lower, **{key: merged(lower.get(key), value) for key, value in higher.items()}}
-    return higher
-
-
 def leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
     if value and isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):

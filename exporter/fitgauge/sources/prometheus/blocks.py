@@ -10,6 +10,7 @@ import structlog
 from fitgauge.history.backfill import PastUsage
 from fitgauge.history.coverage import Coverage
 from fitgauge.history.layout import HOUR, SLOT_SECONDS, Floats, Key
+from fitgauge.model.arrays import numbered
 from fitgauge.model.measuring import not_measured
 from fitgauge.model.workload import Workload
 from fitgauge.sources.prometheus.client import MEMORY, Prometheus
@@ -87,8 +88,7 @@ class BlockReader:
         cpu[unseen] = memory[unseen] = np.nan
         cpu[:, 0] = np.nan  # the older block counts this slot, and knows what came before it
 
-        numbers: dict[Key, int] = {}
-        key_of_life = np.array([numbers.setdefault(key, len(numbers)) for key in keys.values()], np.intp)
+        _, key_of_life = numbered(keys.values())
         gone_after = np.array([life in ending for life in keys])
         edges, in_total = find_edges(cpu, memory, key_of_life, gone_after), None
         if edges.unsure.any():

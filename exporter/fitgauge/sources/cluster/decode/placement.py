@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
+from fitgauge.model.node import Taint
 from fitgauge.model.node_filter import NodeFilter
 from fitgauge.model.node_labels import HOSTNAME, ZONE_LABELS
 from fitgauge.model.selector import NODE_OPERATORS, Requirement, Selector
 from fitgauge.sources.cluster.decode.pod_wire import Affinity, AffinityTerm, NodeTerm, PodSpec, Spread
 from fitgauge.sources.cluster.decode.wire import text_of
 
+_KARPENTER_DISRUPTION = Taint("karpenter.sh/disrupted", effect="NoSchedule")
 _NO_AFFINITY = Affinity()
 _ANY_NODE = Selector()
 _NO_NODE = Selector((Requirement("", "In"),))
@@ -52,12 +54,7 @@ def disk_volumes(spec: PodSpec) -> tuple[str, ...]:
 
 
 def tolerates_karpenter_disruption(spec: PodSpec) -> bool:
-    return any(
-        toleration.key in ("", "karpenter.sh/disrupted")
-        and toleration.effect in ("", "NoSchedule")
-        and (toleration.operator == "Exists" or not toleration.value)
-        for toleration in spec.tolerations or ()
-    )
+    return any(toleration.tolerates(_KARPENTER_DISRUPTION) for toleration in spec.tolerations or ())
 
 
 def host_ports(spec: PodSpec) -> tuple[str, ...]:
