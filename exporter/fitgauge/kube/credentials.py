@@ -112,10 +112,7 @@ class Credentials:
 
 
 def _read(path: str) -> bytes:
-    try:
-        return read_small_file(Path(path)) if path else b""
-    except OSError as error:
-        raise CredentialsError(f"cannot read {path}: {error.strerror}") from None
+    return read_small_file(Path(path)) if path else b""
 
 
 def _headers(user: UserEntry, token: str) -> tuple[tuple[str, str], ...]:

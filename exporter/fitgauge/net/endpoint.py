@@ -124,10 +124,7 @@ def _checked_url(settings: EndpointSettings) -> URL:
 
 
 def _read(path: Path) -> bytes:
-    try:
-        content = read_small_file(path)
-    except OSError as error:
-        raise CredentialsError(f"cannot read {path}: {error.strerror}") from None
+    content = read_small_file(path)
     if not content.strip():
         raise CredentialsError(f"{path} is empty")
     return content

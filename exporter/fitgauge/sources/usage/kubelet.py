@@ -132,10 +132,7 @@ class Kubelets:
 
     def _ca(self) -> bytes:
         path = self._settings.ca_file
-        try:
-            content = read_small_file(path) if path else b""
-        except OSError as error:
-            raise CredentialsError(f"cannot read {path}: {error.strerror}") from None
+        content = read_small_file(path) if path else b""
         if path and not content:
             raise CredentialsError(f"{path} is empty")
         return content
