@@ -17,7 +17,7 @@ from fitgauge.report.detail_model import Chart, Detail, Mark, Steps
 from fitgauge.report.model import Cell
 from fitgauge.report.units import show
 
-_AT_ONCE = 500
+_AT_ONCE = 50  # each one's hours take 20 KB
 _TITLES = {"cpu": "CPU, the busiest replica's hourly mean", "memory": "Memory, the largest replica's hourly peak"}
 _CONFIDENCE = {
     "high": "High: {history} of history has seen every day of the week.",

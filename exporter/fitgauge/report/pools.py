@@ -125,14 +125,15 @@ def node_table(assessment: Assessment, filters: Filters) -> Table:
     columns += [amount(resource, "recommended", "requests after the advice") for resource in RESOURCES]
     columns.append(Column("kept_by", "Kept by"))
     columns += gpus.columns(assessment, "nodes")
-    shown = (each for each in assessment.nodes() if filters.has_pool(each.node.pool))
+    nodes = assessment.nodes()
+    shown = (each for each in nodes if filters.has_pool(each.node.pool))
     records = [_node_cells(each, costs.get(each.node.name)) for each in shown]
-    outlook, of_gpus = _outlook(assessment), gpus.by_node(assessment)
+    outlook, of_gpus = _outlook(assessment, nodes), gpus.by_node(assessment)
     records = [each | outlook[each["node"]] | of_gpus.get(str(each["node"]), {}) for each in records]
     return Table("nodes", "Nodes", columns, rows_of(columns, records), ("node",))
 
 
-def _outlook(assessment: Assessment) -> dict[Cell, dict[str, Cell]]:
+def _outlook(assessment: Assessment, nodes: list[NodeRecord]) -> dict[Cell, dict[str, Cell]]:
     """By node. These take in all of its pods, whichever workloads are shown."""
     scale_down, advised = assessment.scale_down, assessment.advised_on_nodes()
     reasons: dict[str, set[str]] = defaultdict(set)
@@ -141,7 +142,7 @@ def _outlook(assessment: Assessment) -> dict[Cell, dict[str, Cell]]:
     return {
         each.node.name: {amount_key(resource, "recommended"): advised[resource][row] for resource in RESOURCES}
         | {"kept_by": ", ".join(sorted(reasons[each.node.name])) or None}
-        for row, each in enumerate(assessment.nodes())
+        for row, each in enumerate(nodes)
     }
 
 

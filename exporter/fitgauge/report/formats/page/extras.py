@@ -16,7 +16,6 @@ from fitgauge.report.model import Report
 
 MOST_CHARTS = 500  # containers
 MOST_PATCHES = 2500  # workloads
-_CHARTS_AT_ONCE = 50  # unpacked, each takes 20 KB
 _NO_SAMPLE = 0xFFFF
 Patched = dict[Workload, list[ContainerRecord]]
 
@@ -50,8 +49,7 @@ def patches_of(report: Report, patched: Patched) -> Iterator[tuple[object, ...]]
 
 
 def details_of(report: Report, charted: list[ContainerRecord]) -> Iterator[dict[str, Any]]:
-    for start in range(0, len(charted), _CHARTS_AT_ONCE):
-        yield from map(_packed, report.details(charted[start : start + _CHARTS_AT_ONCE]))
+    return map(_packed, report.details(charted))
 
 
 def _packed(detail: Detail) -> dict[str, Any]:
