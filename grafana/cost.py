@@ -3,6 +3,7 @@
 from typing import Any
 
 from fitgauge.model.resources import NOUN_OF, RESOURCES, UNIT_OF
+from fitgauge.model.settings.prices import HOURS_A_MONTH
 from grafana.parts import PANEL_UNIT, board, graph, number
 from grafana.queries import CONTAINER, Scope
 from grafana.tables import listing
@@ -14,7 +15,7 @@ _ADVISED = 'sizing="recommended"'
 
 
 def _monthly(query: str) -> str:
-    return f"730 * ({query})"
+    return f"{HOURS_A_MONTH} * ({query})"
 
 
 def _teams(scope: Scope) -> Any:
@@ -98,7 +99,7 @@ def cost() -> Any:
             for title, (_, total, text) in parts.items()
         ),
         number("Unpriced nodes", "The table Nodes names them. docs/cost.md says how to price one.", f"sum{unpriced}"),
-        listing("By pool", "For a month of 730 hours. An empty cell is unknown.", by_pool),
+        listing("By pool", f"For a month of {HOURS_A_MONTH} hours. An empty cell is unknown.", by_pool),
         graph(
             "The bill over time",
             f"For a month, at each moment's rate. {_UNKNOWN}",

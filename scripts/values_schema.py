@@ -6,6 +6,7 @@ import msgspec
 
 from fitgauge.model.settings import Settings
 from fitgauge.model.settings.advice import AdviceSettings
+from fitgauge.net.clouds import CLOUDS
 
 _DURATION = {"type": "string", "pattern": "^([0-9]+(ms|s|m|h|d|w))+$"}
 _AUTO = {"enum": [True, False, "auto"]}
@@ -17,7 +18,7 @@ _PORT = {"type": "integer", "minimum": 1024, "maximum": 65535}
 _SPECIAL: dict[str, dict[str, Any]] = {
     ".replicas": {"type": "integer", "minimum": 0, "maximum": 2},
     ".usageSource": {"enum": ["metrics-api", "kubelet", "prometheus", "none"]},
-    ".backfill.auth": {"enum": ["", "aws", "gcp", "azure"]},
+    ".backfill.auth": {"enum": ["", *CLOUDS]},
     ".detail": {"enum": ["workload", "pod"]},
     ".logLevel": {"enum": ["debug", "info", "warn", "error"]},
     ".pullPolicy": {"enum": ["Always", "IfNotPresent", "Never"]},
