@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.measure import peak_mib
+from benchmarks.measure import checkout_at, peak_mib
 from tests import builders
 from tests.lab.exporter import Exporter
 from tests.lab.past import Past
@@ -55,7 +55,7 @@ def fill(folder: Path, url: str, size: int, checkout: Path | None) -> tuple[floa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=int, default=2, help="of churn; the rest of the 14 are empty")
-    parser.add_argument("--beside", type=Path, help="another checkout, to be measured too")
+    parser.add_argument("--beside", type=checkout_at, help="another checkout, to be measured too")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, past_of(options.days).prometheus(Path(folder)) as server:
         for checkout in dict.fromkeys((None, options.beside)):

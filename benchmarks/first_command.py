@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from benchmarks.fortnight import NOW, START, Fortnight
-from benchmarks.measure import cpu_seconds, peak_mib
+from benchmarks.measure import checkout_at, cpu_seconds, peak_mib
 from benchmarks.remote_write import write
 from fitgauge.history.layout import HOUR
 from tests import builders
@@ -100,12 +100,9 @@ def compare(server: Prometheus, saved: Path, others: list[Path]) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workloads", type=int, default=1000)
-    parser.add_argument("--beside", type=Path, action="append", default=[], help="another checkout; repeatable")
+    parser.add_argument("--beside", type=checkout_at, action="append", default=[], help="another checkout; repeatable")
     parser.add_argument("--data", type=Path, help="keeps Prometheus's data here, for the next run")
     options = parser.parse_args()
-    for checkout in options.beside:
-        if not (checkout / "exporter/fitgauge").is_dir():  # or the installed code would be measured in its place
-            parser.error(f"{checkout} is not a checkout of fitgauge")
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.data or Path(scratch)) / f"{options.workloads}-workloads"
         folder.mkdir(parents=True, exist_ok=True)

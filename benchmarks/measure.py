@@ -1,5 +1,6 @@
 """Readings of a running process."""
 
+import argparse
 import http.client
 import re
 import time
@@ -31,3 +32,10 @@ def timed_get(address: str, path: str, encoding: str = "gzip") -> tuple[float, i
 
 def count_series(text: bytes) -> int:
     return text.count(b"\n") - text.count(b"\n#") - text.startswith(b"#")
+
+
+def checkout_at(text: str) -> Path:
+    """For `--beside`. With a wrong path, the installed code would be measured in the other's place."""
+    if not Path(text, "exporter/fitgauge").is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is no checkout of fitgauge: it has no exporter/fitgauge")
+    return Path(text)

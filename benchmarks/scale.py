@@ -19,7 +19,7 @@ from statistics import median
 import numpy as np
 
 from benchmarks import population
-from benchmarks.measure import count_series, cpu_seconds, peak_mib, timed_get
+from benchmarks.measure import checkout_at, count_series, cpu_seconds, peak_mib, timed_get
 from tests.lab.cluster import machine_lock
 from tests.lab.exporter import FITGAUGE, Exporter
 from tests.lab.processes import Process, free_port, run
@@ -228,11 +228,9 @@ def main(pods: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pods", nargs="?", type=int, help=f"by default 150,000, or with --beside {SMALL:,}")
-    parser.add_argument("--beside", type=Path, metavar="PATH", help="another checkout of fitgauge")
+    parser.add_argument("--beside", type=checkout_at, metavar="PATH", help="another checkout of fitgauge")
     options = parser.parse_args()
-    if not options.beside:
-        main(options.pods or 150_000)
-    elif (options.beside / "exporter/fitgauge").is_dir():
+    if options.beside:
         beside(options.beside.resolve(), options.pods or SMALL)
     else:
-        parser.error(f"{options.beside} is no checkout of fitgauge: it has no exporter/fitgauge")
+        main(options.pods or 150_000)
