@@ -6,7 +6,18 @@ import pytest
 import yaml
 
 from tests.deploy.chart import rule_file
-from tests.deploy.test_rules import ALERTS, CASES, CONTAINER, FLEETS, RULES_FILE, WORST, finding, promtool, s, text
+from tests.deploy.test_rules import (
+    ALERTS,
+    CASES,
+    CONTAINER,
+    FLEETS,
+    RULES_FILE,
+    WORST,
+    finding,
+    inputs,
+    promtool,
+    s,
+)
 
 END = 400
 HELD = sorted(CASES.keys() - {"ExporterAbsent"})
@@ -51,11 +62,7 @@ def expect(alert, series, firing_by_minute, fleet="single"):
     clusters, _ = FLEETS[fleet]
     query = f'count(ALERTS{{alertname="Fitgauge{alert}",alertstate="firing"}}) or vector(0)'
     return {
-        "input_series": [
-            {"series": text(f"fitgauge_{name}", labels | cluster), "values": values}
-            for name, labels, values in series
-            for cluster in clusters
-        ],
+        "input_series": inputs(series, fleet, in_each_replica=False),
         "promql_expr_test": [
             {"expr": query, "eval_time": f"{minute}m", "exp_samples": [{"labels": "{}", "value": n * len(clusters)}]}
             for minute, n in firing_by_minute.items()

@@ -142,13 +142,13 @@ def text(name, labels):
     return name + "{" + ",".join(f'{key}="{value}"' for key, value in labels.items()) + "}"
 
 
-def inputs(series, fleet):
+def inputs(series, fleet, *, in_each_replica=True):
     clusters, replicas = FLEETS[fleet]
     return [
         {"series": text(f"fitgauge_{name}", labels | cluster | replica), "values": values}
         for name, labels, values in series
         for cluster in clusters
-        for replica in replicas
+        for replica in (replicas if in_each_replica else [{}])
     ]
 
 

@@ -19,11 +19,7 @@ def firing(alert, series, by_minute, fleet="single"):
     query = f'sum without (alertname, alertstate, severity) (ALERTS{{alertname="Fitgauge{alert}",alertstate="firing"}})'
     own, (clusters, _) = CASES[alert][0], FLEETS[fleet]
     return {
-        "input_series": [
-            {"series": text(f"fitgauge_{name}", labels | cluster), "values": values}
-            for name, labels, values in series
-            for cluster in clusters
-        ],
+        "input_series": inputs(series, fleet, in_each_replica=False),
         "promql_expr_test": [
             {
                 "expr": query,

@@ -42,8 +42,7 @@ def test_install_edit_upgrade_and_compare(sandbox, lab, tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(lab.kubeconfig))  # for the helm that fitgauge runs
 
     def helm(command):
-        access = f"--kubeconfig={lab.kubeconfig}", f"--namespace={sandbox.namespace}"
-        return run(program("helm"), command, "store", chart, f"--values={values}", *access)
+        return lab.helm(command, "store", chart, f"--values={values}", f"--namespace={sandbox.namespace}")
 
     helm("install")
     sandbox.wait_measured(2)

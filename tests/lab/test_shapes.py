@@ -3,12 +3,16 @@
 import json
 import time
 
+import pytest
+
 from fitgauge.store.state_folder import StateFolder
 from tests.builders import GI, new_state, with_history
 from tests.lab.control_plane import PACKING_SCHEDULER
 from tests.lab.exporter import fitgauge
 from tests.lab.manifests import POOL_LABEL, container, daemon_set, deployment
 from tests.lab.waiting import eventually
+
+pytestmark = pytest.mark.lab
 
 ZONE = "topology.kubernetes.io/zone"
 CANDIDATES = [

@@ -27,8 +27,7 @@ class Server:
 
     def __init__(self, *lives, **extra):
         self.lives, self.extra = lives, extra
-        prometheus = Prometheus(PrometheusSettings(EndpointSettings("--prometheus", "http://127.0.0.1:1"), ""))
-        prometheus._endpoint = self
+        prometheus = Prometheus(PrometheusSettings(EndpointSettings("--prometheus", "http://127.0.0.1:1"), ""), self)
         self.backfill = Backfill(prometheus)
 
     async def get(self, path, query, seconds):
