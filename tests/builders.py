@@ -152,6 +152,10 @@ def with_history(
     return state
 
 
+# The second in which the demo starts moves its advice by a MiB or a millicore, which is enough to reorder rows.
+DEMO = ("--demo", f"--now={stamp(NOW)}")
+
+
 def cli(*arguments):
     """Runs a command in this process. The result has exit_code, stdout and stderr."""
     return CliRunner().invoke(fitgauge, [str(each) for each in arguments], catch_exceptions=False)

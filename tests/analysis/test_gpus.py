@@ -7,7 +7,7 @@ from fitgauge import engine
 from fitgauge.model.gpus import GpuUsage, cards_of
 from fitgauge.report.build import build_report
 from fitgauge.report.model import Filters
-from tests.builders import NOW, assess, cli, container, exposition_of, new_state, node, pod, pod_usage, snapshot
+from tests.builders import DEMO, NOW, assess, cli, container, exposition_of, new_state, node, pod, pod_usage, snapshot
 
 GPU = "nvidia.com/gpu"
 # Only the GPUs cost anything.
@@ -105,6 +105,6 @@ def test_without_gpus_there_are_no_series_and_with_them_columns_come_last():
 
 
 def test_patches_leave_gpus_alone():
-    patches = cli("report", "--demo", "--format=patch", "--workload=experiment").stdout
+    patches = cli("report", *DEMO, "--format=patch", "--workload=experiment").stdout
     assert "cpu:" in patches
     assert GPU not in patches

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.builders import GI, MI, cli, container, manifest, pod
+from tests.builders import DEMO, GI, MI, cli, container, manifest, pod
 from tests.gitops.cluster import runner
 from tests.lab.exporter import Exporter
 
@@ -233,9 +233,9 @@ def test_the_summary_leads_with_the_totals_and_keeps_names_as_text(tmp_path, git
 
 def test_the_example_matches_the_demo_from_its_own_process_or_from_an_exporter(tmp_path):
     shutil.copytree(EXAMPLE / "apps", tmp_path / "apps")
-    with Exporter(tmp_path, "--demo") as daemon:
+    with Exporter(tmp_path, *DEMO) as daemon:
         result = cli("edit", tmp_path / "apps", "--exporter", f"http://{daemon.address}")
-    for each in (result, cli("edit", tmp_path / "apps", "--demo")):
+    for each in (result, cli("edit", tmp_path / "apps", *DEMO)):
         assert "Resizes 5 containers in 3 files" in each.stderr
         assert "+          requests: {cpu: 500m, memory: 1Gi}" in each.stdout  # checkout's rollback
 

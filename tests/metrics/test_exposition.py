@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 from fitgauge.metrics.catalog import METRICS
 from fitgauge.metrics.metric import Metric
 from fitgauge.metrics.writer import Writer
-from tests.builders import cli
+from tests.builders import DEMO, cli
 from tests.lab.processes import run
 from tests.lab.programs import program
 from tests.scrape import Scrape
@@ -44,7 +44,7 @@ def test_unknown_and_infinite_values_give_no_series():
 
 
 def test_the_golden_scrape_and_one_in_pod_detail_pass_promtool():
-    for text in (Path(__file__).with_name("golden.prom").read_text(), cli("metrics", "--demo", "--detail=pod").stdout):
+    for text in (Path(__file__).with_name("golden.prom").read_text(), cli("metrics", *DEMO, "--detail=pod").stdout):
         done = run(program("promtool"), "check", "metrics", stdin=text, check=False)
         assert (done.returncode, done.stderr) == (0, "")
 
@@ -58,12 +58,12 @@ def test_allow_and_deny_lists():
         "--metric-allowlist=fitgauge_node_pool_.*,fitgauge_demo",
         "--metric-denylist=.*_(cores|bytes|info|cost|shape_nodes|gpu_.*)",
     )
-    names = {each.name for each in Scrape(cli("metrics", "--demo", *lists).stdout).samples}
+    names = {each.name for each in Scrape(cli("metrics", *DEMO, *lists).stdout).samples}
     assert names == {"fitgauge_node_pool_nodes", "fitgauge_node_pool_nodes_needed", "fitgauge_demo"}
 
 
 def test_the_demo_shows_the_five_jobs():
-    metrics = Scrape(cli("metrics", "--demo").stdout)
+    metrics = Scrape(cli("metrics", *DEMO).stdout)
     needed = metrics.by("sizing", "node_pool_nodes_needed", node_pool="general")
     assert needed["recommended"] < needed["current"] < metrics.value("node_pool_nodes", node_pool="general")
     assert {each.value for each in metrics.select("node_classification")} == {0, 1, 2}

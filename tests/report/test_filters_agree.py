@@ -14,6 +14,7 @@ from fitgauge.report.model import ALL_TABLES, Filters
 from fitgauge.report.units import show
 from fitgauge.sources.files.templates import decode_template
 from tests import builders as make
+from tests.builders import DEMO
 from tests.lab.exporter import Exporter
 from tests.report.browsing import as_page, at, csv_rows, written
 
@@ -186,7 +187,7 @@ def test_the_page_filters_as_the_commands_do(tmp_path, page, seed, builder):
 
 def test_the_demos_page_filters_as_its_daemon_does(tmp_path, page):
     """It has what the random clusters lack: GPUs, past changes, and workloads of other kinds."""
-    with Exporter(tmp_path, "--demo", interval="1h") as daemon:
+    with Exporter(tmp_path, *DEMO, interval="1h") as daemon:
         rows = json.loads(daemon.get("/report?format=json").data)["workloads"]
         columns = {"node_pool": "node_pool", "namespace": "namespace", "kind": "workload_kind", "team": "team"}
         for name, value in sorted({(name, row[key]) for name, key in columns.items() for row in rows if row[key]}):

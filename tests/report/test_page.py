@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fitgauge.report.model import WORKLOAD_COLUMNS, WORKLOAD_NAME, Column, Report, Table
-from tests.builders import NOW, container, manifest, node, pod, saved, stamp
+from tests.builders import DEMO, container, manifest, node, pod, saved
 from tests.report.browsing import as_page, at, cli, column, csv_rows, downloaded, names
 
 CHECKOUT = ["shop", "Deployment", "checkout", "api"]
@@ -20,7 +20,7 @@ def scheme(request):
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     path = tmp_path_factory.mktemp("demo") / "report.html"
-    assert cli("report", "--demo", f"--now={stamp(NOW)}", "--output", path).exit_code == 0
+    assert cli("report", *DEMO, "--output", path).exit_code == 0
     return path.as_uri()
 
 
@@ -49,7 +49,7 @@ def tab(page, name):
 
 def test_the_answer_comes_first_and_is_the_terminals(page, demo):
     page.goto(demo)
-    terminal = " ".join(cli("report", "--demo", f"--now={stamp(NOW)}").stdout.split())
+    terminal = " ".join(cli("report", *DEMO).stdout.split())
     cpu, memory, nodes, cost, risk = page.locator(".tile > b").all_text_contents()
     assert f"frees {cpu} and {memory} of memory" in terminal
     assert "{} nodes now, {} needed".format(*nodes.split(" \u2192 ")) in terminal
@@ -66,7 +66,7 @@ def test_a_filter_that_matches_nothing_is_no_all_clear(page, demo):
 
 
 def test_without_history_the_tiles_say_unknown(page, tmp_path):
-    cli("snapshot", "--demo", "--output", tmp_path / "now.json")
+    cli("snapshot", *DEMO, "--output", tmp_path / "now.json")
     cli("report", "--from", tmp_path / "now.json", "--output", tmp_path / "page.html")
     page.goto((tmp_path / "page.html").as_uri())
     expect(page.locator("#tile-cpu > b")).to_have_text("unknown")

@@ -16,6 +16,7 @@ from fitgauge.report.formats.page import extras
 from fitgauge.report.model import Filters
 from fitgauge.sources.demo.objects import manifests
 from tests.builders import (
+    DEMO,
     GI,
     NOW,
     assess,
@@ -45,7 +46,7 @@ def scheme(request):
 
 @pytest.fixture(scope="module")
 def daemon(tmp_path_factory):
-    with Exporter(tmp_path_factory.mktemp("daemon"), "--demo", interval="1h") as started:
+    with Exporter(tmp_path_factory.mktemp("daemon"), *DEMO, interval="1h") as started:
         yield started
 
 

@@ -12,7 +12,7 @@ from fitgauge.report.model import Filters
 from fitgauge.report.template_matching import under_live_names
 from fitgauge.sources.demo.objects import manifests as demo_manifests
 from fitgauge.sources.files.templates import read_templates
-from tests.builders import MI, assess, cli, container, manifest, new_state, pod, saved, with_history
+from tests.builders import DEMO, MI, assess, cli, container, manifest, new_state, pod, saved, with_history
 from tests.lab.processes import run
 from tests.lab.programs import program
 
@@ -92,9 +92,9 @@ def test_what_cannot_be_patched_is_listed_with_the_reason(tmp_path):
 
 
 def test_the_demos_cuts_are_not_applied_yet(tmp_path):
-    cli("report", "--demo", "--format=patch", "--output", tmp_path / "advice.yaml")
-    cli("snapshot", "--demo", "--output", tmp_path / "before.json")
-    result = cli("compare", tmp_path / "before.json", "--demo", "--expect", tmp_path / "advice.yaml", "--format=json")
+    cli("report", *DEMO, "--format=patch", "--output", tmp_path / "advice.yaml")
+    cli("snapshot", *DEMO, "--output", tmp_path / "before.json")
+    result = cli("compare", tmp_path / "before.json", *DEMO, "--expect", tmp_path / "advice.yaml", "--format=json")
     assert "notebooks/lab: it has the annotation fitgauge.io/allow-oversize" in (tmp_path / "advice.yaml").read_text()
     verdicts = {(row["workload"], row["container"]): row["expected"] for row in json.loads(result.stdout)["workloads"]}
     assert (verdicts["storefront", "web"], verdicts["ledger", "postgres"]) == ("not applied", "applied")
@@ -138,9 +138,9 @@ def test_a_higher_limit_that_is_not_rolled_out_yet_is_not_lowered(tmp_path):
 
 @pytest.mark.parametrize("flags", [["--workload", "store*"], ["--workload", "shop/st*"], ["-l", "app=storefront"]])
 def test_workloads_can_be_chosen_by_name_or_by_label(flags):
-    patched = yaml.safe_load_all(cli("report", "--demo", "--format=patch", *flags).stdout)
+    patched = yaml.safe_load_all(cli("report", *DEMO, "--format=patch", *flags).stdout)
     assert [each["metadata"]["name"] for each in patched] == ["storefront"]
-    report = json.loads(cli("report", "--demo", "--format=json", *flags).stdout)
+    report = json.loads(cli("report", *DEMO, "--format=json", *flags).stdout)
     assert {row["workload"] for name in ("workloads", "findings", "changes") for row in report[name]} == {"storefront"}
     assert sum(pool["cpu_scheduled_cores"] or 0 for pool in report["pools"]) == pytest.approx(6 * 2.1)
 
@@ -171,8 +171,8 @@ def demo_overlay(tmp_path, monkeypatch):
 )
 def test_patches_apply_under_an_overlays_namespace_and_prefix(tmp_path, monkeypatch, flags):
     demo_overlay(tmp_path, monkeypatch)
-    cli("snapshot", "--demo", "--output=now.json")
-    report = ["report", "--demo", "--now=2026-01-05T12:00:00Z", "--namespace=shop", "--format=patch"]
+    cli("snapshot", *DEMO, "--output=now.json")
+    report = ["report", *DEMO, "--namespace=shop", "--format=patch"]
     live_names = yaml.safe_load_all(cli(*report).stdout)
     [wanted] = [each["spec"]["template"]["spec"] for each in live_names if each["metadata"]["name"] == "storefront"]
     for _ in range(2):  # the second time over the first file

@@ -10,7 +10,7 @@ import pytest
 
 from fitgauge.report.build import build_report
 from fitgauge.report.model import TABLES, Filters
-from tests.builders import GI, assess, cli, container, node, pod, pod_usage, saved, with_history
+from tests.builders import DEMO, GI, assess, cli, container, node, pod, pod_usage, saved, with_history
 from tests.lab.exporter import Exporter
 from tests.lab.processes import run
 from tests.lab.programs import program
@@ -91,11 +91,11 @@ def test_text_from_the_cluster_stays_text_in_csv_the_terminal_and_the_page(clust
 
 
 def test_the_terminal_table_fits_100_columns_with_no_number_cut():
-    text = cli("report", "--demo").stdout
+    text = cli("report", *DEMO).stdout
     assert max(map(len, text.splitlines())) <= 100
     assert "\u2026" not in text
     assert re.search(r"shop/storefront/web +general +6 +2 +\d+m +\d+m", text)
-    assert "more rows; --rows 0 shows all" in cli("report", "--demo", "--rows=3").stdout
+    assert "more rows; --rows 0 shows all" in cli("report", *DEMO, "--rows=3").stdout
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "ods"])

@@ -7,20 +7,20 @@ from fitgauge.report.build import build_report
 from fitgauge.report.formats import console
 from fitgauge.report.headline import headline
 from fitgauge.report.model import Filters
-from tests.builders import GI, MI, NOW, assess, cli, container, node, pod, saved, stamp, status, with_history
+from tests.builders import DEMO, GI, MI, NOW, assess, cli, container, node, pod, saved, status, with_history
 
 LONG = "a-very-long-name-" * 7 + "end"
 
 
 def test_the_default_is_the_totals_and_the_twenty_largest_rows():
-    text = cli("report", "--demo").stdout
-    rows = json.loads(cli("report", "--demo", "--format=json").stdout)["workloads"]
+    text = cli("report", *DEMO).stdout
+    rows = json.loads(cli("report", *DEMO, "--format=json").stdout)["workloads"]
     names = ["/".join(row[key] for key in ("namespace", "workload", "container")) for row in rows]
     assert re.findall(r"(?m)^\S+/\S+/\S+", text)[1:] == names[:20]
     assert f"{len(rows) - 20} more rows; --rows 0 shows all" in text
     assert re.search(r"--table shows one of nodes \(\d+\)", text)
     assert "Scale-down blockers" not in text
-    assert "Scale-down blockers" in cli("report", "--demo", "--rows=0").stdout
+    assert "Scale-down blockers" in cli("report", *DEMO, "--rows=0").stdout
 
 
 @pytest.mark.parametrize("flags", [(), ("--rows=0",)])
@@ -50,7 +50,7 @@ def test_the_headline_counts_a_pool_without_advice_at_todays_requests():
 
 
 def test_without_history_what_can_be_freed_is_unknown_although_an_exempt_workload_frees_nothing(tmp_path):
-    cli("snapshot", "--demo", "--output", tmp_path / "now.json")
+    cli("snapshot", *DEMO, "--output", tmp_path / "now.json")
     rows = json.loads(cli("report", "--from", tmp_path / "now.json", "--format=json").stdout)["workloads"]
     assert {row["cpu_reclaimable_cores"] for row in rows} == {0, None}
     text = cli("report", "--from", tmp_path / "now.json").stdout
@@ -65,7 +65,7 @@ def test_advice_that_frees_nothing_is_a_known_zero():
 
 
 def test_the_workloads_at_risk_are_named_the_worst_first():
-    text = " ".join(cli("report", "--demo").stdout.split())
+    text = " ".join(cli("report", *DEMO).stdout.split())
     assert "remedies). shop/checkout (OomKilled, RegressedAfterResize), istio-system/istiod (MemoryLeak)," in text
     assert "(Unschedulable) and 2 more." in text
 
@@ -73,7 +73,7 @@ def test_the_workloads_at_risk_are_named_the_worst_first():
 @pytest.mark.parametrize("command", [("report",), ("report", "--table=pools"), ("explain", "shop/cart/api")])
 def test_a_narrow_terminal_has_no_longer_line_and_loses_no_figure(monkeypatch, command):
     def words():
-        text = cli(*command, "--demo", f"--now={stamp(NOW)}").stdout
+        text = cli(*command, *DEMO).stdout
         return max(map(len, text.splitlines())), set(re.findall(r"[\d.,]+(?:m|Mi|Gi)?(?=\s)", text))
 
     _, figures = words()
@@ -95,7 +95,7 @@ def test_a_containers_view_has_its_hours_and_leaves_the_unseen_ones_unknown():
 
 
 def test_explain_shows_the_kills_the_change_and_the_reasons():
-    text = " ".join(cli("explain", "--demo", "shop/checkout/api").stdout.split())
+    text = " ".join(cli("explain", *DEMO, "shop/checkout/api").stdout.split())
     assert "Memory request 1Gi to 512Mi, limit 1Gi to 512Mi (regressed: more OOM kills)" in text
     assert "limit 512Mi, advised 1Gi" in text
     assert re.search(r"X \S+ \S+ OOM kill", text)
@@ -104,7 +104,7 @@ def test_explain_shows_the_kills_the_change_and_the_reasons():
 
 
 def test_explain_says_when_a_peak_goes_past_the_advice():
-    assert "relies on its node's spare CPU" in " ".join(cli("explain", "--demo", "shop/invoicing").stdout.split())
+    assert "relies on its node's spare CPU" in " ".join(cli("explain", *DEMO, "shop/invoicing").stdout.split())
 
 
 @pytest.mark.parametrize(
@@ -116,6 +116,6 @@ def test_explain_says_when_a_peak_goes_past_the_advice():
     ],
 )
 def test_explain_names_what_it_cannot_find(name, message):
-    result = cli("explain", "--demo", name)
+    result = cli("explain", *DEMO, name)
     assert result.exit_code != 0
     assert message in result.stderr
