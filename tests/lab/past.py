@@ -1,6 +1,7 @@
 """Samples of a past, and the real stores that hold them."""
 
 import json
+import time
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 
@@ -8,6 +9,11 @@ from tests.lab.control_plane import fetch
 from tests.lab.monitoring import Prometheus
 from tests.lab.processes import Process, free_port, run
 from tests.lab.programs import program
+
+_HOUR, _WEEK = 3600, 7 * 86400
+# A Thursday's noon in UTC, so that no result depends on when the tests run. It is recent, for the stores' retention,
+# but at least 4 hours ago: Prometheus would take later blocks for its own.
+NOW = (int(time.time()) - 16 * _HOUR) // _WEEK * _WEEK + 12 * _HOUR
 
 
 class Past:

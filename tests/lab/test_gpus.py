@@ -1,18 +1,16 @@
 """OpenCost's prices and the GPU exporters' series, from real stores."""
 
 import json
-import time
 
 import pytest
 
 from tests.builders import cli, container, node, pod, saved, stamp
 from tests.lab.exporter import Exporter
-from tests.lab.past import Past, thanos, victoria_metrics
+from tests.lab.past import NOW, Past, thanos, victoria_metrics
 from tests.scrape import Scrape
 
 pytestmark = pytest.mark.lab
 HOUR, DAY = 3600, 86400
-NOW = int(time.time()) // 300 * 300 - 4 * HOUR  # Prometheus would take later blocks for its own
 UTIL, ENGINE, AMD = "DCGM_FI_DEV_GPU_UTIL", "DCGM_FI_PROF_GR_ENGINE_ACTIVE", "gpu_gfx_activity"
 GPU, SLICE, RADEON = "nvidia.com/gpu", "nvidia.com/mig-1g.5gb", "amd.com/gpu"
 EXPORTER = {"namespace": "gpu-operator", "pod": "dcgm-x", "container": "exporter"}

@@ -1,7 +1,5 @@
 """A real Prometheus as the source of history and of live usage."""
 
-import time
-
 import numpy as np
 import pytest
 
@@ -12,13 +10,13 @@ from tests import builders
 from tests.lab.exporter import Exporter, fitgauge
 from tests.lab.manifests import container, pod
 from tests.lab.monitoring import Prometheus
+from tests.lab.past import NOW
 from tests.lab.processes import run
 from tests.lab.programs import program
 from tests.scrape import Scrape
 
 pytestmark = pytest.mark.lab
 DAY, STEP, MI = 86400, 100, 2**20
-NOW = int(time.time()) // 300 * 300 - 4 * 3600  # Prometheus would take later blocks for its own
 TIMES = np.arange(NOW - 14 * DAY + 600, NOW + 1, STEP)
 ADVICE = ("workload_cpu_recommended_cores", "workload_memory_recommended_bytes")
 

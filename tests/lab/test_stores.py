@@ -18,11 +18,10 @@ from fitgauge.sources.prometheus.backfill import Backfill
 from fitgauge.sources.prometheus.client import CPU, MEMORY, PERIODS, THROTTLED, Prometheus
 from fitgauge.sources.prometheus.live import PrometheusUsage
 from tests.builders import GI, MI, container, new_state, node, pod, snapshot
-from tests.lab.past import Past, thanos, victoria_metrics
+from tests.lab.past import NOW, Past, thanos, victoria_metrics
 
 pytestmark = pytest.mark.lab
 HOUR = 3600
-NOW = int(time.time()) // HOUR * HOUR - 4 * HOUR  # Prometheus would take later blocks for its own
 ODD = 'a"} or {b=~".*\\|.+'  # no cluster allows this namespace, but a file can hold it
 WEB = "web-5d4b9c7f6-bcdfg"
 KEYS = [("shop", "Deployment", "web", "app"), ("shop", "CronJob", "mail", "app"), (ODD, "StatefulSet", "db", "app")]
