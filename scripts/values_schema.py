@@ -31,7 +31,7 @@ _SPECIAL: dict[str, dict[str, Any]] = {
         "propertyNames": {"enum": [field.encode_name for field in msgspec.structs.fields(Settings)]},
         "properties": {"advice": _ADVICE},
     },
-    **dict.fromkeys((".monitor.enabled", ".rules.enabled"), _AUTO),
+    **dict.fromkeys((".monitor.enabled", ".rules.enabled", ".persistence.enabled"), _AUTO),
     **dict.fromkeys((".interval", ".scrapeTimeout", ".for", ".window", ".maxGap"), _DURATION),
     **dict.fromkeys((".share", ".oomRisk.ratio", "Utilized.ratio", "Throttled.ratio"), _SHARE),
     **dict.fromkeys((".service.port", ".probePort"), _PORT),

@@ -145,6 +145,26 @@ groups:
           summary: "fitgauge is not being scraped."
           description: "No fitgauge metrics arrive, so its other alerts can't fire. Check its pod, and its target in Prometheus."
           runbook_url: "docs/runbooks.md#fitgaugeexporterabsent"
+      - record: alert:fitgauge_history_not_kept:held
+        expr: |-
+          group by (cluster) (fitgauge_source_up unless ignoring (source) fitgauge_source_up{source="state_file"})
+          or (
+            alert:fitgauge_history_not_kept:held offset 1s
+            and on (cluster) last_over_time(fitgauge_source_up[15m])
+            unless on (cluster) fitgauge_source_up
+            unless on (cluster) min_over_time(cluster:fitgauge_complete:bool[5m]) == 1
+          )
+      - alert: FitgaugeHistoryNotKept
+        expr: |-
+          group by (cluster) (fitgauge_source_up unless ignoring (source) fitgauge_source_up{source="state_file"})
+          or alert:fitgauge_history_not_kept:held
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "fitgauge has no volume for its history."
+          description: "Each restart of fitgauge loses its history and its change ledger, and so the rollback of a harmful cut. Set the chart's value persistence.enabled=true, which needs a default StorageClass."
+          runbook_url: "docs/runbooks.md#fitgaugehistorynotkept"
       - record: alert:fitgauge_idle_node_blocked:held
         expr: |-
           max by (cluster, node_pool, node) (fitgauge_node_scale_down_blocked) == 1

@@ -60,6 +60,7 @@ def sidecar(share, cores):
 
 WORST = s("workload_memory_worst_replica_info", 1, CONTAINER, worst_pod="web-1", node="n1")
 BLOCKER = s("scale_down_blocker", 1, NODE, namespace="shop", pod="web-1", reason="NotEnoughPdb")
+PODS_UP = s("source_up", 1, {}, source="pods")
 MEMORY_WASTE = [
     s("workload_memory_unused_bytes", 3 * GI),
     s("workload_memory_scheduled_bytes", 4 * GI, WORKLOAD | POOL),
@@ -130,6 +131,19 @@ CASES = {
         {"source": "pods"},
         [[s("source_up", 0, {}, source="pods")]],
         [[s("source_up", "1x475 0x5", {}, source="pods")]],
+    ),
+    "HistoryNotKept": (
+        {},
+        [[PODS_UP], [PODS_UP, s("source_up", 1, {}, source="prometheus_backfill")]],
+        [
+            [PODS_UP, s("source_up", 1, {}, source="state_file")],
+            [PODS_UP, s("source_up", 0, {}, source="state_file")],  # a full volume, which is DataStale's
+            # The upgrade that brings the volume replaces the pod.
+            [
+                s("source_up", "1x470 stale", {}, source="pods", pod_ip="old"),
+                *(s("source_up", "_x473 1x7", {}, source=name, pod_ip="new") for name in ("pods", "state_file")),
+            ],
+        ],
     ),
 }
 FLEETS = {

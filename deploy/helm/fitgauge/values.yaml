@@ -54,9 +54,10 @@ backfill:  # history from the cAdvisor series in a Prometheus, Thanos or Mimir
   caKey: ""
 
 persistence:  # a volume for each replica's history and change ledger; makes it a StatefulSet
-  enabled: false
+  # true, false, or auto: where Helm sees that a claim would be filled. Argo CD and `helm template` see nothing: set true.
+  enabled: auto
   size: 1Gi
-  storageClass: ""
+  storageClass: ""  # by default the cluster's default
 
 rbac:
   create: true
@@ -146,3 +147,4 @@ alerts:
   regressedAfterResize: {enabled: true, severity: warning, for: 1m}
   exporterAbsent: {enabled: true, severity: warning, for: 10m}
   dataStale: {enabled: true, severity: warning, for: 10m}
+  historyNotKept: {enabled: true, severity: warning, for: 30m}

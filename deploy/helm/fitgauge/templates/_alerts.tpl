@@ -3,6 +3,7 @@ Keyed as in the `alerts` values. Double angle brackets stand for the braces of P
 What changes while a problem lasts (a pod's name, an amount) is looked up for the description, and is no label.
 `input` is the series without which `expr` can't be judged, and `by` the labels that they share: see _gaps.tpl.
 An alert whose `by` names a workload gets its team: see _teams.tpl.
+`defaults` repeats values.yaml for an alert that `helm upgrade --reuse-values` may bring no values for.
 */}}
 {{- define "fitgauge.alerts" }}
 {{- $a := .Values.alerts }}
@@ -180,4 +181,13 @@ dataStale:
   summary: fitgauge can't read one of its sources.
   description: >-
     The source << $labels.source >> is not working, so what depends on it is old or absent. fitgauge's log names the cause.
+historyNotKept:
+  defaults: {enabled: true, severity: warning, for: 30m}
+  by: cluster
+  input: fitgauge_source_up
+  expr: group by (cluster) (fitgauge_source_up unless ignoring (source) fitgauge_source_up{source="state_file"})
+  summary: fitgauge has no volume for its history.
+  description: >-
+    Each restart of fitgauge loses its history and its change ledger, and so the rollback of a harmful cut.
+    Set the chart's value persistence.enabled=true, which needs a default StorageClass.
 {{- end }}

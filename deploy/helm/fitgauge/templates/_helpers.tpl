@@ -45,6 +45,11 @@ labels:
 {{ include "fitgauge.fullname" . }}.{{ .Release.Namespace }}.svc
 {{- end }}
 
+{{/* Empty for no. */}}
+{{- define "fitgauge.onOpenShift" -}}
+{{- if or .Values.openshift (eq .Values.tls.source "openshift") }}yes{{ end }}
+{{- end }}
+
 {{/* Empty without TLS. */}}
 {{- define "fitgauge.tlsSecret" -}}
 {{- if eq .Values.tls.source "existingSecret" }}

@@ -24,7 +24,7 @@
 {{- if .Values.auth.kubernetes.enabled }}
 - --web.kubernetes-auth
 {{- end }}
-{{- if .Values.persistence.enabled }}
+{{- if .volume.claimed }}
 - --state-dir=/var/lib/fitgauge
 {{- end }}
 {{- if .Values.kubelet.caConfigMap }}
@@ -69,10 +69,11 @@ kubelet: {configMap: {name: {{ quote . }}}}
 {{- end }}
 {{- end }}
 
+{{/* Takes the root, with the result of fitgauge.volume under `volume`. */}}
 {{- define "fitgauge.pod" -}}
 {{- $mounted := include "fitgauge.mounted" . | fromYaml -}}
 {{- $security := .Values.podSecurityContext -}}
-{{- if or .Values.openshift (eq .Values.tls.source "openshift") }}
+{{- if include "fitgauge.onOpenShift" . }}
 {{- $security = omit $security "runAsUser" "runAsGroup" "fsGroup" }}
 {{- end -}}
 metadata:
@@ -138,7 +139,7 @@ spec:
         {{- range $name, $_ := $mounted }}
         - {name: {{ $name }}, mountPath: /etc/fitgauge/{{ $name }}, readOnly: true}
         {{- end }}
-        {{- if .Values.persistence.enabled }}
+        {{- if .volume.claimed }}
         - {name: state, mountPath: /var/lib/fitgauge}
         {{- end }}
         {{- with .Values.extraVolumeMounts }}

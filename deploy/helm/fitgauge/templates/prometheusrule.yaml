@@ -12,7 +12,7 @@ spec:
         {{- include "fitgauge.teamRules" . | trim | nindent 8 }}
         {{- /* One group, so that an alert sees this round's recorded values. */}}
         {{- range $key, $alert := include "fitgauge.alerts" . | fromYaml }}
-        {{- $settings := index $.Values.alerts $key }}
+        {{- $settings := mergeOverwrite ($alert.defaults | default dict) (index $.Values.alerts $key | default dict) }}
         {{- if $settings.enabled }}
         {{- $name := printf "Fitgauge%s%s" (substr 0 1 $key | upper) (substr 1 -1 $key) }}
         {{- $record := printf "alert:fitgauge_%s:held" (snakecase $key) }}

@@ -10,8 +10,9 @@
 {{- if and .Values.auth.kubernetes.enabled .Values.auth.basicUsers }}
 {{- fail "choose auth.kubernetes or auth.basicUsers: both use the Authorization header" }}
 {{- end }}
+{{- $_ := set . "volume" (include "fitgauge.volume" . | fromYaml) }}
 apiVersion: apps/v1
-kind: {{ .Values.persistence.enabled | ternary "StatefulSet" "Deployment" }}
+kind: {{ if .volume.claimed }}StatefulSet{{ else }}Deployment{{ end }}
 metadata:
   {{- include "fitgauge.metadata" . | nindent 2 }}
 spec:
@@ -21,7 +22,7 @@ spec:
       {{- include "fitgauge.selectorLabels" . | nindent 6 }}
   template:
     {{- include "fitgauge.pod" . | nindent 4 }}
-  {{- if .Values.persistence.enabled }}
+  {{- if .volume.claimed }}
   serviceName: {{ include "fitgauge.fullname" . }}
   podManagementPolicy: Parallel
   volumeClaimTemplates:
