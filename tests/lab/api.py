@@ -16,6 +16,7 @@ _GROUP_VERSIONS = (
     "scheduling.k8s.io/v1",
     "networking.k8s.io/v1",
     "node.k8s.io/v1",
+    "storage.k8s.io/v1",
     "apiregistration.k8s.io/v1",
     "apiextensions.k8s.io/v1",
     "authentication.k8s.io/v1",

@@ -123,10 +123,10 @@ class Lab:
         access = (f"--kubeconfig={kubeconfig or self.kubeconfig}", f"--cache-dir={self.folder / 'kubectl'}")
         return run(program("kubectl"), *access, *arguments, **options)
 
-    def helm(self, *arguments, version="helm", **options):
+    def helm(self, *arguments, version="helm", kubeconfig=None, **options):
         homes = {f"HELM_{home}_HOME": self.folder / "helm" for home in ("CACHE", "CONFIG", "DATA")}
         env = homes | {"KUBECACHEDIR": self.folder / "kubectl"}
-        return run(program(version), f"--kubeconfig={self.kubeconfig}", *arguments, env=env, **options)
+        return run(program(version), f"--kubeconfig={kubeconfig or self.kubeconfig}", *arguments, env=env, **options)
 
 
 def _memory_backed_folder():

@@ -16,11 +16,11 @@ _IN_CLUSTER = (
 
 class InstalledPod(Process):
     """It gets the pod's arguments, mounted files and token. Only paths and the listening host are moved: under a
-    folder of the test's, and to the pod's loopback address."""
+    folder of the test's, and to the pod's loopback address. A claim's folder outlives the pod."""
 
     def __init__(self, sandbox, pod):
         self._sandbox, self._pod = sandbox, pod
-        self.root = sandbox.folder / pod["metadata"]["name"]
+        self.root = sandbox.folder / pod["metadata"]["uid"]
         [self._container] = pod["spec"]["containers"]
         host = pod["status"]["podIP"]
         ports = {each["name"]: each["containerPort"] for each in self._container["ports"]}
@@ -50,7 +50,16 @@ class InstalledPod(Process):
             elif "secret" in volume:
                 encoded = self._sandbox.get("Secret", volume["secret"]["secretName"], namespace)["data"]
                 files = {name: base64.b64decode(text).decode() for name, text in encoded.items()}
+            elif "persistentVolumeClaim" in volume:
+                self._attach(volume["persistentVolumeClaim"]["claimName"], self.root / mount["mountPath"].lstrip("/"))
             self._write(mount["mountPath"].lstrip("/"), files)
+
+    def _attach(self, claim, path):
+        bound = self._sandbox.get("PersistentVolumeClaim", claim, self._pod["metadata"]["namespace"])
+        (disk := self._sandbox.folder / bound["spec"]["volumeName"]).mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.is_symlink():
+            path.symlink_to(disk)
 
     def _write(self, folder, files):
         (self.root / folder).mkdir(parents=True, exist_ok=True)
