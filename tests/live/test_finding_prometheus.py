@@ -44,10 +44,16 @@ def add_store(server, name="kps", namespace="monitoring", days=10, series=({},),
         if "pod=~" in text and "time" in query:
             held = [each for each in held if each["pod"] in text]
         if "time" in query:
-            return {"data": {"result": [{"metric": each, "value": [time.time(), "1"]} for each in held]}}
+            return {
+                "status": "success",
+                "data": {"result": [{"metric": each, "value": [time.time(), "1"]} for each in held]},
+            }
         steps = range(int(query["start"]), int(query["end"]) + 1, int(query["step"]))
         values = [[at, str(100 * MI)] for at in steps if at >= oldest]
-        return {"data": {"result": [{"metric": each, "values": values} for each in held if values]}}
+        return {
+            "status": "success",
+            "data": {"result": [{"metric": each, "values": values} for each in held if values]},
+        }
 
     path = proxy(f"{name}:9090", namespace, prefix)
     server.pages[f"{path}/query"] = server.pages[f"{path}/query_range"] = answer
@@ -264,7 +270,7 @@ async def test_the_daemon_keeps_looking(server, logged):
 
 
 async def test_a_named_service_gives_live_usage_too(server, synced):
-    server.pages[f"{proxy()}/query"] = {"data": {"result": []}}
+    server.pages[f"{proxy()}/query"] = {"status": "success", "data": {"result": []}}
     settings = PrometheusSettings(EndpointSettings("--prometheus", "service:monitoring/kps:9090"))
     await (await synced(usage_source="prometheus", prometheus=settings)).snapshot()
     assert any("memory_working_set" in call.query["query"] for call in proxied(server))
@@ -279,7 +285,7 @@ async def test_names_in_another_case_are_this_clusters(server, run):
 async def test_the_store_that_is_found_gives_prices(server, run, command):
     add_store(server)
     usual = server.pages[f"{proxy()}/query"]
-    priced = {"data": {"result": [{"metric": {"node": "n1"}, "value": [time.time(), "0.125"]}]}}
+    priced = {"status": "success", "data": {"result": [{"metric": {"node": "n1"}, "value": [time.time(), "0.125"]}]}}
     server.pages[f"{proxy()}/query"] = lambda query: priced if "node_total" in query["query"] else usual(query)
     flags = ["--format=json"] if command == "report" else ["--prometheus.url=auto"]
     assert str(0.125 * 730 if command == "report" else 0.125) in (await run(command, *flags)).stdout

@@ -81,7 +81,7 @@ async def test_only_the_daemons_backfill_waits_through_an_outage(server, setting
         assert [block async for block in backfill.blocks(snapshot(pod()))] == []
         return backfill.progress, backfill.status.up
 
-    server.pages[QUERY] = server.pages[QUERY_RANGE] = {"data": {"result": []}}
+    server.pages[QUERY] = server.pages[QUERY_RANGE] = {"status": "success", "data": {"result": []}}
     assert await run(Backfill(Prometheus(settings), **{keyword: True})) == (1, True)
     with pytest.raises(FitgaugeError, match=r"cannot read history from Prometheus: .*503"):
         await run(Backfill(Prometheus(settings), **{keyword: False}))

@@ -41,7 +41,7 @@ class Store:
             for name, (labels, value) in self.series.items()
             if f"({name}{{" in text
         ]
-        return json.dumps({"data": {"result": result}, "warnings": self.warnings}).encode()
+        return json.dumps({"status": "success", "data": {"result": result}, "warnings": self.warnings}).encode()
 
     async def close(self):
         pass

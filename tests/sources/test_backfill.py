@@ -41,7 +41,7 @@ class Server:
                         values.append([at, str(memory if "memory" in query["query"] else cpu)])
                 if values:
                     result.append({"metric": {"pod": name, "container": "app"}, "values": values})
-        return json.dumps({"data": {"result": result}} | self.extra).encode()
+        return json.dumps({"status": "success", "data": {"result": result}} | self.extra).encode()
 
     async def close(self):
         pass

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Protocol
 
 import msgspec
@@ -39,17 +39,30 @@ class Series(msgspec.Struct, gc=False):
         return self.metric.get(label, "").lower()
 
 
-class _Data(msgspec.Struct):
+class _Instant(Series, kw_only=True):
+    value: tuple[float, float]  # required, or a series without one would read as zero
+
+
+class _Range(Series, kw_only=True):
+    values: list[tuple[float, float]]
+
+
+class _Data(msgspec.Struct, rename="camel"):
     result: list[msgspec.Raw] | None
+    result_type: str | None = None
 
 
 class _Answer(msgspec.Struct):
-    data: _Data
+    status: str
+    data: _Data | None = None
+    error: object = None
     warnings: list[str] | None = None
     is_partial: bool | None = msgspec.field(default=None, name="isPartial")  # VictoriaMetrics
 
 
-_decode_series = msgspec.json.Decoder(Series, strict=False).decode  # values come as text
+_decode_instant = msgspec.json.Decoder(_Instant, strict=False).decode  # values come as text
+_decode_range = msgspec.json.Decoder(_Range, strict=False).decode
+_UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 
 
 class Transport(Protocol):
@@ -74,13 +87,15 @@ class Prometheus:
         return f"{name}{{{','.join(filter(None, (*matchers, self._selector)))}}}"
 
     async def instant(self, query: str, time: float, seconds: float = _QUERY_SECONDS) -> list[Series]:
-        return await asyncio.to_thread(_all, await self._get("query", seconds, query=query, time=time))
+        result = await self._get("query", seconds, query=query, time=time)
+        return await asyncio.to_thread(lambda: [_series(raw, _decode_instant) for raw in result])
 
     async def over(
         self, query: str, first: int, last: int, step: int, seconds: float = _QUERY_SECONDS
     ) -> Iterator[Series]:
         """Decoded one series at a time, as the result is read."""
-        return map(_series, await self._get("query_range", seconds, query=query, start=first, end=last, step=step))
+        result = await self._get("query_range", seconds, query=query, start=first, end=last, step=step)
+        return (_series(raw, _decode_range) for raw in result)
 
     def take_warnings(self) -> str:
         """Why the answers since the last call may lack data. Empty if they are whole."""
@@ -101,20 +116,24 @@ class Prometheus:
             raise
         try:
             answer = msgspec.json.decode(body, type=_Answer)
-        except ValueError as error:
-            raise TransportError(f"{self._endpoint.url} did not answer as Prometheus does: {error}") from None
+        except _UNREADABLE as error:
+            raise self._no_answer(str(error) if body.strip() else "the body is empty") from None
+        if answer.status != "success" or answer.error:
+            raise StatusError(200, " ".join(f"the query failed: {answer.error or answer.status}".split())[:300])
+        # Go writes an empty list as null, but then the type is there too.
+        if answer.data is None or (answer.data.result is None and not answer.data.result_type):
+            raise self._no_answer("it holds no result")
         self._warnings += [each for each in answer.warnings or () if each and not any(h in each for h in _HINTS)]
         if answer.is_partial:
             self._warnings.append("isPartial")
         return answer.data.result or []
 
+    def _no_answer(self, cause: str) -> TransportError:
+        return TransportError(f"{self._endpoint.url} did not answer as Prometheus does: {cause}")
 
-def _all(result: list[msgspec.Raw]) -> list[Series]:
-    return [_series(raw) for raw in result]
 
-
-def _series(raw: msgspec.Raw) -> Series:
+def _series(raw: msgspec.Raw, decode: Callable[[bytes], Series]) -> Series:
     try:
-        return _decode_series(bytes(raw).replace(b'"+Inf"', b'"Inf"'))  # msgspec reads no plus sign
-    except ValueError as error:
+        return decode(bytes(raw).replace(b'"+Inf"', b'"Inf"'))  # msgspec reads no plus sign
+    except _UNREADABLE as error:
         raise TransportError(f"a series is not as Prometheus writes them: {error}") from None
