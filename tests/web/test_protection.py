@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import contextlib
 import json
 import ssl
 from http import HTTPStatus
@@ -12,6 +13,7 @@ from structlog.testing import capture_logs
 
 from fitgauge.model.errors import ConfigError
 from fitgauge.web import auth
+from fitgauge.web.rotation import RotatingConfig
 from tests.kube.mock_server import CA, MockServer, refusal
 
 OTHER_CA = trustme.CA()
@@ -143,6 +145,53 @@ async def test_a_file_that_is_cut_short_turns_no_check_off(start, get, configure
     assert "basic_auth_users" in logs[0]["error"]
 
 
+@pytest.mark.parametrize(
+    "content",
+    ["", " \n\n", "# users\n", "{}", "null", "~", "---\n", "\ufeff", "[]", "\0" * 64, "basic_auth_users:\n  # none\n"],
+)
+async def test_a_file_that_protects_nothing_stops_the_start(start, configure, content):
+    settings = configure()
+    settings["config_file"].write_text(content)
+    with pytest.raises(ConfigError, match=r"^\S*web.yml: [^\n]*$"):
+        await start(settings)
+
+
+USERS = f"basic_auth_users:\n  prom: {hashed('a')}\n"
+CLIENTS = "  client_auth_type: RequireAndVerifyClientCert\n  client_ca_file: clients.crt\n  min_version: TLS13\n"
+SERVER = "  cert_file: tls.crt\n  key_file: tls.key\n"
+
+
+@pytest.mark.parametrize(
+    ("whole", "whole_files"),
+    [
+        (USERS, []),
+        (f"tls_server_config:\n{CLIENTS}{SERVER}", []),
+        (f"{USERS}tls_server_config:\n{CLIENTS}{SERVER}", [USERS]),
+        (f"tls_server_config:\n{CLIENTS}{SERVER}{USERS}", [f"tls_server_config:\n{CLIENTS}{SERVER}"]),
+    ],
+    ids=["users", "mutual", "users first", "users last"],
+)
+def test_a_cut_at_any_byte_starts_only_if_it_leaves_a_whole_file(configure, whole, whole_files):
+    path, started = configure()["config_file"], set()
+    for length in range(len(whole) + 1):
+        path.write_text(whole[:length])
+        with contextlib.suppress(ConfigError):
+            RotatingConfig(path, kubernetes_auth=False)
+            started.add(whole[:length].strip())
+    assert started == {each.strip() for each in (whole, *whole_files)}
+
+
+def test_a_cut_at_any_byte_changes_nothing_in_a_running_server(configure):
+    path = configure()["config_file"]
+    for whole in (f"{USERS}tls_server_config:\n{SERVER}{CLIENTS}", f"tls_server_config:\n{SERVER}{CLIENTS}{USERS}"):
+        path.write_text(whole)
+        config = RotatingConfig(path, kubernetes_auth=False)
+        in_force = config.current().config
+        for length in range(len(whole)):
+            path.write_text(whole[:length])
+            assert config.current().config == in_force, whole[:length]
+
+
 @pytest.mark.parametrize(("final", "later", "asks"), [(True, 200, 1), (False, 200, 2), (False, 401, 2)])
 async def test_a_known_client_passes_a_flood_of_strangers(monkeypatch, final, later, asks):
     monkeypatch.setattr(auth, "ALLOWED_SECONDS", -1)
@@ -204,7 +253,7 @@ async def test_token_and_access_reviews(start, get, configure, monkeypatch):
         ({"tls_server_conf": TLS}, {}, "did you mean 'tls_server_config'"),
         ({"tls_server_config": TLS | {"cipher_suites": ["a"]}}, {}, "'cipher_suites' is unknown or not implemented"),
         ({"tls_server_config": {"cert_file": "tls.crt"}}, {}, "missing required field `key_file`"),
-        ({"tls_server_config": {"cert_file": None, "key_file": None}}, {}, "Expected `str`, got `null`.*cert_file"),
+        ({"tls_server_config": {"cert_file": None, "key_file": None}}, {}, "cert_file has nothing under it"),
         ({"tls_server_config": TLS | {"key_file": "gone"}}, {}, "key_file: cannot read .*gone"),
         ({"tls_server_config": TLS | {"key_file": "tls.crt"}}, {}, "not a matching"),
         ({"tls_server_config": TLS | {"min_version": "TLS10"}}, {}, "use one of TLS12, TLS13"),
@@ -214,7 +263,10 @@ async def test_token_and_access_reviews(start, get, configure, monkeypatch):
         ({"tls_server_config": MUTUAL | {"client_auth_type": "RequireAnyClientCert"}}, {}, "is not supported"),
         ({"basic_auth_users": {"prom": "hunter2"}}, {}, "the password of 'prom' is not a bcrypt hash"),
         ({"basic_auth_users": {"prom": None}}, {}, "basic_auth_users"),
-        ({}, {"kubernetes_auth": True}, "--web.kubernetes-auth needs TLS"),
+        ({"tls_server_config": TLS, "basic_auth_users": {}}, {}, "basic_auth_users has nothing under it"),
+        ({"tls_server_config": {}, "basic_auth_users": {"prom": hashed("a")}}, {}, "tls_server_config has nothing"),
+        ({"tls_server_config": MUTUAL | {"client_allowed_sans": []}}, {}, "client_allowed_sans has nothing under it"),
+        ({}, {"config_file": None, "kubernetes_auth": True}, "--web.kubernetes-auth needs TLS"),
         ({"tls_server_config": TLS}, {"kubernetes_auth": True}, "needs a cluster"),
         ({"basic_auth_users": {"prom": hashed("a")}}, {"kubernetes_auth": True}, "use one"),
     ],

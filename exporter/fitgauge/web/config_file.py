@@ -41,11 +41,18 @@ class WebConfig(msgspec.Struct, frozen=True):
 def read_web_config(path: Path) -> WebConfig:
     from fitgauge.kube.yaml_file import read_yaml_mapping  # brings in yaml
 
-    # A user or a certificate that a template left blank is an error, not a reason to serve without protection.
     mapping = read_yaml_mapping(path, keep_nulls=True)
     _refuse_other_keys(mapping, WebConfig, f"{path}")
-    mapping = {key: value for key, value in mapping.items() if value not in (None, {})}
-    _refuse_other_keys(mapping.get("tls_server_config"), TlsServerConfig, f"{path}: tls_server_config")
+    section = mapping.get("tls_server_config")
+    _refuse_other_keys(section, TlsServerConfig, f"{path}: tls_server_config")
+    # This is how a file looks that was cut short, or that a template left blank. It is no reason to serve unprotected.
+    if not mapping:
+        raise ConfigError(
+            f"{path}: has neither tls_server_config nor basic_auth_users. To serve without, drop --web.config.file"
+        )
+    for key, value in (*mapping.items(), *(section.items() if isinstance(section, dict) else ())):
+        if value in (None, {}, []):
+            raise ConfigError(f"{path}: {key} has nothing under it. If the file is whole, remove that key")
     try:
         config = msgspec.convert(mapping, WebConfig)
     except msgspec.ValidationError as error:

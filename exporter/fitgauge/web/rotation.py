@@ -85,6 +85,7 @@ def _checks(config: WebConfig) -> set[str]:
         "client_ca_file": tls and tls.client_ca_file,
         "RequireAndVerifyClientCert": tls and tls.client_auth_type == "RequireAndVerifyClientCert",
         "client_allowed_sans": tls and tls.client_allowed_sans,
+        "min_version: TLS13": tls and tls.min_version == "TLS13",
     }
     return {name for name, value in in_force.items() if value}
 
