@@ -1,5 +1,6 @@
 """Starts and stops the listeners."""
 
+import asyncio
 import contextlib
 import logging
 import os
@@ -15,14 +16,17 @@ from aiohttp.http import HttpProcessingError
 from fitgauge.kube.client import ApiClient
 from fitgauge.model.errors import ConfigError, FitgaugeError
 from fitgauge.web.auth import config_guard, kubernetes_guard
+from fitgauge.web.connections import Connections, track_requests
 from fitgauge.web.rotation import RotatingConfig, RotatingContext
 from fitgauge.web.routes import Served, main_routes, probe_routes
 from fitgauge.web.settings import WebSettings, default_listen_address, split_address
 
 log = structlog.get_logger()
 
+FIRST_REQUEST_SECONDS = 10.0  # from the connection's start, the TLS handshake included
 IDLE_SECONDS = 150.0  # longer than any usual scrape interval, so that Prometheus keeps its connection
 SHUTDOWN_SECONDS = 1.0
+_BACKLOG = 1024  # a connection that finds it full is tried again only after a second, when a probe has given up
 
 
 class Listening(NamedTuple):
@@ -87,19 +91,29 @@ async def _listen(
 ) -> AsyncIterator[str]:
     host, port = split_address(address, flag)
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
-    runner = web.AppRunner(app, access_log=None, keepalive_timeout=IDLE_SECONDS, shutdown_timeout=SHUTDOWN_SECONDS)
+    app.middlewares.insert(0, track_requests)
+    runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=SHUTDOWN_SECONDS)
     await runner.setup()
-    try:
+    assert runner.server
+    connections = Connections(runner.server, tls, FIRST_REQUEST_SECONDS, IDLE_SECONDS)
+    async with contextlib.AsyncExitStack() as stack:
+        stack.callback(connections.drop_all)
+        stack.push_async_callback(runner.cleanup)
         try:
-            await web.TCPSite(runner, host, port, ssl_context=tls).start()
+            # asyncio only binds. Its own accepting has no limit, and tells nobody of a handshake that is under way.
+            bound = await asyncio.get_running_loop().create_server(asyncio.Protocol, host, port, start_serving=False)
+            with contextlib.closing(bound):
+                listeners = [stack.enter_context(each.dup()) for each in bound.sockets]
+            for listener in listeners:
+                listener.listen(_BACKLOG)
         except (OSError, UnicodeError) as error:
             number = None if isinstance(error, socket.gaierror | UnicodeError) else error.errno
             reason = os.strerror(number) if number else "unknown host"
             raise FitgaugeError(f"cannot listen on {address}: {reason}. Choose another with {flag}") from None
+        for listener in listeners:
+            stack.enter_context(connections.accepting(listener))
         shown = f"[{host}]" if host and ":" in host else host or "0.0.0.0"
-        yield f"{'https' if tls else 'http'}://{shown}:{runner.addresses[0][1]}"
-    finally:
-        await runner.cleanup()
+        yield f"{'https' if tls else 'http'}://{shown}:{listeners[0].getsockname()[1]}"
 
 
 def _is_our_fault(record: logging.LogRecord) -> bool:
