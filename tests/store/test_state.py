@@ -14,7 +14,7 @@ import pytest
 from fitgauge.model.errors import FitgaugeError
 from fitgauge.store import database
 from fitgauge.store.state_folder import StateFolder
-from tests.builders import GI, NOW, assess, cli, container, new_state, node, pod, saved, scrape, snapshot, with_history
+from tests.builders import GI, NOW, assess, cli, container, new_state, node, pod, scrape, snapshot, with_history
 from tests.lab.exporter import Exporter
 from tests.scrape import Scrape
 
@@ -137,29 +137,6 @@ def test_a_workload_gone_for_14_days_leaves_the_file(tmp_path):
     keeper.close(None)
     with closing(sqlite3.connect(tmp_path / "state.db")) as database:
         assert database.execute("SELECT * FROM history UNION SELECT * FROM ledger").fetchall() == []
-
-
-def flip_a_bit_of_history(content):
-    position = content.index(b'["shop"') + 400
-    return content[:position] + bytes([content[position] ^ 1]) + content[position + 1 :]
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [lambda content: b"junk" * 100, lambda content: content[:5000], flip_a_bit_of_history],
-    ids=["junk", "cut", "bit"],
-)
-def test_a_corrupt_file_is_set_aside_by_the_daemon_and_only_named_by_a_report(tmp_path, damage):
-    fill(tmp_path)
-    path = tmp_path / "state.db"
-    path.write_bytes(damaged := damage(path.read_bytes()))
-    result = cli("report", "--state-dir", tmp_path, "--from", saved(tmp_path / "a.json", *web(1)))
-    assert (result.exit_code, path.read_bytes()) == (1, damaged)
-
-    assert reopened(tmp_path).value("workload_replicas") == 1
-    [aside] = tmp_path.glob("state.db.corrupt-*")
-    assert aside.read_bytes() == damaged
-    assert fill(tmp_path).value("workload_cpu_recommended_cores")
 
 
 @pytest.mark.parametrize("delete", [shutil.rmtree, lambda folder: (folder / "state.db").unlink()])

@@ -28,6 +28,9 @@ def restore(
         for key, row in history:
             state.history.load_row(key, row)
     for key, entry in ledger:
+        if known := state.ledger.entries.get(key):  # the store may be a copy of what the state itself saved
+            seen = {(change.resource, change.at) for change in known.changes}
+            entry.changes = tuple(change for change in entry.changes if (change.resource, change.at) not in seen)
         state.ledger.load(key, entry)
     state.checkpoint = checkpoint or state.checkpoint
 

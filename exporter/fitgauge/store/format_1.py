@@ -27,6 +27,11 @@ _ROW = np.dtype(
 )
 
 
+def is_row(data: bytes) -> bool:
+    """It begins with the hour, whose upper half is zero. Later rows have a series' name there."""
+    return data[4:8] == bytes(4)
+
+
 def convert_row(data: bytes) -> bytes:
     """Each field becomes the series of its name. Hourly CPU and replicas were not kept, so they start unknown."""
     if len(data) != _ROW.itemsize:

@@ -1,8 +1,9 @@
-"""Rewrites a state file in today's format. Until the last step, a rename, the old file is the state file."""
+"""Rewrites an old or damaged state file in today's format. Until the last step, a rename, the old one is in place."""
 
 import contextlib
 import os
 import shutil
+import sqlite3
 from pathlib import Path
 
 from fitgauge.store import database
@@ -11,21 +12,31 @@ from fitgauge.store import database
 def migrate(path: Path) -> Path:
     """Returns where the old file is kept, for a rollback. Raises as `database.connect` does."""
     kept = path.with_name(f"{path.name}.format-{database.version_of(path)}")
+    with contextlib.closing(database.connect(path, create=False)) as old:
+        rewrite(path, old, kept)
+    return kept
+
+
+def rewrite(path: Path, rows: sqlite3.Connection, kept: Path) -> None:
     draft = path.with_name(f"{path.name}.migrating")
     try:
         _remove_drafts(path)  # what a killed migration left
-        with (
-            contextlib.closing(database.connect(path, create=False)) as old,
-            contextlib.closing(database.connect(draft, create=True)) as new,
-            new,
-        ):
+        with contextlib.closing(database.connect(draft, create=True)) as new, new:
+            mark = database.mark_of(draft)
             for table in database.TABLES:
-                database.write(new, table, database.current_rows(old, table))
+                database.write(new, table, database.current_rows(rows, table))
+            database.write(new, "facts", [("commit", mark)])
         _keep(path, kept)
+        move_journal(path, kept)
         draft.replace(path)
     finally:
         _remove_drafts(path)
-    return kept
+
+
+def move_journal(path: Path, to: Path) -> None:
+    """SQLite would play it back into whichever file has the name next."""
+    with contextlib.suppress(FileNotFoundError):
+        Path(f"{path}-journal").rename(f"{to}-journal")
 
 
 def _keep(path: Path, kept: Path) -> None:

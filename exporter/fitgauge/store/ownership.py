@@ -23,8 +23,9 @@ class Ownership:
         self.uid = None if saved is None else saved.decode()
         self._proven = saved is None
         self._compared_at: float | None = None
+        self._packed_view = None if self._proven else database.fact(connection, "snapshot")
 
-    def check(self, connection: sqlite3.Connection, snapshot: Snapshot) -> bool:
+    def check(self, snapshot: Snapshot) -> bool:
         """Whether the file may be written. Raises ForeignStateError. Only the first call can be slow."""
         uid = cluster_uid(snapshot)
         if uid and self.uid:
@@ -34,17 +35,17 @@ class Ownership:
         if snapshot.stale:
             return self._proven
         if not self._proven and self._compared_at is None:
-            self._proven = self._compare(connection, snapshot) or not self.uid
+            self._proven = self._compare(snapshot) or not self.uid
             self._compared_at = time.monotonic()
         # Nothing tells either way. Namespaces may only be slow to list, and would settle it.
         if self._compared_at is not None and time.monotonic() - self._compared_at > _WAIT_FOR_THE_UID_SECONDS:
             self._proven = True
         if self._proven:
-            self.uid = uid or self.uid or ""
+            self.uid, self._packed_view = uid or self.uid or "", None
         return self._proven
 
-    def _compare(self, connection: sqlite3.Connection, snapshot: Snapshot) -> bool:
-        saved = saved_snapshot(connection, self._path)
+    def _compare(self, snapshot: Snapshot) -> bool:
+        saved = unpacked_view(self._packed_view, self._path)
         if saved is None:
             return False
         if share_an_object(saved, snapshot):
@@ -60,6 +61,5 @@ class Ownership:
         )
 
 
-def saved_snapshot(connection: sqlite3.Connection, path: Path) -> Snapshot | None:
-    packed = database.fact(connection, "snapshot")
+def unpacked_view(packed: bytes | None, path: Path) -> Snapshot | None:
     return None if packed is None else decode_snapshot(isal_zlib.decompress(packed), str(path.parent))
