@@ -13,6 +13,7 @@ from statistics import median
 from typing import NamedTuple
 from unittest import mock
 
+from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.deployable import Field, Wish
 from fitgauge.gitops.editing import _Attempt
 from fitgauge.gitops.helm import Chart, Release
@@ -61,8 +62,9 @@ def measure(folder: Path, containers: int) -> Result:
     write_chart(folder / "chart", containers)
     file = folder / "values.yaml"
     file.write_text("")
-    tree, release = Tree(file), Release(file, Chart(str(folder / "chart")), "store", "shop", [MappingLayer(file)])
-    with mock.patch("subprocess.run", wraps=subprocess.run) as helm:
+    tree = Tree(Checkout(file))
+    release = Release(file, Chart(tree.checkout, folder / "chart"), "store", "shop", [MappingLayer(file)])
+    with mock.patch("subprocess.Popen", wraps=subprocess.Popen) as helm:
         start = time.perf_counter()
         [source], _ = render_all(tree, [release], ())
         own = [each for each in source.declared if not each.annotated]

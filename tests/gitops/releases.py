@@ -6,12 +6,16 @@ import json
 import os
 import subprocess
 import threading
+from unittest import mock
 
 import pytest
 import yaml
 
-from fitgauge.gitops.discovery import find_deployables
+from fitgauge.gitops.checkout import Checkout
+from fitgauge.gitops.discovery import find_deployed
+from fitgauge.gitops.helm import fetching
 from fitgauge.gitops.tree import Tree
+from fitgauge.model.errors import CannotEditError
 from tests.builders import MI, container, pod
 from tests.gitops.cluster import runner
 from tests.lab.programs import program
@@ -80,9 +84,11 @@ class Repository:
         return requests_of(deployment)
 
     def chart_to_pull(self):
-        """Of the last release. Nothing is pulled before it is rendered."""
-        found = find_deployables(Tree(self.root))[0][-1].chart
-        return found.reference, found.version
+        """Of the one release. Nothing is pulled."""
+        with mock.patch.object(fetching, "pull", side_effect=CannotEditError("not pulled")) as pull:
+            find_deployed(Tree(Checkout(self.root)), ())
+        _, reference, _, version = pull.call_args.args
+        return reference, version
 
     def built(self, folder, kind):
         return [each for each in _objects("kustomize", "build", self.root / folder) if each["kind"] == kind]

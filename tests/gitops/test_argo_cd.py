@@ -3,9 +3,6 @@
 import pytest
 import yaml
 
-from fitgauge.gitops.discovery import find_deployables
-from fitgauge.gitops.rendering import render_all
-from fitgauge.gitops.tree import Tree
 from tests.gitops.releases import (  # noqa: F401
     ADVISED,
     LIVE,
@@ -116,9 +113,8 @@ def test_a_dependency_is_not_taken_from_outside_the_repository(git):
     dependency = {"name": "shop", "version": "1.0.0", "repository": "file://../../elsewhere"}
     about = {"apiVersion": "v2", "name": "all", "version": "1.0.0", "dependencies": [dependency]}
     git.write({"apps/web.yaml": application(path="all"), "all/Chart.yaml": about})
-    tree = Tree(git.root)
-    _, [problem] = render_all(tree, find_deployables(tree)[0], ())
-    assert "file://../../elsewhere leads out of the repository" in problem.reason
+    assert not git.edit()
+    assert "file://../../elsewhere leads out of the repository" in git.said
 
 
 def test_a_parameter_is_edited_where_it_wins(git):
@@ -174,27 +170,27 @@ def test_the_destination_is_the_namespace_of_manifests_that_name_none(git, names
 def test_a_folder_outside_the_path_is_named(git):
     git.write({"apps/web.yaml": application(path="store"), "store/web.yaml": WEB})
     assert not git.edit("apps")
-    assert "give store" in git.said
+    assert "it deploys store, which is outside the path" in git.said
 
 
 def test_a_folder_that_two_applications_deploy_is_left(git):
     git.write({f"apps/{each}.yaml": application(each, each, path="web") for each in ("shop", "test")})
     git.write({"web/web.yaml": WEB})
     assert not git.edit()
-    assert "Application shop and Application test deploy the same files" in git.said
+    assert "is shared by Application shop (apps/shop.yaml) and Application test (apps/test.yaml)" in git.said
 
 
-def test_a_folder_that_two_clusters_deploy_alike_is_edited_only_when_it_is_given(git):
+def test_a_folder_that_two_clusters_deploy_alike_is_left_even_when_it_is_given(git):
     git.write({f"apps/{each}.yaml": application(each, path="store") for each in ("eu", "us")} | {"store/web.yaml": WEB})
     assert not git.edit()
-    assert "to change them for all, give store" in git.said
-    assert git.edit("store") == {"store/web.yaml"}
+    assert not git.edit("store")
+    assert "store/web.yaml is shared by Application eu (apps/eu.yaml) and Application us" in git.said
 
 
 def test_an_app_of_apps_is_listed(git):
     git.write({"apps/web.yaml": application("all"), "chart/templates/web.yaml": application()})
     assert not git.edit()
-    assert "the releases that its chart declares are not followed" in git.said
+    assert "its chart declares Application web, and what it deploys is not followed" in git.said
 
 
 @pytest.mark.parametrize("in_file", ["'2'", "'1'"])
@@ -235,7 +231,7 @@ def test_an_overlay_that_the_application_renames(git):
         (application(helm={"parameters": [{"name": "a[99999999]"}]}), "no name that helm --set takes"),
         (application(helm={"parameters": [3]}), "no name that helm --set takes"),
         (application() | {"spec": None}, "neither a chart nor a path"),
-        (application() | {"kind": "ApplicationSet"}, "all its Applications share its template"),
+        (application() | {"kind": "ApplicationSet"}, "ApplicationSet web: what it deploys is not followed"),
     ],
 )
 def test_what_cannot_be_followed_is_listed(git, found, reason):

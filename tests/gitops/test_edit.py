@@ -120,8 +120,8 @@ def test_a_link_that_leads_out_of_the_path_is_not_written_through(tmp_path, git)
     (git / "web.yaml").rename(outside := tmp_path / "web.yaml")
     (git / "web.yaml").symlink_to(outside)
     result = runner(tmp_path, [pod(containers=[APP])], {"app": IDLE})("edit", git, "--write")
-    assert (result.exit_code, outside.read_text(), (git / "web.yaml").is_symlink()) == (0, WEB, True)
-    assert "is outside" in result.stderr
+    assert (result.exit_code, outside.read_text(), (git / "web.yaml").is_symlink()) == (1, WEB, True)
+    assert "web.yaml: it is a link that leads out of the checkout" in result.stderr
 
 
 def test_a_broken_file_is_named_and_the_rest_is_edited(tmp_path, git):

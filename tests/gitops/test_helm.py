@@ -11,6 +11,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from benchmarks import renders
+from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.deployable import CannotEditError, Field, Wish
 from fitgauge.gitops.editing import _Attempt
 from fitgauge.gitops.helm import Chart, Release
@@ -56,11 +57,11 @@ class Case:
 
     def release(self, name="store", layers=None, **more):
         layers = layers or [MappingLayer(self.lower, obstacle="others use it"), MappingLayer(self.file)]
-        return Release(self.file, Chart(str(self.folder / "chart")), name, "shop", layers, **more)
+        return Release(self.file, Chart(Checkout(self.file), self.folder / "chart"), name, "shop", layers, **more)
 
     def edit(self, wishes, release=None):
         """By container, a CPU request, all values or a Wish. Returns the reasons for those that were refused."""
-        tree = Tree(self.file)
+        tree = Tree(Checkout(self.file))
         sources, problems = render_all(tree, [release or self.release()], ())
         assert not problems
         wished = {}
@@ -99,8 +100,8 @@ def test_a_value_is_changed_on_its_line(case):
     case.chart(pod(box("app", ".Values.app.resources")), own=own)
     assert case.edit({"app": 0.1}) == {}
     assert case.file.read_text() == own.replace("900m", "100m")
-    source = render_all(Tree(case.file), [case.release()], ())[0][0]
-    assert source.locate(Tree(case.file), source.declared[0], CPU) == (case.file, 4)
+    source = render_all(Tree(Checkout(case.file)), [case.release()], ())[0][0]
+    assert source.locate(Tree(Checkout(case.file)), source.declared[0], CPU) == (case.file, 4)
 
 
 @both_helms
@@ -202,13 +203,15 @@ def test_dependencies_that_git_lacks_are_gathered_in_a_copy(case):
     assert not (case.folder / "chart/charts").exists()
 
 
-def test_a_lock_gives_versions_but_does_not_say_what_is_needed(tmp_path):
+def test_a_lock_gives_versions_but_does_not_say_what_is_needed():
     def listing(*entries):
         return json.dumps({"dependencies": [{"name": a, "version": b, "repository": "@own"} for a, b in entries]})
 
-    (tmp_path / "Chart.yaml").write_text(listing(("cache", "1.x"), ("cache", "1.x"), ("new", "2.x")))
-    (tmp_path / "Chart.lock").write_text(listing(("cache", "1.4.0"), ("dropped", "3.0.0")))
-    missing = [(each["name"], each["version"]) for each in missing_dependencies(tmp_path)]
+    files = {
+        "Chart.yaml": listing(("cache", "1.x"), ("cache", "1.x"), ("new", "2.x")).encode(),
+        "Chart.lock": listing(("cache", "1.4.0"), ("dropped", "3.0.0")).encode(),
+    }
+    missing = [(each["name"], each["version"]) for each in missing_dependencies(files)]
     assert missing == [("cache", "1.4.0"), ("new", "2.x")]
 
 
@@ -295,15 +298,16 @@ def test_a_chart_gets_the_cluster_that_it_asks_for_and_tests_are_not_deployed(ca
     check = '{{ if not (.Capabilities.APIVersions.Has "example.com/v1") }}{{ fail "no CRD" }}{{ end }}\n'
     test = "---\napiVersion: v1\nkind: Pod\nmetadata: {name: try, annotations: {helm.sh/hook: test}}\n"
     case.chart(check + pod(box("app", "dict")) + test, files={"Chart.yaml": f"{ABOUT}kubeVersion: '>=1.22 <1.28'"})
-    assert [each["metadata"] for each in case.release().render(Tree(case.file))] == [
+    assert [each["metadata"] for each in case.release().render(Tree(Checkout(case.file)))] == [
         {"name": "web", "namespace": "shop"}
     ]
 
 
 def test_a_name_is_never_an_option(case):
     case.chart(pod(box("app", "dict")))
-    with pytest.raises(CannotEditError, match="release name"):
-        case.release(f"--output-dir={case.folder}/out").render(Tree(case.file))
+    with pytest.raises(CannotEditError, match="helm failed") as refusal:
+        case.release(f"--output-dir={case.folder}/out").render(Tree(Checkout(case.file)))
+    assert "release name" in refusal.value.detail
     assert not (case.folder / "out").exists()
 
 

@@ -6,10 +6,11 @@ import pytest
 import yaml
 
 from fitgauge.analysis.steps import Brakes
+from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.deployable import Field, Wish
+from fitgauge.gitops.discovery import find_deployed
 from fitgauge.gitops.editing import edit
-from fitgauge.gitops.kustomize import apply_patches, building, find_overlays
-from fitgauge.gitops.rendering import render_all
+from fitgauge.gitops.kustomize import apply_patches, building
 from fitgauge.gitops.tree import Tree
 from fitgauge.report.build import build_report
 from fitgauge.report.model import Filters
@@ -92,9 +93,7 @@ def requests_in(folder):
 
 
 def sources_in(tree):
-    overlays, _, problems = find_overlays(tree, sorted(tree.scope.rglob("kustomization.yaml")))
-    sources, failures = render_all(tree, overlays, ())
-    return sources, problems + failures
+    return find_deployed(tree, ())
 
 
 def advise(path, deployed, measured=("app",), used=100, injected=(), **of_pods):
@@ -109,10 +108,10 @@ def advise(path, deployed, measured=("app",), used=100, injected=(), **of_pods):
         if key.container in measured or (key.name, key.container) in measured:
             with_history(0, used * MI, days=14, state=state, key=key)
     records = list(build_report(assess(*pods, state=state), Filters()).containers())
-    tree = Tree(path)
+    tree = Tree(Checkout(path))
     outcome = edit(tree, sources_in(tree)[0], records, Brakes())
     outcome.tree.write()
-    return outcome, {str(file.relative_to(tree.repository)) for file in outcome.tree.changed()}
+    return outcome, {str(file.relative_to(tree.checkout.root)) for file in outcome.tree.changed()}
 
 
 @pytest.mark.parametrize("path", ["prod", "."])
@@ -225,16 +224,16 @@ def test_a_shared_component_is_neither_an_overlay_nor_edited(tmp_path):
     files = {f"{name}/kustomization.yaml": component for name in ("large", "unused")} | {"large/large.yaml": MERGE}
     files |= {f"{n}/kustomization.yaml": f"{PROD.replace('shop', n)}components: [../large]\n" for n in ("shop", "test")}
     write(tmp_path, BASE | files)
-    assert [each.deployable.file.parent.name for each in sources_in(Tree(tmp_path))[0]] == ["shop", "test"]
+    assert [each.deployable.file.parent.name for each in sources_in(Tree(Checkout(tmp_path)))[0]] == ["shop", "test"]
     assert advise(tmp_path, built(tmp_path / "shop"))[1] == {"shop/kustomization.yaml", "shop/fitgauge-resources.yaml"}
 
 
 @pytest.mark.parametrize("path", ["base", "base/web.yaml"])
 def test_the_shared_base_itself_is_refused_with_the_overlays_to_give(tmp_path, path):
     write(tmp_path, BASE | TEST | {"prod/kustomization.yaml": PROD})
-    assert advise(tmp_path / path, built(tmp_path / "prod"))[1] == set()
-    [problem] = sources_in(Tree(tmp_path / path))[1]
-    assert problem.reason.endswith("give one of them instead: prod, test")
+    outcome, changed = advise(tmp_path / path, built(tmp_path / "prod"))
+    assert changed == set()
+    assert outcome.left_out[0].reason.endswith("is shared by prod/kustomization.yaml and test/kustomization.yaml")
 
 
 def test_a_file_with_our_name_that_is_not_ours_stays(tmp_path):
@@ -250,7 +249,7 @@ def test_a_file_with_our_name_that_is_not_ours_stays(tmp_path):
 def test_locate_gives_the_line_in_a_base_or_a_patch(tmp_path):
     entry = f"patches:\n- patch: |\n{indented(MERGE.replace('cpu: 2, ', ''))}"
     write(tmp_path, BASE | {"prod/kustomization.yaml": PROD + entry})
-    tree = Tree(tmp_path / "prod")
+    tree = Tree(Checkout(tmp_path / "prod"))
     [source], _ = sources_in(tree)
     first, app = source.declared[:2]
     assert source.locate(tree, app, Field("requests", "cpu")) == (tmp_path / "base/web.yaml", 14)
@@ -285,16 +284,19 @@ def test_generators_links_and_charts_are_built_in_a_copy(tmp_path, monkeypatch):
     [
         ("resources: [missing.yaml]\n", "missing.yaml"),
         ("resources: [.]\n", "cycle"),
-        ("resources: [\n", "kustomize failed"),
-        ("helmGlobals: {chartHome: /charts}\nhelmCharts: [{name: a}]\n", "helm would write to /charts"),
+        ("resources: [\n", "line 2: not valid YAML"),
+        (
+            "helmGlobals: {chartHome: /charts}\nhelmCharts: [{name: a}]\n",
+            "helmCharts: a path leads out of the checkout",
+        ),
     ],
 )
 def test_a_broken_overlay_is_a_problem_with_its_cause(tmp_path, text, said):
     write(tmp_path, {"kustomization.yaml": text})
-    sources, [problem] = sources_in(Tree(tmp_path))
+    sources, [problem] = sources_in(Tree(Checkout(tmp_path)))
     assert not sources
-    assert said in problem.reason
-    assert "fitgauge-" not in problem.reason
+    assert said in problem.reason + problem.detail
+    assert "fitgauge-" not in problem.reason + problem.detail
 
 
 def test_kubectl_builds_where_there_is_no_kustomize(tmp_path, monkeypatch):
@@ -304,29 +306,29 @@ def test_kubectl_builds_where_there_is_no_kustomize(tmp_path, monkeypatch):
     advise(tmp_path / "prod", built(tmp_path / "prod"))
     assert requests_in(tmp_path / "prod")["web", "app"] == ADVICE
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert sources_in(Tree(tmp_path / "prod"))[1][0].reason == "neither kustomize nor kubectl is on the PATH"
+    assert sources_in(Tree(Checkout(tmp_path / "prod")))[1][0].reason == "neither kustomize nor kubectl is on the PATH"
 
 
 def test_own_files_are_in_rising_precedence(tmp_path):
     fields = "patches: [{path: late.yaml}]\nresources: [../base, own.yaml]\n"
     write(tmp_path, BASE | TEST | {"prod/kustomization.yaml": fields, "prod/late.yaml": MERGE, "prod/own.yaml": ""})
-    tree = Tree(tmp_path)
-    (prod, _), consumed, _ = find_overlays(tree, sorted(tmp_path.rglob("kustomization.yaml")))
+    tree = Tree(Checkout(tmp_path))
+    prod = sources_in(tree)[0][0].deployable.files
     assert [each.name for each in prod.own_files(tree)] == ["own.yaml", "late.yaml"]
-    assert tmp_path / "base/web.yaml" in consumed & set(prod.all_files(tree))
+    assert tmp_path / "base/web.yaml" in prod.all_files(tree)
 
 
-def test_objects_go_through_a_kustomizations_fields():
+def test_objects_go_through_a_kustomizations_fields(tmp_path):
     web = yaml.safe_load(WEB)
     web["metadata"]["annotations"] = {"port": "1e3", "answer": "y"}
-    [after] = apply_patches([web], {"namespace": "shop", "patches": [{"patch": MERGE}]})
+    [after] = apply_patches(Tree(Checkout(tmp_path)), [web], {"namespace": "shop", "patches": [{"patch": MERGE}]})
     assert after["metadata"] == web["metadata"] | {"namespace": "shop"}
     assert pod_of(after)["spec"]["containers"][1]["resources"]["requests"] == {"cpu": "2", "memory": "2Gi"}
 
 
 def propose(path, values):
     """Sets these values in the last container of each object, and returns the names of the changed files."""
-    tree = Tree(path)
+    tree = Tree(Checkout(path))
     [source], _ = sources_in(tree)
     last = {each.position: each for each in source.declared if not each.annotated}
     wishes = {each: Wish(values) for each in last.values()}

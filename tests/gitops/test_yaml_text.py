@@ -95,11 +95,11 @@ def test_other_documents_stay():
 
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(30))
 REFUSALS = [
-    ("a: 1\na: 2\n", {"a": 3}, "line 2: duplicate key 'a'"),
+    ("a: 1\na: 2\n", {"a": 3}, "line 2: duplicate key"),
     ("a: 1\nb: c: d\n", {"a": 3}, "line 2: not valid YAML"),
     ("a: 1\nb: \0\n", {"a": 3}, "line 2: .* not printable"),
     ("a: {{ .Values.a }}\n", {"a": 3}, "line 1: .* template"),
-    ("a: &x [*x]\n", {"b": 3}, r"line 1: the alias \*x"),
+    ("a: &x [*x]\n", {"b": 3}, "line 1: an alias has no finished anchor"),
     (BOMB, {"b": 3}, "aliases stand for more than"),
     ("[" * 1000, {"b": 3}, "line 1: nested more than"),
     ("a: text\n", {"a.b": 3}, "line 1: expected a mapping"),

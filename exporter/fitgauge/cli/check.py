@@ -11,6 +11,8 @@ from fitgauge.cli.git_files import GitFiles, git_options
 from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.summary import counted, some
 from fitgauge.gitops.checking import check
+from fitgauge.gitops.paths import real
+from fitgauge.gitops.rendering import Problem
 from fitgauge.gitops.tree import Tree
 from fitgauge.model.errors import CHECK_FAILED, FitgaugeError
 from fitgauge.net.endpoint import EndpointSettings
@@ -40,15 +42,27 @@ def command(
     choice: Choice,
     exporter: EndpointSettings | None,
 ) -> None:
-    """Hold what the files under PATH would deploy against history. Exits 3 if something would do harm."""
-    tree, sources, problems = git.render(options.settings)
+    """Hold what the files under PATH would deploy against history.
+
+    Exits 3 if something would do harm, and 1 if a file could not be read or nothing was held against history.
+    """
+    tree, sources, problems = git.render(options.settings, to_edit=False)
+    line = _annotation if style == "github" else _plain
+
+    def say(problem: Problem) -> None:
+        level = "error" if problem.is_deployed else "warning"
+        click.echo(line(level, tree, problem.file, 1, f"not checked: {problem.reason}"))
+        if problem.detail:
+            click.echo(printable(f"fitgauge: {problem.in_full(tree)}"), err=True)
+
+    for problem in problems:
+        say(problem)
     filters = Filters(namespaces=options.namespaces, workloads=choice.workloads, selector=choice.selector)
     records = list(get_report(options, exporter, filters, as_records=True).containers())
     is_narrowed = bool(options.namespaces or choice.workloads or choice.selector)
-    objections, checked, unknown = check(tree, sources, records, max_oversize, only_running=is_narrowed)
-    line = _annotation if style == "github" else _plain
-    for problem in problems:
-        click.echo(line("warning", tree, problem.file, 1, f"not checked: {problem.reason}"))
+    objections, checked, unknown, variable = check(tree, sources, records, max_oversize, only_running=is_narrowed)
+    for problem in variable:
+        say(problem)
     for level, place, subject, cause in objections:
         click.echo(line(level, tree, place.file, place.line, f"{subject}: {cause}"))
     if unknown:
@@ -62,8 +76,12 @@ def command(
         sys.exit(CHECK_FAILED)
     if records and not any(each.history_seconds for each in records):
         raise FitgaugeError("there is no history to check against; add --prometheus.url, --state-dir or --exporter")
-    if any(each.is_deployed for each in problems):
-        raise FitgaugeError("some of what is deployed could not be rendered, and was not checked")
+    if unread := {each.file for each in problems + variable if each.is_deployed}:
+        raise FitgaugeError(
+            f"{counted(len(unread), 'file')} could not be checked; --exclude passes over one on purpose"
+        )
+    if not checked:
+        raise FitgaugeError(f"nothing under {git.path} has history in this cluster, so nothing was checked")
 
 
 def _plain(level: str, tree: Tree, path: Path, line: int, message: str) -> str:
@@ -73,7 +91,8 @@ def _plain(level: str, tree: Tree, path: Path, line: int, message: str) -> str:
 def _annotation(level: str, tree: Tree, path: Path, line: int, message: str) -> str:
     """A workflow command, in which a line break or a comma would begin something else."""
     # GitHub looks for the file from the checkout's root, whatever folder the step runs in.
-    is_in_checkout = (tree.repository / ".git").exists() and path.resolve().is_relative_to(tree.repository)
-    file = str(path.resolve().relative_to(tree.repository)) if is_in_checkout else tree.shown(path)
+    place = real(path.parent) / path.name
+    is_in_checkout = tree.checkout.has_git and place.is_relative_to(tree.checkout.root)
+    file = str(place.relative_to(tree.checkout.root)) if is_in_checkout else tree.shown(path)
     file, message = (printable(each).replace("%", "%25") for each in (file, message))
     return f"::{level} file={file.replace(':', '%3A').replace(',', '%2C')},line={line},title=fitgauge::{message}"

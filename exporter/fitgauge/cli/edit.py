@@ -1,6 +1,7 @@
 """`fitgauge edit`."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -12,6 +13,8 @@ from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.parameters import PATH
 from fitgauge.cli.summary import Summary
 from fitgauge.gitops.editing import edit
+from fitgauge.gitops.paths import followed
+from fitgauge.model.errors import CHECK_FAILED, InputError
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.report.model import Filters
 from fitgauge.report.units import printable
@@ -21,6 +24,7 @@ from fitgauge.store.output import replacing
 @click.command("edit")
 @git_options
 @click.option("--write", is_flag=True, help="Change the files. Without it, only the diff is printed.")
+@click.option("--strict", is_flag=True, help="Exit 3 if a file that may deploy a workload could not be read.")
 @click.option("--summary", type=PATH, help="Write the text of a pull request to this file, as Markdown.")
 @click.option("--cluster-name", help="For the summary; by default the context, or the exporter's address.")
 @click.option("--node-pool", "pools", multiple=True, help="Only workloads with pods in this node pool; repeatable.")
@@ -34,6 +38,7 @@ def command(
     options: Options,
     git: GitFiles,
     write: bool,
+    strict: bool,
     summary: Path | None,
     cluster_name: str | None,
     pools: tuple[str, ...],
@@ -48,17 +53,28 @@ def command(
     PATH has manifests, a kustomize overlay, Argo CD Applications, Flux HelmReleases or operators' resources.
     With --chart it is one Helm values file.
     """
-    tree, sources, problems = git.render(options.settings)
+    tree, sources, problems = git.render(options.settings, to_edit=True)
+    unread = [each for each in problems if each.is_deployed]
+    nothing_rendered = InputError("\n".join(printable(each.in_full(tree)) for each in unread))
+    if not any(each.declared for each in sources):
+        raise nothing_rendered
     filters = Filters(pools, options.namespaces, kinds, choice.workloads, choice.selector, teams=teams)
     report = get_report(options, exporter, filters, as_records=True)
     outcome = edit(tree, sources, list(report.containers()), braking.brakes)
+    if unread and not outcome.runs_here:
+        raise nothing_rendered
     text = Summary(cluster_name or source_name(options, exporter), report, outcome, problems, options.settings.advice)
     if summary:
-        with replacing(summary) as file:
+        followed(summary)  # the checkout may have a link by that name
+    # Opened first, so that a bad path changes no file. Written last, so that it claims no change that failed.
+    with replacing(summary) if summary else nullcontext() as file:
+        if write:
+            outcome.tree.write()
+        if file:
             file.write(text.markdown().encode())
-    if write:
-        outcome.tree.write()
-    sys.stdout.buffer.write("".join(outcome.tree.diff()).encode())
+    sys.stdout.buffer.write("".join(outcome.tree.diff()).encode(errors="surrogateescape"))
     sys.stdout.buffer.flush()
     for line in text.for_terminal(written=write):
         click.echo(printable(line), err=True)
+    if strict and unread:
+        sys.exit(CHECK_FAILED)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,18 +10,25 @@ import click
 import msgspec
 
 from fitgauge.cli.parameters import PATH, option_group
+from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.containers import at
-from fitgauge.gitops.deployable import Declared, Deployable
-from fitgauge.gitops.discovery import find_deployables
+from fitgauge.gitops.deployable import Declared
+from fitgauge.gitops.discovery import find_deployed, render_releases
 from fitgauge.gitops.helm import Chart, Release
+from fitgauge.gitops.kustomize.contents import kustomization_in
 from fitgauge.gitops.layers import MappingLayer
-from fitgauge.gitops.rendering import Problem, Rendered, render_all
+from fitgauge.gitops.paths import checkout_above, followed
+from fitgauge.gitops.readers import Reader
+from fitgauge.gitops.rendering import Problem, Rendered
+from fitgauge.gitops.survey import Survey
 from fitgauge.gitops.tree import Tree
 from fitgauge.model.errors import ConfigError, InputError
 from fitgauge.model.runtime import Runtime
 from fitgauge.model.settings import Settings
 from fitgauge.sources.cluster.decode.pod_wire import PodSpec
 from fitgauge.sources.cluster.decode.processes import take_processes
+
+_ONE_RELEASE = "--chart, --release and --release-namespace"
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,8 @@ class GitFiles:
     release: str | None
     release_namespace: str | None
     values: tuple[Path, ...]
+    excluded: tuple[str, ...]
+    allowed_hosts: tuple[str, ...]
 
     def __post_init__(self) -> None:
         if self.chart and not (self.release and self.release_namespace):
@@ -40,30 +50,46 @@ class GitFiles:
         if self.chart and self.path.is_dir():
             raise ConfigError(f"with --chart, the path is one values file, and {self.path} is a folder")
 
-    def render(self, settings: Settings) -> tuple[Tree, list[Rendered], list[Problem]]:
-        tree = Tree(self.path)
-        problems: list[Problem] = []
+    def render(self, settings: Settings, *, to_edit: bool) -> tuple[Tree, list[Rendered], list[Problem]]:
+        """What is edited has been merged, so its pulls are as the team wrote them."""
+        checkout = Checkout(
+            self.path, excluded=self.excluded, named=self.values, tls_only=not to_edit, allowed_hosts=self.allowed_hosts
+        )
+        tree = Tree(checkout)
         if self.chart:
-            deployables = [self._release(tree)]
+            sources, problems = render_releases(tree, [self._release(tree)], settings.operators)
+            if to_edit and checkout.has_git:
+                _note_other_readers(tree, str(self.release_namespace))
         else:
-            deployables, problems = find_deployables(tree)
-        sources, failures = render_all(tree, deployables, settings.operators)
-        problems += failures
-        if not any(source.declared for source in sources):
-            if problems:
-                raise InputError("\n".join(f"{tree.shown(each.file)}: {each.reason}" for each in problems))
-            hint = "" if self.chart else ". For a Helm values file, add --chart, --release and --release-namespace"
+            if (checkout.scope / "Chart.yaml").exists() and not kustomization_in(checkout.scope):
+                raise InputError(f"{self.path} is a chart; give a values file, with {_ONE_RELEASE}")
+            sources, problems = find_deployed(tree, settings.operators)
+        if not any(source.declared for source in sources) and not any(each.is_deployed for each in problems):
+            hint = "" if self.chart else f". For a Helm values file, add {_ONE_RELEASE}"
             raise InputError(f"{self.path}: no workload is deployed from here{hint}")
         return tree, [each._replace(runtimes=_runtimes(each)) for each in sources], problems
 
-    def _release(self, tree: Tree) -> Deployable:
+    def _release(self, tree: Tree) -> Release:
         for file in (*self.values, self.path):
             tree.read(file)  # so that a missing one is named at once
         earlier = [MappingLayer(file, obstacle="it was given with --values") for file in self.values]
-        chart = Chart(str(self.chart), version=self.chart_version or "")
-        return Release(
-            self.path, chart, str(self.release), str(self.release_namespace), (*earlier, MappingLayer(self.path))
-        )
+        layers = (*earlier, MappingLayer(self.path))
+        return Release(self.path, self._chart(tree.checkout), str(self.release), str(self.release_namespace), layers)
+
+    def _chart(self, checkout: Checkout) -> Chart:
+        name = str(self.chart)
+        if "://" in name or ("/" in name and not name.startswith((".", "/")) and not os.path.lexists(name)):
+            return Chart(checkout, name, version=self.chart_version or "")
+        path = followed(Path(name))
+        return Chart(checkout, path, within=checkout_above(path) or path.parent)
+
+
+def _note_other_readers(tree: Tree, namespace: str) -> None:
+    """The release on the command line is one more reader of its values, unless it is the Application that has them."""
+    Survey(tree)
+    file, readers = tree.checkout.scope, tree.checkout.readers
+    if any(each.namespace not in ("", namespace) for each in readers.only_route(file)[:1]):
+        readers.add(file, Reader(file.parent, "this release"))
 
 
 def _runtimes(source: Rendered) -> dict[Declared, Runtime]:
@@ -89,5 +115,11 @@ git_options = option_group(
     click.option("--release-namespace", help="The Helm release's namespace."),
     click.option(
         "--values", type=PATH, multiple=True, help="A values file that is read first, and not changed; repeatable."
+    ),
+    click.option(
+        "--exclude", "excluded", multiple=True, metavar="GLOB", help="Pass over these files under PATH; repeatable."
+    ),
+    click.option(
+        "--allow-host", "allowed_hosts", multiple=True, metavar="HOST", help="Pull from it without TLS too; repeatable."
     ),
 )

@@ -4,6 +4,7 @@ import errno
 import gc
 import importlib
 import os
+import signal
 import sys
 
 import click
@@ -14,6 +15,7 @@ from fitgauge.model.imports import import_without
 
 # Each is a module of this package with a `command`. It is imported when it is run, so that the daemon stays small.
 COMMANDS = ("serve", "metrics", "report", "explain", "snapshot", "compare", "edit", "check", "backtest")
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _ALLOCATIONS_A_COLLECTION = 50_000  # imports, lists and ticks make many objects and few cycles (default 700)
 
@@ -48,7 +50,17 @@ def fitgauge() -> None:
     """Say what to resize in a Kubernetes cluster, which nodes that frees, and whether the change held."""
 
 
+def _stop(number: int, _: object) -> None:
+    """By default the process would end on the spot, and leave its drafts, copies and tools behind."""
+    for each in _STOP_SIGNALS:
+        signal.signal(each, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
 def main() -> None:
+    for each in _STOP_SIGNALS:
+        if signal.getsignal(each) == signal.SIG_DFL:  # nohup has SIGHUP ignored
+            signal.signal(each, _stop)
     # numpy's BLAS would start a thread for each core of the node, and nothing here uses it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)

@@ -7,6 +7,7 @@ import msgspec
 import structlog
 from msgspec.structs import replace
 
+from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.containers import identity_of
 from fitgauge.gitops.deployable import CannotEditError
 from fitgauge.gitops.kustomize.contents import KUSTOMIZATION_NAMES, kustomization_in
@@ -68,12 +69,14 @@ def _built(kustomization: Path) -> list[Template]:
                 template = decode_template(msgspec.json.encode(found), kind, str(found.get("apiVersion")))
                 patched_as = Workload(naming.identity.namespace, kind, naming.identity.name)
                 templates.append(replace(template, patched_as=patched_as, shares_name=naming.is_ambiguous))
-    except (CannotEditError, ValueError) as error:
+    except CannotEditError as error:
+        raise InputError(f"{kustomization}: {error}: {error.detail}".removesuffix(": ")) from None
+    except ValueError as error:
         raise InputError(f"{kustomization}: {error}") from None
     return templates
 
 
 def _is_advice(patch: Path) -> bool:
     """The file that is about to be written may be listed already, and be absent, emptied by the shell, or stale."""
-    text = Tree(patch).read(patch) if patch.is_file() else ""
+    text = Tree(Checkout(patch)).read(patch) if patch.is_file() else ""
     return not text or text.startswith(f"# {TITLE}")

@@ -33,7 +33,8 @@ class Summary:
         lines += [part for line in self._after_the_merge() for part in (_text(line), "")]
         lines += [f"From fitgauge, {show(self.report.time, 'time')} UTC. {_text(' '.join(self.report.notes))}"]
         changes = [line for each in self.outcome.edited for line in self._change(each)]
-        left_out = [f"- {_text(line)}" for line in self._left_out()]
+        unread = [f"{self.outcome.tree.shown(each.file)}: {each.reason}." for each in self.problems]
+        left_out = [f"- {_text(line)}" for line in (*unread, *self._left_out())]
         if changes:
             lines += ["", "## Changes", *_shortened(changes, _MOST_CHARACTERS * 3 // 4)]
         if left_out:
@@ -41,7 +42,9 @@ class Summary:
         return "\n".join(lines) + "\n"
 
     def for_terminal(self, *, written: bool) -> Iterator[str]:
+        yield from (f"Left out: {each.in_full(self.outcome.tree)}." for each in self.problems)
         yield from (f"Left out: {line}" for line in self._left_out())
+        yield from (f"Refused: {each}" for each in dict.fromkeys(self.outcome.details))
         if not self.outcome.edited:
             yield from self.report.notes
         yield self._totals()
@@ -50,10 +53,17 @@ class Summary:
             yield "No file was changed; --write applies this."
 
     def _totals(self) -> str:
+        unread = {each.file for each in self.problems if each.is_deployed}
+        if not unread:
+            return self._resized("There is nothing to change.")
+        resized = self._resized("There is nothing to change in what was read.")
+        return f"{resized} {counted(len(unread), 'file')} could not be read."
+
+    def _resized(self, if_nothing: str) -> str:
         edited = self.outcome.edited
         if not edited:
             is_stuck = any(each.values for each in self.outcome.left_out)
-            return "Nothing could be edited." if is_stuck else "There is nothing to change."
+            return "Nothing could be edited." if is_stuck else if_nothing
         moves = []
         for name, resource in DECLARED.items():
             more = sum(_growth(each, name) for each in edited)
@@ -90,15 +100,13 @@ class Summary:
             yield from (f"- Held back: {each}." for each in edited.held_back)
 
     def _left_out(self) -> Iterator[str]:
-        for file, reason, _ in self.problems:
-            yield f"{self.outcome.tree.shown(file)}: {reason}."
         for record, values, reason in self.outcome.left_out:
             by_hand = ", ".join(
                 f"{'.'.join(field)}: {field.text(amount) or 'none'}" for field, amount in values.items()
             )
             yield f"{_name(record)}: {reason}." + (f" To set by hand: {by_hand}." if values else "")
         if elsewhere := self.outcome.elsewhere:
-            yield f"Advised, but in none of these files: {some(map(_workload, elsewhere))}."
+            yield f"Advised, but in none of the files that were read: {some(map(_workload, elsewhere))}."
 
 
 def some(names: Iterable[str], separator: str = ", ") -> str:

@@ -8,12 +8,13 @@ from fitgauge.analysis.sizing.cautions import CAUTIONS
 from fitgauge.gitops.containers import UNREADABLE
 from fitgauge.gitops.deployable import FIELDS, Declared, Field, Place
 from fitgauge.gitops.matching import Live, as_admitted, with_values
-from fitgauge.gitops.rendering import Rendered
+from fitgauge.gitops.rendering import Problem, Rendered
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.validity import faults
 from fitgauge.history.layout import STORED_PEAK_ERROR
 from fitgauge.model.resources import DECLARED, MEMORY, Resource
 from fitgauge.model.runtime import Runtime
+from fitgauge.model.workload import WorkloadContainer
 
 Level = Literal["error", "warning"]
 
@@ -38,6 +39,7 @@ class Verdict(NamedTuple):
     objections: list[Objection]
     checked: int  # containers that had history to be held against
     unknown: list[str]  # workloads of which no container had any
+    unread: list[Problem]  # containers that may run, and whose amounts only the cluster knows
 
 
 class _Case(NamedTuple):
@@ -83,6 +85,8 @@ def check(
     """`only_running` is for when the records were chosen from, so that what has none may not be asked for."""
     live, objections, checked = Live(records), [], 0
     has_history: dict[str, bool] = {}
+    held: set[WorkloadContainer] = set()
+    variable: list[tuple[Rendered, Declared, str, list[ContainerRecord]]] = []
     for source in sources:
         for declared in source.declared:
             found = live.find(declared)
@@ -92,11 +96,21 @@ def check(
             owner = f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
             is_held = declared.amounts != UNREADABLE and any(each.history_seconds for each in found)
             checked += is_held
+            held.update(each.key for each in found if is_held)
+            if declared.amounts == UNREADABLE and found:
+                variable.append((source, declared, owner, found))
             has_history[owner] = has_history.get(owner, False) or is_held
             for level, field, subject, cause in _objections(source, declared, owner, found, max_oversize):
                 objections.append(Objection(level, source.locate(tree, declared, field), subject, cause))
     unknown = [owner for owner, has in has_history.items() if not has]
-    return Verdict(sorted(objections, key=lambda each: each.place), checked, unknown)
+    # A template is no failure beside what is made from it.
+    unread = [
+        Problem(source.deployable.file, f"{owner}, {declared.container}: its resources are not plain quantities")
+        for source, declared, owner, found in variable
+        if not held.issuperset(each.key for each in found)
+        and not any(faults(source.objects[declared.position], declared))
+    ]
+    return Verdict(sorted(objections, key=lambda each: each.place), checked, unknown, unread)
 
 
 def _objections(

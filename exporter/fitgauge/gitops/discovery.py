@@ -1,63 +1,64 @@
-"""Finds what is deployed from under a path: overlays, Applications and HelmReleases, and plain manifests."""
+"""Renders what is deployed from under a path, and names each file there that may deploy something and was not read."""
 
-import os
-import re
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
-from fitgauge.gitops.deployable import CannotEditError, Deployable
-from fitgauge.gitops.kustomize import KUSTOMIZATION_NAMES, find_overlays
-from fitgauge.gitops.plain import Manifests, objects_with_addresses
-from fitgauge.gitops.releases import Source, find_releases
-from fitgauge.gitops.rendering import Problem
+from fitgauge.gitops import unread
+from fitgauge.gitops.containers import declared_in, identity_of
+from fitgauge.gitops.deployable import CannotEditError, Object
+from fitgauge.gitops.helm import Release
+from fitgauge.gitops.readers import Reader
+from fitgauge.gitops.releases import Catalog, Following, Source, find_releases, is_deployer
+from fitgauge.gitops.rendering import Problem, Rendered, render_all
+from fitgauge.gitops.survey import Survey
 from fitgauge.gitops.tree import Tree
-from fitgauge.model.errors import InputError
-
-MAX_FILES = 50_000
-_SUFFIXES = (".yaml", ".yml", ".json")
+from fitgauge.gitops.unread import NOT_FOLLOWED
+from fitgauge.model.settings.operators import Operator
 
 
-def find_deployables(tree: Tree) -> tuple[list[Deployable], list[Problem]]:
-    files, kustomizations = _walk(tree.scope)
-    overlays, their_files, problems = find_overlays(tree, kustomizations)
-    plain = []
-    for file in files:
-        if file not in their_files:
-            text = ""
-            try:
-                if "kind" in (text := tree.read(file)) and objects_with_addresses(text):
-                    plain.append(Manifests(file))
-            except (CannotEditError, InputError) as error:
-                problems.append(Problem(file, str(error).removeprefix(f"{file}: "), is_deployed=_is_manifest(text)))
-    releases, more_problems = find_releases(tree, [each.file for each in plain], overlays)
-    # What is deployed with overrides stands in for its files as they are written.
-    overridden = {each.file for each in releases if isinstance(each, Source)}
-    as_written: list[Deployable] = [*overlays, *plain]
-    return [each for each in as_written if each.file not in overridden] + releases, problems + more_problems
-
-
-def _is_manifest(text: str) -> bool:
-    """Of a file that can't be read: it is meant as one, and is no template of one."""
-    has_head = all(re.search(rf"^\ufeff?{key}:", text, re.MULTILINE) for key in ("apiVersion", "kind"))
-    return has_head and not re.search(r"\{[{%]|<%|\$[{(]|^#@", text, re.MULTILINE)
-
-
-def _walk(path: Path) -> tuple[list[Path], list[Path]]:
-    """The files that may be manifests, and the kustomization files. Hidden folders and charts are passed over."""
-    if not path.exists():
-        raise InputError(f"{path}: No such file or directory")
-    if not path.is_dir():
-        return ([], [path]) if path.name in KUSTOMIZATION_NAMES else ([path], [])
-    if (path / "Chart.yaml").exists():
-        raise InputError(f"{path} is a chart; give its values file, with --chart, --release and --release-namespace")
-    files: list[Path] = []
-    kustomizations: list[Path] = []
-    for name, folders, names in os.walk(path):
-        folder = Path(name)
-        folders[:] = sorted(each for each in folders if each[0] != "." and not (folder / each / "Chart.yaml").exists())
-        if own := [folder / each for each in KUSTOMIZATION_NAMES if each in names]:
-            kustomizations.append(own[0])  # what lies beside it is deployed through it, or not at all
+def find_deployed(tree: Tree, operators: Sequence[Operator]) -> tuple[list[Rendered], list[Problem]]:
+    survey = Survey(tree)
+    sources = survey.sources()
+    problems, rendered = list(survey.problems), []
+    for source in sources:
+        try:
+            objects = source.objects(tree)
+        except CannotEditError as error:
+            problems.append(Problem.of(tree, source.file, error))
         else:
-            files += [folder / each for each in sorted(names) if each.lower().endswith(_SUFFIXES) and each[0] != "."]
-        if len(files) + len(kustomizations) > MAX_FILES:
-            raise InputError(f"{path}: more than the limit of {MAX_FILES:,} files; give the folder of one cluster")
-    return list(dict.fromkeys(each.resolve() for each in files if each.is_file())), kustomizations
+            rendered.append(Rendered(source, objects, declared_in(objects, operators)))
+            problems += _not_followed(tree, source, survey.following)
+    files = {file for each in sources for file in each.all_files(tree)}
+    others = dict.fromkeys(each.file for each in survey.listing.entries if each.file not in files)
+    releases, unfollowed = find_releases(Catalog(tree, sources, others))
+    from_charts, failures = render_releases(tree, releases, operators)
+    problems += [*unfollowed, *failures, *survey.read_from_outside(files)]
+    return rendered + from_charts, list(dict.fromkeys(problems))
+
+
+def render_releases(
+    tree: Tree, releases: Sequence[Release], operators: Sequence[Operator]
+) -> tuple[list[Rendered], list[Problem]]:
+    rendered, problems = render_all(tree, releases, operators)
+    for each in rendered:
+        file = each.deployable.file
+        if deployers := [found for found in each.objects if is_deployer(found)]:
+            reach = [path for found in deployers for path in unread.reach_of_object(tree.checkout.root, found)]
+            tree.checkout.readers.add_unread(reach, Reader(file, "the chart of a release"))
+            problems.append(Problem(file, f"its chart declares {_named(deployers[0])}, and {NOT_FOLLOWED}"))
+    return rendered, problems
+
+
+def _not_followed(tree: Tree, source: Source, following: Following) -> Iterator[Problem]:
+    for found in source.objects(tree):
+        if source.file in following.pointers and "${" in " ".join(identity_of(found)) and declared_in([found]):
+            yield Problem(source.file, f"{_named(found)}: its name or its namespace has a variable")
+        elif unread.is_unread_kind(found):
+            yield Problem(source.file, f"{_named(found)}: {NOT_FOLLOWED}")
+        elif is_deployer(found) and not following.has_followed(found):
+            reach = unread.reach_of_object(tree.checkout.root, found)
+            tree.checkout.readers.add_unread(reach, Reader(source.file, _named(found)))
+            yield Problem(source.file, f"{_named(found)}: an override changes its path, and {NOT_FOLLOWED}")
+
+
+def _named(found: Object) -> str:
+    return f"{found['kind']} {identity_of(found).name}"

@@ -1,7 +1,7 @@
 """From advice to proven edits, and a reason for each container that got none."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -42,16 +42,19 @@ class Outcome(NamedTuple):
     left_out: list[LeftOut]
     elsewhere: list[ContainerRecord]  # with a change to make, and in none of these files
     waiting: list[ContainerRecord]  # Git has their advice, and their pods do not
+    details: list[str]  # what tools said of edits that they refused, for standard error alone
+    runs_here: bool  # whether anything in these files is in the cluster
 
 
 def edit(tree: Tree, sources: Sequence[Rendered], records: Sequence[ContainerRecord], brakes: Brakes) -> Outcome:
     live = Live(records)
     matches = [{each: found for each in source.declared if (found := live.find(each))} for source in sources]
     wishes, reasons = _wishes(tree, sources, matches, brakes)
-    edited = []
+    edited, details = [], []
     for source, matched, wished in zip(sources, matches, wishes, strict=True):
         attempt = _Attempt(source, tree, wished)
         tree = attempt.run()
+        details += attempt.details
         for declared, values in attempt.proven.items():
             file = source.locate(tree, declared, next(iter(values))).file
             shared = declared not in wished or values != wished[declared].values
@@ -66,7 +69,7 @@ def edit(tree: Tree, sources: Sequence[Rendered], records: Sequence[ContainerRec
     done = {each.record.key for each in edited if each.record}
     rest = [each for each in records if each.key not in done]
     waiting = [each for each in rest if reasons.get(each.key) == ""]
-    return Outcome(tree, edited, *_account_for(rest, reasons, brakes), waiting)
+    return Outcome(tree, edited, *_account_for(rest, reasons, brakes), waiting, details, any(matches))
 
 
 def _account_for(
@@ -103,6 +106,8 @@ def _wishes(
     claims: dict[WorkloadContainer, list[tuple[int, Declared]]] = defaultdict(list)
     for number, matched in enumerate(matches):
         for declared, records in matched.items():
+            for record in records:  # whatever its values: either may be the one whose change is not synced yet
+                claims[record.key].append((number, declared))
             try:
                 wishes[number][declared] = wish_for(declared, sources[number].runtimes.get(declared), records, brakes)
             except CannotEditError as error:
@@ -111,9 +116,6 @@ def _wishes(
                     reasons[record.key] = (
                         "" if as_admitted(declared, record) == advised else reasons.get(record.key, str(error))
                     )
-            else:
-                for record in records:
-                    claims[record.key].append((number, declared))
     for key, claimed in claims.items():
         if len(claimed) > 1 or reasons.get(key) == "":
             files = sorted({tree.shown(sources[number].deployable.file) for number, _ in claimed})
@@ -134,6 +136,7 @@ class _Attempt:
         self._start = tree
         self.proven: dict[Declared, Values] = {}
         self.refused: dict[Declared, str] = {}
+        self.details: list[str] = []
 
     def run(self) -> Tree:
         source = self._source
@@ -142,7 +145,7 @@ class _Attempt:
         try:
             proposal = source.deployable.propose(self._tree, source.objects, source.declared, self._wishes)
         except CannotEditError as error:
-            self.refused = dict.fromkeys(self._wishes, str(error))
+            self._refuse(self._wishes, error)
         else:
             self.refused = dict(proposal.refused)
             self._try(list(proposal.changes))
@@ -158,10 +161,15 @@ class _Attempt:
             self._tree, self.proven = self._applied(changes, expected), expected
         except CannotEditError as error:
             if len(changes) == 1:
-                self.refused |= dict.fromkeys(changes[0].expected, str(error))
+                self._refuse(changes[0].expected, error)
             else:
                 self._try(changes[: len(changes) // 2])
                 self._try(changes[len(changes) // 2 :])
+
+    def _refuse(self, containers: Iterable[Declared], error: CannotEditError) -> None:
+        self.refused |= dict.fromkeys(containers, str(error))
+        if error.detail:
+            self.details.append(f"{self._tree.shown(self._source.deployable.file)}: {error}: {error.detail}")
 
     def _applied(self, changes: list[Change], expected: Mapping[Declared, Values]) -> Tree:
         source, tree = self._source, self._tree

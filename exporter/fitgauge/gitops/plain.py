@@ -10,21 +10,15 @@ from fitgauge.gitops import yaml_text
 from fitgauge.gitops.deployable import FIELDS, Change, Declared, Field, KeyPath, Object, Place, Proposal, Wish
 from fitgauge.gitops.sharing import settle
 from fitgauge.gitops.tree import Tree
+from fitgauge.gitops.yaml_data import objects_in
 
 Address = tuple[int, KeyPath]  # a document, and a path in it
 
 
 def objects_with_addresses(text: str) -> list[tuple[Object, Address]]:
     """Those in a List too. Documents that are no Kubernetes objects are passed over."""
-    found = []
-    for number, document in enumerate(yaml_text.load(text)):
-        is_list = isinstance(document, dict) and str(document.get("kind")).endswith("List")
-        if is_list and isinstance(document.get("items"), list):
-            candidates: list[tuple[Any, KeyPath]] = [(item, ("items", at)) for at, item in enumerate(document["items"])]
-        else:
-            candidates = [(document, ())]
-        found += [(each, (number, path)) for each, path in candidates if isinstance(each, dict) and "kind" in each]
-    return found
+    documents = enumerate(yaml_text.load(text))
+    return [(found, (number, path)) for number, document in documents for found, path in objects_in(document)]
 
 
 def set_in_file(file: Path, values: Mapping[Address, Any], tree: Tree) -> Tree:

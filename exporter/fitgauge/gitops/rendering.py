@@ -29,7 +29,15 @@ class Problem(NamedTuple):
 
     file: Path
     reason: str
-    is_deployed: bool = True  # false for a file that may be no manifest at all
+    is_deployed: bool = True  # false for a template
+    detail: str = ""  # for standard error alone
+
+    @classmethod
+    def of(cls, tree: Tree, file: Path, error: CannotEditError) -> "Problem":
+        return cls(file, str(error).removeprefix(f"{tree.shown(file)}: "), detail=error.detail)
+
+    def in_full(self, tree: Tree) -> str:
+        return ": ".join(filter(None, (tree.shown(self.file), self.reason, self.detail)))
 
 
 def render_all(
@@ -40,7 +48,7 @@ def render_all(
         try:
             objects = deployable.render(tree)
         except CannotEditError as error:
-            problems.append(Problem(deployable.file, str(error)))
+            problems.append(Problem.of(tree, deployable.file, error))
         else:
             rendered.append(Rendered(deployable, objects, declared_in(objects, operators)))
     return rendered, problems

@@ -1,64 +1,66 @@
 """The user's files with our edits laid over them. Nothing reaches the disk before `write`."""
 
-import contextlib
 import difflib
-import os
-import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from fitgauge.gitops.checkout import Checkout
+from fitgauge.gitops.paths import real
 from fitgauge.gitops.protected import protection_of
-from fitgauge.model.errors import CannotEditError, FitgaugeError
+from fitgauge.gitops.writing import replace_all
+from fitgauge.model.errors import CannotEditError
 
-MAX_FILE_BYTES = 16 << 20
+_OUTSIDE = "is outside the path that was given"
 
 
 class Tree:
-    """Immutable. Only what is under `scope`, a folder or one file, can be edited; anything can be read."""
+    """Immutable. Every edit passes through `with_text`, which alone decides what may be changed."""
 
-    def __init__(self, scope: Path, edited: Mapping[Path, str] | None = None) -> None:
-        self.scope = scope.resolve()
+    def __init__(self, checkout: Checkout, edited: Mapping[Path, str] | None = None) -> None:
+        self.checkout = checkout
         self.edited = edited or {}  # by resolved path
         self._as_read: dict[Path, str] = {}
 
-    @property
-    def repository(self) -> Path:
-        """The nearest folder with a .git, else the one that we were given."""
-        folder = self.scope if self.scope.is_dir() else self.scope.parent
-        return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
-
     def may_edit(self, path: Path) -> bool:
         """A link counts as what it leads to."""
-        return path.resolve().is_relative_to(self.scope)
+        return self.checkout.is_given(real(path))
 
     def protection(self, path: Path) -> str:
-        """Why this file must stay as it is, wherever it lies. Empty for most."""
-        reason = protection_of(self.read(path)) if path.is_file() else ""
+        """Why this file must stay as it is. Empty for one that may be changed."""
+        if not self.may_edit(path):
+            reason = "is excluded" if real(path).is_relative_to(self.checkout.scope) else _OUTSIDE
+        elif path.name == "values.yaml" and path.with_name("Chart.yaml").exists():
+            reason = "is the chart's own, and so reaches every release of it"
+        else:
+            own = protection_of(self.read(path)) if path.is_file() else ""
+            reason = own or self.checkout.readers.sharing(real(path))
         return reason and f"{self.shown(path)} {reason}"
 
     def read(self, path: Path) -> str:
         """With its line ends and its byte order mark as they are. Raises CannotEditError."""
-        path = path.resolve()
-        if path in self.edited:
-            return self.edited[path]
-        if path not in self._as_read:
-            self._as_read[path] = _read(path)
-        return self._as_read[path]
+        file = real(path)
+        if file in self.edited:
+            return self.edited[file]
+        if file not in self._as_read:
+            try:
+                self._as_read[file] = self.checkout.read(path).decode()
+            except UnicodeError:
+                raise CannotEditError(f"{self.shown(path)}: not text in UTF-8") from None
+        return self._as_read[file]
 
     def with_text(self, path: Path, text: str) -> "Tree":
-        if not self.may_edit(path):
-            raise CannotEditError(f"{self.shown(path)} is outside the path that was given")
         if reason := self.protection(path):
             raise CannotEditError(reason)
-        changed = Tree(self.scope, {**self.edited, path.resolve(): text})
+        return self.as_if({real(path): text})
+
+    def as_if(self, texts: Mapping[Path, str]) -> "Tree":
+        """With stand-ins for any files: for a render, and never to be written."""
+        changed = Tree(self.checkout, {**self.edited, **texts})
         changed._as_read = self._as_read
         return changed
 
     def shown(self, path: Path) -> str:
-        """From the working folder if it is under that, else from the repository's root."""
-        path = path.resolve()
-        base = next((each for each in (Path.cwd(), self.repository) if path.is_relative_to(each)), None)
-        return str(path.relative_to(base) if base else path)
+        return self.checkout.shown(path)
 
     def changed(self) -> dict[Path, str]:
         return {path: text for path, text in sorted(self.edited.items()) if text != self._as_read.get(path)}
@@ -71,37 +73,7 @@ class Tree:
                 yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
     def write(self) -> None:
-        """Every file is written beside its place first, so that a full disk changes none."""
-        drafts = {path: path.with_name(f".{path.name[:200]}.{os.getpid()}.tmp") for path in self.changed()}
-        try:
-            for path, draft in drafts.items():
-                if (_read(path) if path.exists() else None) != self._as_read.get(path):
-                    raise FitgaugeError(f"{path} was changed by something else meanwhile; nothing was written")
-                with draft.open("xb") as file:
-                    file.write(self.edited[path].encode())
-                    os.fsync(file.fileno())
-                if path.exists():
-                    shutil.copymode(path, draft)
-            # A new file comes before the one that names it.
-            for path in sorted(drafts, key=lambda each: each in self._as_read):
-                drafts[path].replace(path)
-        except OSError as error:
-            raise FitgaugeError(f"cannot write {path}: {error.strerror}") from None
-        finally:
-            for draft in drafts.values():
-                with contextlib.suppress(OSError):
-                    draft.unlink()
-
-
-def _read(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise CannotEditError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
-        return path.read_bytes().decode()
-    except OSError as error:
-        raise CannotEditError(f"{path}: {error.strerror}") from None
-    except UnicodeError:
-        raise CannotEditError(f"{path}: not text in UTF-8") from None
+        replace_all(self.changed(), self._as_read)
 
 
 def _lines(text: str) -> list[str]:

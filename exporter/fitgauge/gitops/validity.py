@@ -10,6 +10,7 @@ from fitgauge.model.quantity import parse_quantity
 from fitgauge.model.resources import DECLARED
 
 _FILLED_IN_LATER = re.compile(r"[${<%@]|__|^ENC\[|^[A-Z_]+$")
+_LIKE_AN_AMOUNT = re.compile(r"[-+]?[\d.,_]{1,12} ?[A-Za-z]{0,5}")
 _LEAST_BYTES = 2**20
 
 
@@ -20,7 +21,9 @@ def faults(found: Object, declared: Declared) -> Iterator[tuple[Field, str]]:
     for field in FIELDS:
         written = at(found, (*declared.path, *field))
         if written is not None and (fault := _fault(field, written)):
-            yield field, f"the {DECLARED[field.resource].word} {field.side.removesuffix('s')} of {written} {fault}"
+            # Any other text may be a secret that a replacement or a template put there.
+            amount = f" of {written}" if _LIKE_AN_AMOUNT.fullmatch(str(written)) else ""
+            yield field, f"the {DECLARED[field.resource].word} {field.side.removesuffix('s')}{amount} {fault}"
     for name, resource in DECLARED.items() if declared.amounts != UNREADABLE else ():
         request, limit = declared.amounts.request(name) or 0, declared.amounts.limit(name) or 0
         if 0 < limit < request:

@@ -1,5 +1,7 @@
 """YAML as plain data, read the way Helm and Kubernetes read it."""
 
+import base64
+import contextlib
 import math
 import re
 from collections.abc import Iterator
@@ -8,10 +10,12 @@ from typing import Any
 
 import yaml
 
-from fitgauge.gitops.deployable import CannotEditError, Object
+from fitgauge.gitops.deployable import CannotEditError, KeyPath, Object
 
 MAX_DEPTH = 150
+MAX_VALUES = 5_000_000  # in one text
 MAX_ALIASED = 1_000_000  # values that the aliases of one text stand for
+_CHARACTERS_A_VALUE = 16  # so that a long string counts as many values: an alias is cheap only until it is written out
 MERGE = "<<"
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -31,7 +35,10 @@ _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{
 _OCTAL = re.compile(r"[-+]?0[0-7]{0,22}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
-_PULLED = re.compile(r"^(Pulled|Digest): .*", re.MULTILINE)
+
+
+class InvalidYamlError(CannotEditError):
+    """No parser would take it, as opposed to a text that is past one of our limits."""
 
 
 def plain_value(word: str) -> Any:
@@ -51,7 +58,15 @@ def plain_value(word: str) -> Any:
 
 
 def scalar_value(event: Any) -> Any:
-    return plain_value(event.value) if event.tag in _TYPED or not (event.style or event.tag) else event.value
+    return plain_value(event.value) if event.tag in _TYPED or not (event.style or event.tag) else _text(event)
+
+
+def _text(event: Any) -> str:
+    """To Kubernetes, !!binary is one more way to spell a string, or a key."""
+    if event.tag == "tag:yaml.org,2002:binary":
+        with contextlib.suppress(ValueError):
+            return base64.b64decode(event.value).decode()
+    return str(event.value)
 
 
 def events(text: str) -> Iterator[Any]:
@@ -59,14 +74,18 @@ def events(text: str) -> Iterator[Any]:
         yield from yaml.parse(text, Loader=_LOADER)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise CannotEditError(f"line {line}: not valid YAML: {error.problem}") from None
+        raise InvalidYamlError(f"line {line}: not valid YAML", str(error.problem)) from None
     except (yaml.YAMLError, UnicodeError):
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
         line = text.count("\n", 0, found.start() if found else 0) + 1
-        raise CannotEditError(f"line {line}: not valid YAML: it has a character that is not printable") from None
+        raise InvalidYamlError(f"line {line}: not valid YAML: it has a character that is not printable") from None
 
 
-def _refusal(event: Any, cause: str) -> CannotEditError:
+def _refusal(event: Any, cause: str, detail: str = "") -> CannotEditError:
+    return InvalidYamlError(f"line {event.start_mark.line + 1}: {cause}", detail)
+
+
+def _past_limit(event: Any, cause: str) -> CannotEditError:
     return CannotEditError(f"line {event.start_mark.line + 1}: {cause}")
 
 
@@ -77,7 +96,7 @@ class _Reader:
         self.events = events(text)
         self.allow_duplicates = allow_duplicates
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its height
-        self.size = self.aliased = self.deepest = 0
+        self.count = self.size = self.aliased = self.deepest = 0
 
     def documents(self) -> list[Any]:
         found = []
@@ -89,11 +108,14 @@ class _Reader:
 
     def reach(self, event: Any, depth: int) -> None:
         if depth > MAX_DEPTH:
-            raise _refusal(event, f"nested more than {MAX_DEPTH} levels deep")
+            raise _past_limit(event, f"nested more than {MAX_DEPTH} levels deep")
         self.deepest = max(self.deepest, depth)
 
     def value(self, event: Any, depth: int) -> Any:
         kind = type(event)
+        self.count += 1
+        if self.count > MAX_VALUES:
+            raise _past_limit(event, f"more than the limit of {MAX_VALUES:,} values")
         if kind is yaml.AliasEvent:
             return self.alias(event, depth)
         if event.anchor:
@@ -102,6 +124,7 @@ class _Reader:
         self.size += 1
         if kind is yaml.ScalarEvent:
             value = scalar_value(event)
+            self.size += len(event.value) // _CHARACTERS_A_VALUE
         else:
             self.reach(event, depth + 1)
             value = self.mapping(depth + 1) if kind is yaml.MappingStartEvent else self.sequence(depth + 1)
@@ -112,13 +135,14 @@ class _Reader:
 
     def alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self.anchors:
-            raise _refusal(event, f"the alias *{event.anchor} has no finished anchor before it")
+            raise _refusal(event, "an alias has no finished anchor before it", f"*{event.anchor}")
         value, size, height = self.anchors[event.anchor]
         self.reach(event, depth + height)
         self.size += size
         self.aliased += size
         if self.aliased > MAX_ALIASED:
-            raise _refusal(event, f"aliases stand for more than {MAX_ALIASED:,} values")
+            most = f"{MAX_ALIASED:,} values or {MAX_ALIASED * _CHARACTERS_A_VALUE // 10**6} MB"
+            raise _past_limit(event, f"aliases stand for more than the limit of {most}")
         return value
 
     def sequence(self, depth: int) -> list[Any]:
@@ -138,8 +162,15 @@ class _Reader:
                     if not isinstance(source, dict):
                         raise _refusal(event, "only mappings can be merged with <<")
                     merged = source | merged
+                if clashes := [each for each in own if each in merged and merged[each] != own[each]]:
+                    # kustomize keeps the earlier key, and kubectl and helm take the merged one.
+                    if not self.allow_duplicates:
+                        raise _refusal(
+                            event, "a merge key follows a key that it sets too, which tools read differently"
+                        )
+                    own |= {each: merged[each] for each in clashes}
             elif key in own and not self.allow_duplicates:
-                raise _refusal(event, f"duplicate key {key!r}")
+                raise _refusal(event, "duplicate key", key)
             else:
                 own[key] = value
         return merged | own if merged else own
@@ -149,7 +180,8 @@ class _Reader:
             raise _refusal(event, "a key is not text, as in a template that was not rendered")
         if event.anchor:
             self.value(event, depth)
-        return str(event.value)
+        self.size += len(event.value) // _CHARACTERS_A_VALUE
+        return _text(event)
 
 
 @lru_cache(maxsize=32)
@@ -165,14 +197,15 @@ def load_leniently(text: str) -> list[Any]:
 
 def load_rendered(text: str) -> list[Object]:
     """The objects in the output of helm or kustomize."""
-    return list(_objects(load_leniently(_PULLED.sub("", text))))
+    return [found for document in load_leniently(text) for found, _ in objects_in(document)]
 
 
-def _objects(documents: list[Any]) -> Iterator[Object]:
-    for document in documents:
-        if not isinstance(document, dict) or not isinstance(document.get("kind"), str):
-            continue
-        if document["kind"].endswith("List") and isinstance(document.get("items"), list):
-            yield from _objects(document["items"])
-        elif document["kind"] != "List":
-            yield document
+def objects_in(document: Any, path: KeyPath = ()) -> Iterator[tuple[Object, KeyPath]]:
+    """The Kubernetes objects in a document. Like kubectl, it takes whatever has `items` for a list, at any depth."""
+    if not isinstance(document, dict) or not isinstance(document.get("kind"), str):
+        return
+    items = document.get("items")
+    if document["kind"] != "List" and not (document["kind"].endswith("List") and isinstance(items, list)):
+        yield document, path
+    for index, item in enumerate(items if isinstance(items, list) else ()):
+        yield from objects_in(item, (*path, "items", index))

@@ -68,7 +68,7 @@ def refusal(text: str, node: Node, cause: str) -> CannotEditError:
 
 
 def error_inside(line: int, error: CannotEditError) -> CannotEditError:
-    return CannotEditError(f"line {line}: in the text that starts here, {error}")
+    return error.after(f"line {line}: in the text that starts here, ")
 
 
 @contextmanager
@@ -200,4 +200,6 @@ def roots(text: str) -> list[Node]:
             return _Composer(text).documents()
     except (YAMLError, ValueError, AssertionError) as error:
         line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
-        raise CannotEditError(f"line {line}: YAML that can't be edited: {getattr(error, 'problem', error)}") from None
+        raise CannotEditError(
+            f"line {line}: YAML that can't be edited", str(getattr(error, "problem", error))
+        ) from None

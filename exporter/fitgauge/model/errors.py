@@ -1,5 +1,7 @@
 """Errors that a user can act on. The command line prints the message and no traceback."""
 
+import re
+
 CHECK_FAILED = 3  # the exit code when a check was made, and what it checks does not hold
 
 
@@ -20,4 +22,25 @@ class ConfigError(FitgaugeError):
 
 
 class CannotEditError(InputError):
-    """A file in Git can't be read, rendered or changed. The text is the reason, to follow its or a container's name."""
+    """A file in Git can't be read, rendered or changed. The text is the reason, to follow its or a container's name.
+
+    The reason may reach a pull request, so it holds only our own words, names and amounts. What may quote a file,
+    as a tool's message does, is the `detail`, which goes to standard error alone.
+    """
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(without_credentials(reason))
+        self.detail = without_credentials(detail)
+
+    def after(self, words: str) -> "CannotEditError":
+        return CannotEditError(f"{words}{self}", self.detail)
+
+
+# A password may hold a slash or an @. A digest after an @ is none.
+_USER = re.compile(r"(?<=://)(?:[^\s/@]{0,2000}:\S{0,2000}|[^\s/]{1,2000})@(?!sha\d+:)")
+_QUERY = re.compile(r"(://[^\s?]{0,2000})\?[^\s\"']+")
+
+
+def without_credentials(text: str) -> str:
+    """Those in URLs: before the host, or in the query."""
+    return _QUERY.sub(r"\1", _USER.sub("", text))

@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-import stat
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from fitgauge.model.errors import FitgaugeError
+from fitgauge.model.permissions import take_over
 
 
 @contextlib.contextmanager
@@ -33,9 +33,10 @@ def replacing(path: Path | None) -> Iterator[BinaryIO]:
 def _beside(target: Path) -> Iterator[BinaryIO]:
     draft = target.with_name(f".{target.name[:200]}.{os.getpid()}.tmp")
     try:
-        with draft.open("wb") as file:
+        draft.unlink(missing_ok=True)  # what has this name may be a link
+        with draft.open("xb") as file:
             if target.exists():
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+                take_over(file.fileno(), target)
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 from fitgauge.gitops.deployable import FIELDS, KeyPath
@@ -70,7 +71,7 @@ def _paths(contents: Contents, values: dict[str, Any], wanted: Callable[[KeyPath
         for path in (
             *in_templates,
             *mentions.in_comments(part.values_text),
-            *mentions.in_schema(part.schema, part.schema),
+            *islice(mentions.in_schema(part.schema, part.schema), mentions.MOST_IN_SCHEMA),
         ):
             named.append(path if path[:1] == ("global",) else (*prefix, *path))
         endings = [path for path in mentions.relative_in_templates(templates) if len(path) < 3 and wanted(path)]

@@ -1,16 +1,14 @@
 """What a chart and its subcharts hold: default values, templates and schemas."""
 
-import io
 import json
-import tarfile
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from fitgauge.gitops.deployable import CannotEditError, KeyPath
+from fitgauge.gitops.deployable import KeyPath
+from fitgauge.gitops.helm.packages import UNCHECKED_SCHEMA, Budget, Files, unpacked
 from fitgauge.gitops.nested import merged
 from fitgauge.gitops.yaml_data import load_leniently
 
@@ -32,22 +30,17 @@ class Contents(NamedTuple):
             yield from subchart.parts((*prefix, key))
 
 
-def read_chart(path: Path) -> Contents:
-    try:
-        if path.is_dir():
-            return _contents(_in_folder(path))
-        with path.open("rb") as archive:
-            return _contents(_in_archive(archive))
-    except (OSError, EOFError, ValueError, tarfile.TarError, zlib.error) as error:
-        raise CannotEditError(f"cannot read the chart {path.name}: {error}") from None
+def read_chart(folder: Path) -> Contents:
+    """From a folder of ours."""
+    files = [each for each in sorted(folder.rglob("*")) if each.is_file()]
+    return _contents({each.relative_to(folder).as_posix(): each.read_bytes() for each in files})
 
 
-def missing_dependencies(folder: Path) -> list[dict[str, Any]]:
+def missing_dependencies(files: Files) -> list[dict[str, Any]]:
     """Those that could be fetched and are not under charts/, at the versions that are locked."""
     lists, locks = ("Chart.yaml", "requirements.yaml"), ("Chart.lock", "requirements.lock")
-    files = {name: (folder / name).read_bytes() for name in (*lists, *locks) if (folder / name).is_file()}
     wanted = [each for each in _dependencies(files, *lists) if each.get("repository")]
-    present = {each.name for each in read_chart(folder).subcharts.values()} if wanted else set()
+    present = {str(_mapping(_text(each, "Chart.yaml")).get("name")) for each in _subcharts(files)} if wanted else set()
     locked = _dependencies(files, *locks)
     missing = {}
     for dependency in wanted:
@@ -58,7 +51,7 @@ def missing_dependencies(folder: Path) -> list[dict[str, Any]]:
     return list(missing.values())
 
 
-def _dependencies(files: dict[str, bytes], *names: str) -> list[dict[str, Any]]:
+def _dependencies(files: Files, *names: str) -> list[dict[str, Any]]:
     """From the first of these files that lists any."""
     for name in names:
         listed = _mapping(_text(files, name)).get("dependencies")
@@ -67,52 +60,35 @@ def _dependencies(files: dict[str, bytes], *names: str) -> list[dict[str, Any]]:
     return []
 
 
-def _text(files: dict[str, bytes], name: str) -> str:
+def _text(files: Files, name: str) -> str:
     return files.get(name, b"").decode("utf-8-sig", errors="replace")
 
 
-def _in_folder(folder: Path) -> dict[str, bytes]:
-    found = [*folder.glob("*.yaml"), *folder.glob("*.json"), *folder.glob("templates/**/*"), *folder.glob("charts/*")]
-    files = {each.relative_to(folder).as_posix(): each.read_bytes() for each in sorted(found) if each.is_file()}
-    for subchart in sorted(folder.glob("charts/*/Chart.yaml")):
-        files |= {f"charts/{subchart.parent.name}/{name}": data for name, data in _in_folder(subchart.parent).items()}
-    return files
-
-
-def _in_archive(file: IO[bytes]) -> dict[str, bytes]:
-    with tarfile.open(fileobj=file) as archive:
-        return {
-            member.name.partition("/")[2]: data.read()
-            for member in archive
-            if member.isfile() and (data := archive.extractfile(member))
-        }
-
-
-def _contents(files: dict[str, bytes]) -> Contents:
+def _contents(files: Files) -> Contents:
     text = partial(_text, files)
     about = _mapping(text("Chart.yaml"))
     dependencies = _dependencies(files, "Chart.yaml", "requirements.yaml")
     subcharts: dict[str, Contents] = {}
     for subchart in map(_contents, _subcharts(files)):
-        keys = [each.get("alias") or subchart.name for each in dependencies if each.get("name") == subchart.name]
+        keys = [str(each.get("alias") or subchart.name) for each in dependencies if each.get("name") == subchart.name]
         subcharts |= dict.fromkeys(keys or [subchart.name], subchart)
     defaults = merged({key: each.defaults for key, each in subcharts.items()}, _mapping(text("values.yaml")))
     templates = "\n".join(text(name) for name in files if name.startswith("templates/"))
-    schema = json.loads(text("values.schema.json") or "{}")
+    schema = json.loads((text("values.schema.json") or text(UNCHECKED_SCHEMA)).strip() or "{}")
     name, kubernetes = str(about.get("name")), str(about.get("kubeVersion"))
     return Contents(
         name, about.get("type") == "library", kubernetes, text("values.yaml"), defaults, templates, schema, subcharts
     )
 
 
-def _subcharts(files: dict[str, bytes]) -> list[dict[str, bytes]]:
-    found: dict[str, dict[str, bytes]] = defaultdict(dict)
+def _subcharts(files: Files) -> list[Files]:
+    found: dict[str, Files] = defaultdict(dict)
     for name, data in files.items():
         top, *rest = name.split("/", 2)
         if top == "charts" and len(rest) == 2:
             found[rest[0]][rest[1]] = data
         elif top == "charts" and name.endswith(".tgz"):
-            found[name] = _in_archive(io.BytesIO(data))
+            found[name] = unpacked(data, Budget())
     return [each for each in found.values() if "Chart.yaml" in each]
 
 

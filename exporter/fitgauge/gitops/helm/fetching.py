@@ -1,90 +1,65 @@
-"""Brings a chart and its dependencies to one place, with the user's own helm. The user's folders are only read."""
+"""Brings a chart and its dependencies into one folder of ours. The user's folders are only read."""
 
-import shutil
-import tarfile
-import tempfile
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from fitgauge.gitops.deployable import CannotEditError
+from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.helm.contents import missing_dependencies
-from fitgauge.gitops.tools import run_tool
+from fitgauge.gitops.helm.packages import MAX_DEPTH, Budget, Files, from_archive, from_folder, packed
+from fitgauge.gitops.helm.repositories import pull
+from fitgauge.gitops.paths import is_inside, real
+from fitgauge.model.errors import CannotEditError
 
-_DEEPEST = 8
-
-
-def fetch(reference: str, repository: str, version: str, scratch: Path, within: Path | None) -> Path:
-    """A folder or an archive that helm can render. Anything new is put under `scratch`."""
-    if not repository and Path(reference).exists():
-        try:
-            return _completed(Path(reference).resolve(), scratch, within, 0)
-        except (OSError, RuntimeError, ValueError) as error:  # links in a circle, or a name that no file can have
-            raise CannotEditError(f"cannot gather the dependencies of {reference}: {error}") from None
-    if not repository and (reference.startswith((".", "/")) or "/" not in reference):
-        raise CannotEditError(f"there is no chart at {reference}")
-    return _pulled(reference, repository, version, scratch)
+_WHOLE_CHECKOUT = "run this in a whole checkout, with its .git"
 
 
-def unpacked(chart: Path, scratch: Path) -> Path:
-    """A copy that is a folder, and ours to change."""
-    folder = Path(tempfile.mkdtemp(dir=scratch)).resolve()
+def local_chart(checkout: Checkout, path: Path, within: Path) -> Path:
+    """From a folder or an archive. Its links and `file://` dependencies must not leave `within`."""
+    return checkout.once((path, within), lambda: _written(checkout, _local(checkout, path, within, Budget(), 0)))
+
+
+def remote_chart(checkout: Checkout, reference: str, repository: str, version: str) -> Path:
+    key = reference, repository, version
+    return checkout.once(key, lambda: _written(checkout, from_archive(pull(checkout, *key), Budget())))
+
+
+def _written(checkout: Checkout, files: Files) -> Path:
+    """All charts lie side by side, so that the scratch folder can be kustomize's chartHome."""
+    if "Chart.yaml" not in files:
+        raise CannotEditError("its chart has no Chart.yaml")
+    folder = checkout.new_folder()
     try:
-        if chart.is_dir():
-            _copy(chart, folder / "chart")
+        for name, data in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+    except (OSError, ValueError, RecursionError) as error:
+        raise CannotEditError("its chart can't be copied", str(error)) from None
+    return folder
+
+
+def _local(checkout: Checkout, path: Path, within: Path, budget: Budget, depth: int) -> Files:
+    """Git seldom holds a chart's dependencies. Argo CD and Flux fetch them, and so do we."""
+    if depth > MAX_DEPTH:
+        raise CannotEditError(f"the dependencies of its chart are nested more than {MAX_DEPTH} deep")
+    try:
+        if path.is_file():
+            budget.spend(path.stat().st_size)
+            return from_archive(path.read_bytes(), budget)
+        if not (path / "Chart.yaml").exists():
+            raise CannotEditError(f"there is no chart at {checkout.shown(path)}")
+        files = from_folder(path, within, budget)
+    except OSError as error:
+        raise CannotEditError(f"cannot read the chart {checkout.shown(path)}: {error.strerror}") from None
+    for number, entry in enumerate(missing_dependencies(files)):
+        repository, name = str(entry["repository"]), f"charts/dependency-{number}"
+        if repository.startswith("file://"):
+            folder = real(path / repository.removeprefix("file://"))
+            if not is_inside(within, folder):
+                raise CannotEditError(f"{repository} leads out of the repository; {_WHOLE_CHECKOUT}")
+            inner = _local(checkout, folder, within, budget, depth + 1)
+            files |= {f"{name}/{each}": data for each, data in inner.items()}
         else:
-            with tarfile.open(chart) as archive:
-                archive.extractall(folder, filter="data")
-        [about] = folder.glob("*/Chart.yaml")
-    except (OSError, EOFError, ValueError, tarfile.TarError) as error:
-        raise CannotEditError(f"cannot copy the chart {chart.name}: {error}") from None
-    return about.parent
-
-
-def _pulled(reference: str, repository: str, version: str, scratch: Path) -> Path:
-    flags = [f"--version={version}"] if version else []
-    if repository.startswith(("oci://", "@", "alias:")):
-        reference = f"{repository.removeprefix('@').removeprefix('alias:').rstrip('/')}/{reference}"
-    elif repository:
-        flags.append(f"--repo={repository}")
-    folder = Path(tempfile.mkdtemp(dir=scratch))
-    run_tool("helm", ["pull", f"--destination={folder}", *flags, "--", reference])
-    for archive in folder.iterdir():
-        return archive
-    raise CannotEditError(f"helm pulled nothing for {reference}")
-
-
-def _completed(chart: Path, scratch: Path, within: Path | None, depth: int) -> Path:
-    """Git seldom holds a chart's dependencies. Argo CD and Flux fetch them, and so we do, into a copy."""
-    missing = missing_dependencies(chart) if chart.is_dir() else []
-    if not missing:
-        return chart
-    if depth > _DEEPEST:
-        raise CannotEditError(f"the dependencies of {chart.name} are nested more than {_DEEPEST} deep")
-    copy = Path(tempfile.mkdtemp(dir=scratch)) / "chart"
-    _copy(chart, copy)
-    (copy / "charts").mkdir(exist_ok=True)
-    for number, dependency in enumerate(missing):
-        found = _dependency(chart, dependency, scratch, within, depth)
-        if found.is_dir():
-            _copy(found, copy / f"charts/dependency-{number}")
-        else:
-            shutil.copyfile(found, copy / f"charts/dependency-{number}.tgz")
-    return copy
-
-
-def _dependency(chart: Path, dependency: dict[str, Any], scratch: Path, within: Path | None, depth: int) -> Path:
-    repository = str(dependency["repository"])
-    if repository.startswith("file://"):
-        folder = (chart / repository.removeprefix("file://")).resolve()
-        if within and not folder.is_relative_to(within):
-            raise CannotEditError(
-                f"{repository} leads out of the repository; run this in a whole checkout, with its .git"
-            )
-        return _completed(folder, scratch, within, depth + 1)
-    return _pulled(str(dependency.get("name")), repository, str(dependency.get("version") or ""), scratch)
-
-
-def _copy(chart: Path, to: Path) -> None:
-    if not (chart / "Chart.yaml").is_file():
-        raise CannotEditError(f"there is no chart at {chart}")
-    shutil.copytree(chart, to, ignore=shutil.ignore_patterns(".git"))
+            key = str(entry.get("name")), repository, str(entry.get("version") or "")
+            archive = checkout.once(("archive", *key), partial(pull, checkout, *key))
+            files[f"{name}.tgz"] = packed(from_archive(archive, budget))
+    return files

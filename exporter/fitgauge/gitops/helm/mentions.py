@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from fitgauge.gitops.containers import at
 from fitgauge.gitops.deployable import KeyPath
 from fitgauge.gitops.helm.contents import Contents
 
@@ -11,8 +12,8 @@ _KEY_LINE = re.compile(r"( *)(#+ ?)?( *)(?:([A-Za-z_][\w-]*):|-)(?:\s|$)")
 _FULL_PATH = re.compile(r"\.Values((?:\)*\.\w+)*)\)*((?: +\"[\w.-]+\")*)")
 _ANY_PATH = re.compile(r"(?:\.[A-Za-z_]\w*)+")
 # A schema may refer to itself.
-_DEEPEST = 10
 _LONGEST_PATH = 5
+MOST_IN_SCHEMA = 100_000
 
 
 def in_comments(text: str) -> Iterator[KeyPath]:
@@ -79,16 +80,15 @@ def _properties(schema: dict[str, Any]) -> dict[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
-def _forms(root: Any, schema: Any, depth: int = 0) -> Iterator[dict[str, Any]]:
+def _forms(root: Any, schema: Any) -> Iterator[dict[str, Any]]:
     """The schema, what it refers to in the same file, and its alternatives."""
-    if not isinstance(schema, dict) or depth > _DEEPEST:
-        return
-    yield schema
-    if str(schema.get("$ref")).startswith("#/"):
-        target = root
-        for key in schema["$ref"].split("/")[1:]:
-            target = target.get(key) if isinstance(target, dict) else None
-        yield from _forms(root, target, depth + 1)
-    for word in ("allOf", "anyOf", "oneOf"):
-        for each in schema.get(word) or ():
-            yield from _forms(root, each, depth + 1)
+    schemas, seen = [schema], set()
+    while schemas:
+        if not isinstance(schema := schemas.pop(0), dict) or id(schema) in seen:
+            continue
+        seen.add(id(schema))
+        yield schema
+        if str(schema.get("$ref")).startswith("#/"):
+            schemas.append(at(root, tuple(schema["$ref"].split("/")[1:])))
+        for word in ("allOf", "anyOf", "oneOf"):
+            schemas += schema[word] if isinstance(schema.get(word), list) else ()

@@ -2,7 +2,7 @@
 
 from fitgauge.gitops.kustomize.building import apply_patches
 from fitgauge.gitops.kustomize.contents import KUSTOMIZATION_NAMES
-from fitgauge.gitops.kustomize.finding import find_overlays
+from fitgauge.gitops.kustomize.finding import Kustomizations
 from fitgauge.gitops.kustomize.overlay import Overlay
 
-__all__ = ["KUSTOMIZATION_NAMES", "Overlay", "apply_patches", "find_overlays"]
+__all__ = ["KUSTOMIZATION_NAMES", "Kustomizations", "Overlay", "apply_patches"]

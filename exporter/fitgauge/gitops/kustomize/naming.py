@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.containers import at, identity_of
 from fitgauge.gitops.deployable import Identity, Object
 from fitgauge.gitops.kustomize.building import as_yaml, build
-from fitgauge.gitops.kustomize.contents import contents_of, fields_of, listed
+from fitgauge.gitops.kustomize.contents import fields_of, listed
 from fitgauge.gitops.tree import Tree
 
 _METADATA = "fitgauge-metadata"
@@ -45,16 +46,17 @@ def naming_of(objects: Sequence[Object], position: int) -> Naming:
 
 def named_objects(kustomization: Path, leave_out: Callable[[Path], bool]) -> list[tuple[Object, Naming]]:
     """What an overlay builds without some of the files under its `patches`."""
-    folder = kustomization.parent.resolve()
+    tree = Tree(Checkout(kustomization.parent))
+    folder = tree.checkout.scope
     kustomization = folder / kustomization.name
-    fields = fields_of(Tree(folder), kustomization)
+    fields = fields_of(tree, kustomization)
     kept = [
         each
         for each in listed(fields, "patches")
         if not (at(each, ("path",)) and leave_out(folder / str(each["path"])))
     ]
-    tree = Tree(folder, {kustomization.resolve(): as_yaml([noting_names({**fields, "patches": kept})])})
-    objects = build(contents_of(tree, kustomization), tree.edited)
+    text = as_yaml([noting_names({**fields, "patches": kept})])
+    objects = build(tree.as_if({kustomization.resolve(): text}), kustomization)
     return [(each, naming_of(objects, position)) for position, each in enumerate(objects)]
 
 

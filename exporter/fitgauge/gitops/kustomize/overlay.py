@@ -11,7 +11,6 @@ from fitgauge.gitops import yaml_text
 from fitgauge.gitops.containers import at
 from fitgauge.gitops.deployable import (
     FIELDS,
-    CannotEditError,
     Change,
     Declared,
     Field,
@@ -34,8 +33,6 @@ from fitgauge.model.injection import annotation_keys
 @dataclass(frozen=True)
 class Overlay:
     file: Path
-    shared: frozenset[Path] = frozenset()  # those of its files that other overlays use too
-    obstacle: str = ""  # why nothing of it may be edited
     _traces: dict[Hashable, Trace] = field(default_factory=dict, compare=False, repr=False)
     holdups: tuple[str, ...] = ()
 
@@ -47,19 +44,14 @@ class Overlay:
     def own_files(self, tree: Tree) -> list[Path]:
         """The resource and patch files that may be edited, in rising precedence."""
         files = dict.fromkeys(part.file for part in contents_of(tree, self.file).parts if not part.inline)
-        return [file for file in files if self.owns(tree, file)]
-
-    def owns(self, tree: Tree, file: Path) -> bool:
-        return not self.obstacle and file not in self.shared and tree.may_edit(file) and not tree.protection(file)
+        return [file for file in files if not tree.protection(file)]
 
     def render(self, tree: Tree) -> list[Object]:
-        return build(contents_of(tree, self.file), tree.edited)
+        return build(tree, self.file)
 
     def propose(
         self, tree: Tree, objects: Sequence[Object], declared: Sequence[Declared], wishes: Mapping[Declared, Wish]
     ) -> Proposal:
-        if self.obstacle:
-            raise CannotEditError(self.obstacle)
         planner = _Planner(self, tree, self._trace(tree), objects)
         changing = {each.position for each, wish in wishes.items() if wish.values}
         containers = [each for each in declared if not each.annotated]
@@ -102,8 +94,8 @@ class _Spot(NamedTuple):
 
 class _Planner:
     def __init__(self, overlay: Overlay, tree: Tree, trace: Trace, objects: Sequence[Object]) -> None:
-        self._overlay, self._tree, self._trace, self._objects = overlay, tree, trace, objects
-        self._patcher = Patcher(overlay.file, overlay.shared)
+        self._tree, self._trace, self._objects = tree, trace, objects
+        self._patcher = Patcher(overlay.file)
         self._merge_file = self._patcher.merge_file(tree).resolve()
 
     def for_containers(
@@ -164,7 +156,7 @@ class _Planner:
         if self._trace.reaches_several(site) and not site.part.beats_patches:
             return False
         file = site.part.file  # in our own merge patch, containers are found by name, since its lists may be rewritten
-        return site.addressable and file != self._merge_file and self._overlay.owns(self._tree, file)
+        return site.addressable and file != self._merge_file and not self._tree.protection(file)
 
     def _writer(self, writes: Sequence[tuple[Declared, KeyPath, _Spot | None, str | None]]) -> Callable[[Tree], Tree]:
         in_files: dict[Path, dict[Address, Any]] = defaultdict(dict)

@@ -33,7 +33,6 @@ class Patch(NamedTuple):
 
 class Patcher(NamedTuple):
     kustomization: Path
-    shared: frozenset[Path]
 
     def add(self, patch: Patch, tree: Tree) -> Tree:
         merges = group_of(patch.rendered) in _BUILT_IN or not any(isinstance(key, int) for key in patch.path)
@@ -60,8 +59,7 @@ class Patcher(NamedTuple):
 
         def is_usable(file: Path) -> bool:
             if file.name in targets:
-                is_own = file.resolve() not in self.shared and tree.may_edit(file)
-                return is_own and targets[file.name] == target
+                return not tree.protection(file) and targets[file.name] == target
             return not os.path.lexists(file) and file not in tree.edited
 
         names = (f"{stem}.yaml" if number == 1 else f"{stem}-{number}.yaml" for number in count(1))
@@ -73,8 +71,6 @@ class Patcher(NamedTuple):
         return _appended("", _HEADER, like=tree.read(self.kustomization))
 
     def _listed(self, tree: Tree, entry: dict[str, Any]) -> Tree:
-        if self.kustomization.resolve() in self.shared or not tree.may_edit(self.kustomization):
-            raise CannotEditError(f"it needs a patch, and {tree.shown(self.kustomization)} is not this overlay's own")
         entries = listed(fields_of(tree, self.kustomization), "patches")
         values: dict[KeyPath, Any] = {("patches", len(entries)): entry} if entries else {("patches",): [entry]}
         return tree.with_text(self.kustomization, yaml_text.set_values(tree.read(self.kustomization), 0, values))

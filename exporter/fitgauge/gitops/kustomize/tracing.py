@@ -15,7 +15,6 @@ from fitgauge.gitops.kustomize.contents import Contents, Part, fields_of
 from fitgauge.gitops.kustomize.naming import Naming, naming_of, noting_names
 from fitgauge.gitops.nested import steps_of, unshared
 from fitgauge.gitops.tree import Tree
-from fitgauge.model.errors import InputError
 from fitgauge.model.injection import RESOURCE_ANNOTATIONS
 
 _MARK = "fitgauge-mark-"
@@ -45,7 +44,7 @@ class Trace:
             marker.mark(part)
         marker.note_names(contents)
         self._sites = marker.sites
-        self._objects = build(contents, {**tree.edited, **marker.texts()})
+        self._objects = build(tree.as_if(marker.texts()), contents.kustomizations[0])
         self._reached: dict[Site, set[int]] = defaultdict(set)
         for position, each in enumerate(self._objects):
             self._note_reach(position, each)
@@ -95,7 +94,7 @@ class _Marker:
         try:
             text = str(at(fields_of(self._tree, part.file), part.inline)) if part.inline else self._tree.read(part.file)
             documents = yaml_text.load(text)
-        except (CannotEditError, InputError):
+        except CannotEditError:
             return  # its values then have no known place, and are patched
         marked, known = [], len(self.sites)
         for number, document in enumerate(documents):

@@ -1,6 +1,5 @@
 """The Helm releases of an Argo CD Application."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,14 +12,14 @@ from fitgauge.gitops.helm import Chart, Release
 from fitgauge.gitops.layers import Layer, MappingLayer
 from fitgauge.gitops.releases.assignments import AssignedLayer, Assignment, name_of, parse_name, parse_value
 from fitgauge.gitops.releases.holders import Holder
-from fitgauge.gitops.releases.pointers import override_files
-from fitgauge.gitops.releases.shapes import in_repository, list_at, mapping_at, text_at, texts_at
-from fitgauge.gitops.releases.value_files import find_value_files, obstacle_to_editing, with_build_variables
+from fitgauge.gitops.releases.pointers import folder_at, is_chart, override_files
+from fitgauge.gitops.releases.shapes import list_at, mapping_at, text_at, texts_at
+from fitgauge.gitops.releases.value_files import find_value_files, with_build_variables
 from fitgauge.gitops.rollout import holdups_of
 from fitgauge.gitops.tree import Tree
 
 
-def release_of(tree: Tree, holder: Holder, path: KeyPath, uses: Counter[Path]) -> Release | None:
+def release_of(tree: Tree, holder: Holder, path: KeyPath) -> Release | None:
     """Of the source at `path`. None if that is no chart."""
     application = holder.read(tree)
     source = mapping_at(application, *path)
@@ -31,16 +30,16 @@ def release_of(tree: Tree, holder: Holder, path: KeyPath, uses: Counter[Path]) -
     chart, folder = located
     # The source's `helm`, and then that of each file that overrides it.
     settings: list[MappingLayer] = [holder.layer((*path, "helm"), holder.obstacle(tree))]
-    for file in override_files(folder, application) if folder else ():
+    for file in override_files(tree, folder, application) if folder else ():
         shared = f"{tree.shown(file)} overrides it for every Application of that chart; set it there"
-        obstacle = shared if file.name == ".argocd-source.yaml" else obstacle_to_editing(tree, file, uses)
+        obstacle = shared if file.name == ".argocd-source.yaml" else tree.protection(file)
         settings.append(MappingLayer(file, 0, ("helm",), obstacle))
     helm = {key: value for each in settings for key, value in each.read(tree).items()}
 
     files: list[Layer] = []
     for name in texts_at(helm, "valueFiles"):
         found = find_value_files(tree, application, folder, name)
-        own = [MappingLayer(each, obstacle=obstacle_to_editing(tree, each, uses)) for each in found or ()]
+        own = [MappingLayer(each, obstacle=tree.protection(each)) for each in found or ()]
         if found is None and (file := chart.file(name)).is_file():
             own = [MappingLayer(file, obstacle=f"{name} is the chart's own")]
         if not own and not helm.get("ignoreMissingValueFiles"):
@@ -64,23 +63,17 @@ def _chart(tree: Tree, source: dict[str, Any]) -> tuple[Chart, Path | None] | No
     if name and not url:
         raise CannotEditError(f"its chart {name} has no repoURL")
     if name and url.startswith(("http://", "https://")):
-        return Chart(name, url, version), None
+        return Chart(tree.checkout, name, url, version), None
     if name:
-        return Chart(f"oci://{url.removeprefix('oci://').rstrip('/')}/{name}", version=version), None
+        return Chart(tree.checkout, f"oci://{url.removeprefix('oci://').rstrip('/')}/{name}", version=version), None
     if url.startswith("oci://") and not source.get("ref"):
-        return Chart(url, version=version), None
+        return Chart(tree.checkout, url, version=version), None
     if not path:
         if not source.get("ref"):
             raise CannotEditError("its source has neither a chart nor a path")
         return None
-    folder = in_repository(tree, path)
-    if source.get("plugin") is not None:
-        raise CannotEditError("a plugin renders it; set the values by hand")
-    if not folder.is_dir():
-        raise CannotEditError(
-            f"its path {path} is not in this repository; run this in a checkout of the one that has it"
-        )
-    return (Chart(str(folder), within=tree.repository), folder) if (folder / "Chart.yaml").exists() else None
+    folder = folder_at(tree, path)
+    return (Chart(tree.checkout, folder), folder) if is_chart(folder) and source.get("plugin") is None else None
 
 
 def _inline(tree: Tree, settings: list[MappingLayer], helm: dict[str, Any], *, last_file_is_own: bool) -> list[Layer]:

@@ -38,7 +38,7 @@ def parse_name(name: str) -> KeyPath:
         part = _PART.match(name, position)
         indexes = [int(each) for each in re.findall("[0-9]+", part[2])] if part else []
         if part is None or any(each > _MAX_INDEX for each in indexes):
-            raise CannotEditError(f"{name!r} is no name that helm --set takes")
+            raise CannotEditError("a parameter or a targetPath has no name that helm --set takes", name)
         path += [re.sub(r"\\(.)", r"\1", part[1]), *indexes]
         position = part.end()
     return tuple(path)

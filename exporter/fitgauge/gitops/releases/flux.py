@@ -35,10 +35,10 @@ def release_of(catalog: Catalog, holder: Holder) -> Release:
     return Release(holder.source.file, chart, name, namespace, layers, post_render, holdups)
 
 
-def _post_rendered(renderers: list[dict[str, Any]], _: Tree, objects: list[Object]) -> list[Object]:
+def _post_rendered(renderers: list[dict[str, Any]], tree: Tree, objects: list[Object]) -> list[Object]:
     for renderer in renderers:
         if list_at(renderer, "patchesStrategicMerge") or list_at(renderer, "patchesJson6902"):
             raise CannotEditError("its postRenderers use a field that Flux has removed; move that to `patches`")
         if patches := list_at(renderer, "patches"):
-            objects = apply_patches(objects, {"patches": patches})
+            objects = apply_patches(tree, objects, {"patches": patches})
     return objects

@@ -30,7 +30,8 @@ def chart_of(catalog: Catalog, holder: Holder) -> Chart:
     if not url.startswith("oci://"):
         raise CannotEditError("the url of its OCIRepository must start with oci://")
     version = substituted(holder, text_at(source, "ref", "semver") or text_at(source, "ref", "tag"))
-    return Chart(f"{url}@{digest}") if digest else Chart(url, version="" if version == "latest" else version)
+    version = "" if digest or version == "latest" else version
+    return Chart(catalog.tree.checkout, f"{url}@{digest}" if digest else url, version=version)
 
 
 def _from_template(catalog: Catalog, holder: Holder, spec: dict[str, Any]) -> Chart:
@@ -45,14 +46,14 @@ def _from_template(catalog: Catalog, holder: Holder, spec: dict[str, Any]) -> Ch
         path = in_repository(tree, name)
         if not (path / "Chart.yaml").exists() and not path.is_file():
             raise CannotEditError(f"its chart {name} is not in this repository; set the values by hand")
-        chart = Chart(str(path), within=tree.repository)
+        chart = Chart(tree.checkout, path)
         return _with_values_files(tree, chart, [in_repository(tree, each) for each in files], optional)
     version = substituted(holder, text_at(spec, "version"))
     holder, source = _source(catalog, holder, reference)
     url = substituted(holder, text_at(source, "url"))
     if not url.startswith(("oci://", "http://", "https://")):
         raise CannotEditError("the url of its HelmRepository must start with https://, http:// or oci://")
-    chart = Chart(name, url, version)
+    chart = Chart(tree.checkout, name, url, version)
     return _with_values_files(tree, chart, [chart.file(each) for each in files], optional)
 
 

@@ -12,7 +12,8 @@ from typing import Any
 from fitgauge.gitops import yaml_text
 from fitgauge.gitops.containers import at, identity_of
 from fitgauge.gitops.deployable import CannotEditError, Object
-from fitgauge.gitops.kustomize import KUSTOMIZATION_NAMES, Overlay
+from fitgauge.gitops.kustomize import KUSTOMIZATION_NAMES
+from fitgauge.gitops.kustomize.contents import fields_of
 from fitgauge.gitops.layers import Layer, MappingLayer
 from fitgauge.gitops.releases.assignments import AssignedLayer, Assignment, parse_name, parse_value
 from fitgauge.gitops.releases.catalog import Catalog
@@ -71,28 +72,29 @@ def _obstacle(catalog: Catalog, holder: Holder, config_map: Holder, entry: Any) 
 
 
 def _in_config_map(catalog: Catalog, config_map: Holder, key: str, obstacle: str) -> MappingLayer:
-    tree, source = catalog.tree, config_map.source
+    tree = catalog.tree
     found = config_map.read(tree)
     files = _generated_from(catalog, config_map, found, key)
     if not files:
         if not obstacle and not config_map.sets_itself(tree, ("data", key)):  # a patch would have to copy all of it
             obstacle = f"ConfigMap {identity_of(found).name} is not this overlay's own"
         return config_map.layer(("data", key, yaml_text.INSIDE), obstacle)
-    if len(files) > 1 or not isinstance(source.files, Overlay) or not source.files.owns(tree, files[0]):
-        obstacle = obstacle or f"{tree.shown(files[0])} is not this overlay's own"
+    obstacle = obstacle or tree.protection(files[0])
+    if len(files) > 1:
+        obstacle = obstacle or f"several ConfigMaps are made from {tree.shown(files[0])}"
     return MappingLayer(files[0], obstacle=obstacle)
 
 
 def _generated_from(catalog: Catalog, config_map: Holder, found: Object, key: str) -> list[Path]:
     """The files of a configMapGenerator that have this key's text, once for each time that one is named."""
     tree, files = catalog.tree, []
-    for kustomization in sorted(catalog.files_of(config_map.source)):
+    for kustomization in sorted(config_map.source.all_files(tree)):
         if kustomization.name in KUSTOMIZATION_NAMES:
-            for generator in list_at(yaml_text.load(tree.read(kustomization)), 0, "configMapGenerator"):
+            for generator in list_at(fields_of(tree, kustomization), "configMapGenerator"):
                 for each in texts_at(generator, "files"):
                     own_key, _, name = each.rpartition("=")
                     file = (kustomization.parent / name).resolve()
-                    if (own_key or Path(name).name) == key and tree.read(file) == found["data"][key]:
+                    if (own_key or Path(name).name) == key and file.is_file() and tree.read(file) == found["data"][key]:
                         files.append(file)
     return files
 

@@ -27,9 +27,10 @@ class Holder:
         return self.source.objects(tree)[self.position]
 
     def obstacle(self, tree: Tree) -> str:
-        if not tree.may_edit(self.source.file):
-            return f"{tree.shown(self.source.file)} is outside the path that was given"
-        return self.source.obstacle or ("" if isinstance(self.source.files, Manifests) else self.source.files.obstacle)
+        """An overlay that is generated or encrypted can still have files of its own."""
+        is_overlay = not isinstance(self.source.files, Manifests)
+        is_own = tree.may_edit(self.source.file) and not tree.checkout.readers.sharing(self.source.file)
+        return "" if is_overlay and is_own else tree.protection(self.source.file)
 
     def sets_itself(self, tree: Tree, path: KeyPath) -> bool:
         """In one of the source's own files, rather than in a base or a generator."""

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fitgauge.gitops import yaml_text
-from fitgauge.gitops.containers import identity_of
-from fitgauge.gitops.deployable import KeyPath, Object
+from fitgauge.gitops.containers import at, identity_of
+from fitgauge.gitops.deployable import CannotEditError, KeyPath, Object
+from fitgauge.gitops.kustomize.contents import kustomization_in
+from fitgauge.gitops.listing import Entry
 from fitgauge.gitops.nested import merged
 from fitgauge.gitops.releases.shapes import (
-    APPLICATION,
     FLUX_KUSTOMIZATION,
     in_repository,
     kind_of,
@@ -37,35 +38,62 @@ class Pointer(NamedTuple):
     def effects(self) -> tuple[object, ...]:
         return self.namespace, self.overrides, self.variables
 
-    def reaches(self, file: Path, is_overlay: bool) -> bool:
-        """Only Flux builds the kustomizations that it comes upon further down."""
-        descends = self.recursive and (self.is_flux or not is_overlay)
-        return file.parent == self.folder or (descends and file.is_relative_to(self.folder))
+    def reaches(self, entry: Entry) -> bool:
+        """Of one under its folder. Flux builds the first kustomization on each way down, and Argo CD only its own."""
+        own = entry.written.parent
+        if own != self.folder and not self.recursive:
+            return False
+        overlay = next((each for each in entry.overlays if each.is_relative_to(self.folder)), None)
+        if overlay is None or (overlay != self.folder and not self.is_flux):
+            return not entry.is_kustomization
+        return entry.is_kustomization and own == overlay
 
 
 def pointers_of(tree: Tree, found: Object) -> list[Pointer]:
-    """Only to folders of this repository that are no charts."""
+    """To folders that are no charts. Raises if it deploys one that can't be read from this repository."""
     by = f"{found['kind']} {identity_of(found).name}"
     if kind_of(found) == FLUX_KUSTOMIZATION:
-        folder = in_repository(tree, text_at(found, "spec", "path"))
+        if text_at(found, "spec", "sourceRef", "kind") == "ExternalArtifact":
+            raise CannotEditError("only the cluster has the files of its ExternalArtifact")
+        folder = folder_at(tree, text_at(found, "spec", "path"))
         overrides = _overrides(mapping_at(found, "spec"), "targetNamespace")
         variables = mapping_at(found, "spec", "postBuild", "substitute")
-        recursive = not any(folder.glob("[kK]ustomization*"))
-        return [Pointer(by, folder, recursive, "", overrides, variables, holdups_of(found))] if folder.is_dir() else []
+        return [Pointer(by, folder, True, "", overrides, variables, holdups_of(found))]
     pointers = []
-    for path in source_paths(found) if kind_of(found) == APPLICATION else ():
+    for path in source_paths(found):
         source = mapping_at(found, *path)
-        if text_at(source, "chart") or not text_at(source, "path"):
+        if not (folder_of_source := source_folder(tree, source)):
             continue
-        folder = in_repository(tree, text_at(source, "path"))
-        if folder.is_dir() and not (folder / "Chart.yaml").exists():
-            for file in override_files(folder, found):
-                source = merged(source, yaml_text.value_at(tree.read(file), 0, ()) or {})
+        for file in override_files(tree, folder_of_source, found):
+            source = merged(source, yaml_text.value_at(tree.read(file), 0, ()) or {})
+        if at(source, ("plugin",)) is not None:
+            raise CannotEditError("a plugin renders it; set the values by hand")
+        if not is_chart(folder_of_source):
             recursive = bool(mapping_at(source, "directory").get("recurse"))
             namespace = text_at(found, "spec", "destination", "namespace")
             overrides = _overrides(mapping_at(source, "kustomize"), "namespace")
-            pointers.append(Pointer(by, folder, recursive, namespace, overrides, {}, holdups_of(found)))
+            pointers.append(Pointer(by, folder_of_source, recursive, namespace, overrides, {}, holdups_of(found)))
     return pointers
+
+
+def source_folder(tree: Tree, source: dict[str, Any]) -> Path | None:
+    """Of an Application's source. None for a chart that is pulled, and for one that only lends value files."""
+    is_pulled = text_at(source, "chart") or (text_at(source, "repoURL").startswith("oci://") and not source.get("ref"))
+    return None if is_pulled or not text_at(source, "path") else folder_at(tree, text_at(source, "path"))
+
+
+def folder_at(tree: Tree, path: str) -> Path:
+    folder = in_repository(tree, path)
+    if not folder.is_dir():
+        raise CannotEditError(
+            f"its path {path} is not in this repository; run this in a checkout of the one that has it"
+        )
+    return folder
+
+
+def is_chart(folder: Path) -> bool:
+    """To Argo CD, a kustomization beats a Chart.yaml."""
+    return (folder / "Chart.yaml").exists() and not kustomization_in(folder)
 
 
 def source_paths(application: Object) -> list[KeyPath]:
@@ -74,12 +102,12 @@ def source_paths(application: Object) -> list[KeyPath]:
     return [("spec", "sources", index) for index in range(count)] or [("spec", "source")]
 
 
-def override_files(folder: Path, application: Object) -> list[Path]:
+def override_files(tree: Tree, folder: Path, application: Object) -> list[Path]:
     """In rising precedence. An Application outside Argo CD's namespace has that namespace in its name."""
     _, namespace, name = identity_of(application)
     present = {each.name for each in folder.glob(".argocd-source*.yaml")}
     names = (".argocd-source.yaml", f".argocd-source-{name}.yaml", f".argocd-source-{namespace}_{name}.yaml")
-    return [folder / each for each in names if each in present]
+    return [in_repository(tree, each, folder) for each in names if each in present]
 
 
 def _overrides(fields: dict[str, Any], namespace_key: str) -> dict[str, Any]:

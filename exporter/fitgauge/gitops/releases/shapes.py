@@ -8,13 +8,15 @@ from typing import Any
 from fitgauge.gitops import yaml_text
 from fitgauge.gitops.containers import at, group_of
 from fitgauge.gitops.deployable import CannotEditError, KeyPath, Object
+from fitgauge.gitops.paths import is_inside, real
 from fitgauge.gitops.tree import Tree
 
 APPLICATION = ("argoproj.io", "Application")
-APPLICATION_SET = ("argoproj.io", "ApplicationSet")
 HELM_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
+HELM_CHART = ("source.toolkit.fluxcd.io", "HelmChart")
 FLUX_KUSTOMIZATION = ("kustomize.toolkit.fluxcd.io", "Kustomization")
 CONFIG_MAP = ("", "ConfigMap")
+_LONGEST_NAME, _LONGEST_PATH = 255, 1000
 
 
 def kind_of(found: Object) -> tuple[str, str]:
@@ -92,13 +94,11 @@ def leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
 
 def in_repository(tree: Tree, name: str, folder: Path | None = None) -> Path:
     """A name that starts with a slash is from the repository's root. It need not exist."""
-    start = tree.repository if folder is None or name.startswith("/") else folder
-    try:
-        path = (start / name.lstrip("/")).resolve()
-        path.exists()
-    except (OSError, RuntimeError):  # too long a name, or links in a circle
-        raise CannotEditError(f"{name[:200]} is no path that can be read") from None
-    if not path.is_relative_to(tree.repository):
+    root = tree.checkout.root
+    path = real((root if folder is None or name.startswith("/") else folder) / name.lstrip("/"))
+    if any(len(part.encode(errors="replace")) > _LONGEST_NAME for part in path.parts) or len(str(path)) > _LONGEST_PATH:
+        raise CannotEditError("a path in it is too long for a file")
+    if not is_inside(root, path):
         raise CannotEditError(f"{name} leads out of the repository; run this in a whole checkout, with its .git")
     return path
 

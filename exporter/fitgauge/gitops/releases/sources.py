@@ -1,26 +1,27 @@
 """A file of manifests or an overlay, as it is deployed by what points at it."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fitgauge.gitops import yaml_text
 from fitgauge.gitops.containers import amounts_in, at, declared_in, identity_of
 from fitgauge.gitops.deployable import CannotEditError, Change, Declared, Field, Object, Place, Proposal, Wish
 from fitgauge.gitops.kustomize import Overlay, apply_patches
+from fitgauge.gitops.kustomize.building import as_yaml
+from fitgauge.gitops.kustomize.contents import fields_of
 from fitgauge.gitops.plain import Manifests
+from fitgauge.gitops.readers import Reader
 from fitgauge.gitops.releases.pointers import Pointer
-from fitgauge.gitops.releases.shapes import list_at, mapping_at, text_at, with_value
+from fitgauge.gitops.releases.shapes import list_at, text_at, with_value
 from fitgauge.gitops.tree import Tree
 
 
 class Source:
     """A Deployable. Its edits are those of the files, and are proven with the pointer's overrides applied."""
 
-    def __init__(self, files: Manifests | Overlay, pointer: Pointer | None = None, obstacle: str = "") -> None:
-        self.files, self.pointer, self.obstacle = files, pointer, obstacle
-        self._rendered: list[tuple[Mapping[Path, str], list[Object]]] = []
+    def __init__(self, files: Manifests | Overlay, pointer: Pointer | None = None) -> None:
+        self.files, self.pointer = files, pointer
+        self._rendered: list[tuple[Mapping[Path, str], list[Object] | CannotEditError]] = []
 
     @property
     def file(self) -> Path:
@@ -32,14 +33,22 @@ class Source:
 
     def objects(self, tree: Tree) -> list[Object]:
         """As `render`, remembered, since each layer of each release in it asks."""
-        for edited, objects in self._rendered:
-            if edited == tree.edited:
-                return objects
-        self._rendered = [(tree.edited, self.render(tree)), *self._rendered[:3]]
-        return self._rendered[0][1]
+        objects = next((objects for edited, objects in self._rendered if edited == tree.edited), None)
+        if objects is None:
+            try:
+                objects = self.render(tree)
+            except CannotEditError as error:
+                objects = error
+            self._rendered = [(tree.edited, objects), *self._rendered[:3]]
+        if isinstance(objects, CannotEditError):
+            raise objects
+        return objects
+
+    def all_files(self, tree: Tree) -> set[Path]:
+        return {self.file, *(() if isinstance(self.files, Manifests) else self.files.all_files(tree))}
 
     def kustomization(self, tree: Tree) -> dict[str, Any]:
-        return {} if isinstance(self.files, Manifests) else mapping_at(yaml_text.load(tree.read(self.file)), 0)
+        return {} if isinstance(self.files, Manifests) else fields_of(tree, self.file)
 
     def render(self, tree: Tree) -> list[Object]:
         if self.pointer is None:
@@ -48,7 +57,7 @@ class Source:
         if isinstance(self.files, Manifests):
             objects = self.files.render(tree)
             if objects and overrides.keys() - {"namespace"}:
-                objects = apply_patches(objects, overrides)
+                objects = apply_patches(tree, objects, overrides)
             elif overrides:
                 objects = [with_value(each, ("metadata", "namespace"), overrides["namespace"]) for each in objects]
         else:
@@ -61,11 +70,11 @@ class Source:
     def propose(
         self, tree: Tree, objects: Sequence[Object], declared: Sequence[Declared], wishes: Mapping[Declared, Wish]
     ) -> Proposal:
-        if self.obstacle:
-            raise CannotEditError(self.obstacle)
+        if self.pointer is None:
+            return self.files.propose(tree, objects, declared, wishes)
         own_objects = self.files.render(tree)
         own = self._as_in_files(tree, own_objects, declared)
-        reason = f"{self.pointer and self.pointer.by} overrides what the files say; set it in its patches"
+        reason = f"{self.pointer.by} overrides what the files say; set it in its patches"
         refused = {
             each: reason
             for each, wish in wishes.items()
@@ -83,6 +92,8 @@ class Source:
         return Proposal(changes, refused | {deployed[each]: why for each, why in proposal.refused.items()})
 
     def locate(self, tree: Tree, declared: Declared, field: Field) -> Place:
+        if self.pointer is None:
+            return self.files.locate(tree, declared, field)
         own = self._as_in_files(tree, self.files.render(tree), [declared])
         return self.files.locate(tree, own[declared], field) if own else Place(self.file, 1)
 
@@ -114,7 +125,7 @@ class Source:
         fields = self.kustomization(tree)
         for key, value in overrides.items():
             fields = {**fields, key: list_at(fields, key) + value if isinstance(value, list) else value}
-        return Tree(tree.scope, {**tree.edited, self.file.resolve(): json.dumps(fields, default=str)})
+        return tree.as_if({self.file.resolve(): as_yaml([fields])})
 
     def _as_in_files(self, tree: Tree, objects: list[Object], declared: Sequence[Declared]) -> dict[Declared, Declared]:
         """Each container before the overrides, which may have renamed its object and reordered its pod."""
@@ -136,20 +147,29 @@ class Source:
         return own
 
 
-def as_deployed(tree: Tree, files: Manifests | Overlay, pointers: Mapping[Path, Sequence[Pointer]]) -> list[Source]:
-    """One for each way in which the nearest folder that is pointed at is deployed. None if that is as it is written."""
-    file, is_overlay = files.file.resolve(), isinstance(files, Overlay)
-    by_folder = ([each for each in pointers.get(it, ()) if each.reaches(file, is_overlay)] for it in file.parents)
-    nearest = next(filter(None, by_folder), [])
+def as_deployed(tree: Tree, written: Source, pointers: Sequence[Pointer]) -> list[Source]:
+    """One for each way in which it is deployed."""
     ways: list[Pointer] = []
-    for pointer in nearest:
+    for pointer in pointers or _from_above(tree, written.file):
         # Argo CD runs kustomize only where there is a kustomization.
-        way = pointer if is_overlay or pointer.is_flux else pointer._replace(overrides={})
+        is_plain = isinstance(written.files, Manifests) and pointers and not pointer.is_flux
+        way = pointer._replace(overrides={}) if is_plain else pointer
         if not any(way.effects == each.effects for each in ways):
             ways.append(way)
-    shared = f"{' and '.join(each.by for each in nearest[:3])} deploy the same files"
-    if len(ways) > 1:
-        return [Source(files, each, f"{shared}; give each an overlay of its own") for each in ways]
-    if len(nearest) > 1 and not tree.scope.is_relative_to(ways[0].folder):  # as two clusters do
-        return [Source(files, ways[0], f"{shared}; to change them for all, give {tree.shown(ways[0].folder)}")]
-    return [Source(files, each) for each in ways if any(each.effects) or each.holdups]
+    return [Source(written.files, each) if any(each.effects) or each.holdups else written for each in ways] or [written]
+
+
+def _from_above(tree: Tree, file: Path) -> list[Pointer]:
+    """Where the path is a part of one overlay, that overlay says which workloads it becomes."""
+    readers, route = tree.checkout.readers, []
+    for reader in readers.only_route(file):
+        route.append(reader)
+        if reader.name:
+            break
+    if any(each.renames for each in route):
+        readers.add(file, Reader(file.parent, "what has these names"))
+    moving = [each for each in route if each.namespace and "${" not in each.namespace]
+    return [
+        Pointer(readers.name_of(each), file.parent, False, "", {"namespace": each.namespace}, {}, ())
+        for each in moving[-1:]
+    ]

@@ -1,20 +1,21 @@
-"""An Application's value files, and whether it has them to itself."""
+"""An Application's value files."""
 
-import contextlib
-import glob
+import os
 import re
-from collections import Counter
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 
+from fitgauge.gitops import yaml_text
 from fitgauge.gitops.containers import at, identity_of
 from fitgauge.gitops.deployable import CannotEditError, Object
-from fitgauge.gitops.releases.catalog import Catalog
-from fitgauge.gitops.releases.pointers import source_paths
+from fitgauge.gitops.releases.pointers import override_files, source_folder, source_paths
 from fitgauge.gitops.releases.shapes import (
     APPLICATION,
-    APPLICATION_SET,
+    HELM_CHART,
     HELM_RELEASE,
     in_repository,
+    kind_of,
     list_at,
     mapping_at,
     text_at,
@@ -48,40 +49,42 @@ def find_value_files(tree: Tree, application: Object, chart_folder: Path | None,
         path = in_repository(tree, name, chart_folder)
     if path.is_file() or not any(mark in name for mark in "*?["):
         return [path] if path.is_file() else []
-    names = glob.glob(str(path.relative_to(tree.repository)), root_dir=tree.repository, recursive=True)
-    return [file for each in sorted(names) if (file := in_repository(tree, each)).is_file()]
+    # Not glob's own walk, which would follow links out of the checkout and round in circles.
+    start = next(each for each in path.parents if each.is_dir())
+    found = (Path(folder, each).relative_to(start) for folder, _, names in os.walk(start) for each in names)
+    matching = sorted(str(each) for each in found if _matches(each.parts, path.relative_to(start).parts))
+    return [file for each in matching if (file := in_repository(tree, each, start)).is_file()]
 
 
-def count_uses(catalog: Catalog) -> Counter[Path]:
-    """Over the whole repository. An ApplicationSet counts for every file that its template could name."""
-    tree, uses = catalog.tree, Counter[Path]()
-    applications = [found for _, found in catalog.everywhere(APPLICATION)]
-    applications += [at(found, ("spec", "template")) for _, found in catalog.everywhere(APPLICATION_SET)]
-    for application in applications:
-        with contextlib.suppress(CannotEditError):
-            for path in source_paths(application):
-                source = mapping_at(application, *path)
-                folder = None if source.get("chart") else in_repository(tree, _as_glob(text_at(source, "path")))
-                for name in map(_as_glob, texts_at(source, "helm", "valueFiles")):
-                    if folder and "*" in str(folder) and not name.startswith(("$", "/")):
-                        name = f"/{folder.relative_to(tree.repository)}/{name}"
-                    with contextlib.suppress(CannotEditError):
-                        uses.update(find_value_files(tree, application, folder, name) or [])
-    for _, release in catalog.everywhere(HELM_RELEASE):
-        with contextlib.suppress(CannotEditError):
-            uses.update(in_repository(tree, each) for each in texts_at(release, "spec", "chart", "spec", "valuesFiles"))
-    return uses
+def values_read_by(tree: Tree, found: Object) -> Iterator[tuple[Path | None, list[Path]]]:
+    """For each chart of an Application, a HelmRelease or a HelmChart: its folder if it is here, and its value files."""
+    if kind_of(found) in (HELM_RELEASE, HELM_CHART):
+        spec = mapping_at(found, "spec", *(("chart", "spec") if kind_of(found) == HELM_RELEASE else ()))
+        if text_at(spec, "chart") and text_at(spec, "sourceRef", "kind") != "HelmRepository":
+            names = [
+                text_at(spec, "chart"),
+                *filter(None, [text_at(spec, "valuesFile")]),
+                *texts_at(spec, "valuesFiles"),
+            ]
+            chart, *files = (in_repository(tree, each) for each in names)
+            yield chart, files
+    for path in source_paths(found) if kind_of(found) == APPLICATION else ():
+        source = mapping_at(found, *path)
+        folder = source_folder(tree, source)
+        files = override_files(tree, folder, found) if folder else []
+        for settings in [source, *(yaml_text.value_at(tree.read(each), 0, ()) for each in files)]:
+            parameters = [text_at(each, "path") for each in list_at(settings, "helm", "fileParameters")]
+            for name in texts_at(settings, "helm", "valueFiles") + parameters:
+                files += find_value_files(tree, found, folder, name) or []
+        yield folder, files
 
 
-def obstacle_to_editing(tree: Tree, file: Path, uses: Counter[Path]) -> str:
-    if file.name == "values.yaml" and file.with_name("Chart.yaml").exists():
-        return f"{tree.shown(file)} is the chart's own"
-    if not tree.may_edit(file):
-        return f"{tree.shown(file)} is outside the path that was given"
-    return f"others use {tree.shown(file)} too" if uses[file] > 1 else tree.protection(file)
-
-
-def _as_glob(template: str) -> str:
-    """A variable that is a whole part of the path may stand for several folders."""
-    parts = re.sub(r"\{\{.*?\}\}", "*", template).split("/")
-    return "/".join("**" if part == "*" and "{{" in template else part for part in parts)
+def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
+    """A `**` stands for any number of folders."""
+    reached = {0}
+    for step in pattern:
+        if step == "**":
+            reached = set(range(min(reached), len(parts) + 1)) if reached else reached
+        else:
+            reached = {done + 1 for done in reached if done < len(parts) and fnmatchcase(parts[done], step)}
+    return len(parts) in reached

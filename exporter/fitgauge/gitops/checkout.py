@@ -1,0 +1,98 @@
+"""The files that a run works on, which a stranger may have written, and what they are allowed to lead to."""
+
+import os
+import tempfile
+from collections.abc import Callable, Hashable, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fitgauge.gitops.paths import checkout_above, followed, is_inside, real
+from fitgauge.gitops.readers import Readers
+from fitgauge.model.errors import CannotEditError
+
+MAX_FILE_BYTES = 16 << 20
+_Result = TypeVar("_Result")
+
+
+class Checkout:
+    """`path`, a folder or one file, is the scope: what is checked, and all that may be edited."""
+
+    def __init__(
+        self,
+        path: Path,
+        *,
+        excluded: Sequence[str] = (),
+        named: Sequence[Path] = (),
+        tls_only: bool = False,
+        allowed_hosts: Sequence[str] = (),
+    ) -> None:
+        """`named` are files that the user gave on the command line, which may lie anywhere."""
+        self.scope = followed(path)
+        self._folder = self.scope if self.scope.is_dir() else self.scope.parent
+        root = checkout_above(self._folder)
+        self.root, self.has_git = root or self._folder, root is not None
+        self.tls_only, self.allowed_hosts = tls_only, {host.lower() for host in allowed_hosts}
+        self.readers = Readers(self.shown)
+        self._excluded = [os.path.normpath(pattern) for pattern in excluded]
+        self._named = set(map(followed, named))
+        self._done: dict[Hashable, Any] = {}
+
+    def is_given(self, path: Path) -> bool:
+        """It is in the scope, and neither it nor a folder above it is excluded."""
+        if not is_inside(self.scope, path):
+            return False
+        relative = path.relative_to(self._folder)
+        names = [str(each) for each in (relative, *relative.parents[:-1])] if self._excluded else []
+        patterns = {form for pattern in self._excluded for form in (pattern, pattern.replace("**/", ""))}
+        return not any(name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+    def read(self, path: Path) -> bytes:
+        """Without a .git there is no one boundary, and only the rules of each way of deploying hold."""
+        file = real(path)
+        is_ours = is_inside(self.root, file) or file in self._named or file.is_relative_to(self.scratch)
+        if self.has_git and not is_ours:
+            raise CannotEditError(f"{self.shown(path)}: it leads out of the checkout")
+        try:
+            if file.stat().st_size > MAX_FILE_BYTES:
+                raise CannotEditError(f"{self.shown(path)}: larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+            if not file.is_file():
+                raise CannotEditError(f"{self.shown(path)}: not a file")
+            return file.read_bytes()
+        except OSError as error:
+            raise CannotEditError(f"{self.shown(path)}: {error.strerror}") from None
+
+    def gist(self, path: Path) -> str:
+        """To search for words in, even where it is no UTF-8. Empty if it can't be read."""
+        try:
+            return self.read(path).replace(b"\0", b"").decode(errors="replace")
+        except CannotEditError:
+            return ""
+
+    def shown(self, path: Path) -> str:
+        """From the working folder if it is under that, else from the root. A link goes by its own name."""
+        path = real(path.parent) / path.name
+        base = next((each for each in (Path.cwd(), self.root) if path.is_relative_to(each)), None)
+        return str(path.relative_to(base) if base else path)
+
+    @cached_property
+    def scratch(self) -> Path:
+        """Holds all that tools get to see, and is removed with this object."""
+        self._temporary = tempfile.TemporaryDirectory(prefix="fitgauge-", ignore_cleanup_errors=True)
+        return real(Path(self._temporary.name))
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.scratch))
+
+    def once(self, key: Hashable, work: Callable[[], _Result]) -> _Result:
+        """For a pull or a copy that many renders need. A failure is remembered too."""
+        if key not in self._done:
+            try:
+                self._done[key] = work()
+            except CannotEditError as error:
+                self._done[key] = CannotEditError(str(error), error.detail)  # without the frames and their data
+        result: _Result = self._done[key]
+        if isinstance(result, CannotEditError):
+            raise result
+        return result
