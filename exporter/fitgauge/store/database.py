@@ -36,7 +36,9 @@ def connect(path: Path, *, create: bool) -> sqlite3.Connection:
     """Raises CorruptError, InputError for a newer format, or sqlite3.Error where the disk is at fault."""
     version_of(path)
     mode = "rwc" if create else "rw"  # even a reader may have to roll back what a killed writer left
-    connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode={mode}", 30, uri=True, check_same_thread=False)
+    connection = sqlite3.connect(
+        f"{path.resolve().as_uri()}?mode={mode}", timeout=30, uri=True, check_same_thread=False
+    )
     try:
         connection.execute("PRAGMA cache_size = -512")
         connection.execute("PRAGMA secure_delete = ON")  # so that salvage finds no rows of earlier saves
