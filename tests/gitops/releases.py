@@ -1,11 +1,8 @@
 """A repository with one chart, and a cluster that runs it. Idle CPU gets 10m, and 100 MiB gets 108Mi."""
 
-import functools
-import http.server
 import json
 import os
 import subprocess
-import threading
 from unittest import mock
 
 import pytest
@@ -18,7 +15,8 @@ from fitgauge.gitops.tree import Tree
 from fitgauge.model.errors import CannotEditError
 from tests.builders import MI, container, pod
 from tests.gitops.cluster import runner
-from tests.lab.programs import program
+from tests.gitops.servers import serving
+from tests.lab.programs import cache_dir, program
 
 LIVE = {"cpu": "2", "memory": "2Gi"}
 ADVISED = {"cpu": "10m", "memory": "108Mi"}
@@ -35,6 +33,7 @@ spec:
         resources: RESOURCES
 """
 WEB = DEPLOYMENT.replace("NAME", "web").replace("RESOURCES", "{requests: {cpu: '2', memory: 2Gi}}")
+HARMFUL = WEB.replace("2Gi}", "8Mi}, limits: {memory: 16Mi}")
 
 
 def chart(resources=".Values.resources", values=LIVE_VALUES, folder="chart"):
@@ -55,24 +54,39 @@ class Repository:
     def write(self, files):
         for name, text in files.items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.root / name).write_text(text if isinstance(text, str) else yaml.safe_dump(text))
+            text = text if isinstance(text, str | bytes) else yaml.safe_dump(text)
+            (self.root / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    def link(self, name, target):
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).symlink_to(target)
 
     def files(self):
-        return {str(each.relative_to(self.root)): each.read_text() for each in self.root.rglob("*") if each.is_file()}
+        return {str(each.relative_to(self.root)): each.read_bytes() for each in self.root.rglob("*") if each.is_file()}
 
     def read(self, name):
         return yaml.safe_load((self.root / name).read_text())
 
-    def edit(self, path="."):
-        """The names of the files that changed. What was printed is in `said`."""
+    def run(self, command, *flags, path="."):
+        """Against a cluster where the workload runs. What was printed is in `said`."""
         pods = [pod(containers=[container(**LIVE)], owner=("Deployment", self.workload))]
         self._run = self._run or runner(self._scratch, pods, {"app": (0, 100 * MI)})
+        result = self._run(command, self.root / path, *flags)
+        self.said = " ".join((result.stdout + result.stderr).split())
+        return result
+
+    def check(self, *flags, path="."):
+        return self.run("check", *flags, path=path).exit_code
+
+    def edit(self, path=".", *flags):
+        """The names of the files that changed."""
         before = self.files()
-        result = self._run("edit", self.root / path, "--write")
-        self.said, after = " ".join((result.stdout + result.stderr).split()), self.files()
+        self.run("edit", "--write", *flags, path=path)
+        said, after = self.said, self.files()
         if after != before:
-            self._run("edit", self.root / path, "--write")
+            self.run("edit", "--write", *flags, path=path)
             assert self.files() == after
+        self.said = said
         return {name for name in after if after[name] != before.get(name)}
 
     def requests(self, *values, flags=(), chart="chart"):
@@ -111,6 +125,7 @@ def _objects(tool, *arguments):
 def git_fixture(tmp_path, monkeypatch):
     folders = [str(program(tool).parent) for tool in ("helm", "kustomize")]
     monkeypatch.setenv("PATH", os.pathsep.join([*folders, os.environ["PATH"]]))
+    monkeypatch.setenv("FITGAUGE_LAB_CACHE", str(cache_dir()))  # which a test's own HOME would move
     (tmp_path / "kubeconfig").touch(0o600)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
     for home in ("CACHE", "CONFIG", "DATA"):
@@ -120,11 +135,5 @@ def git_fixture(tmp_path, monkeypatch):
 
 @pytest.fixture(name="charts_url")
 def charts_url_fixture(tmp_path):
-    class Quiet(http.server.SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Quiet, directory=tmp_path / "served")) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with serving(tmp_path / "served") as server:
+        yield server.url

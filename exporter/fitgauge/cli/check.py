@@ -11,7 +11,6 @@ from fitgauge.cli.git_files import GitFiles, git_options
 from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.summary import counted, some
 from fitgauge.gitops.checking import check
-from fitgauge.gitops.paths import real
 from fitgauge.gitops.rendering import Problem
 from fitgauge.gitops.tree import Tree
 from fitgauge.model.errors import CHECK_FAILED, FitgaugeError
@@ -91,8 +90,7 @@ def _plain(level: str, tree: Tree, path: Path, line: int, message: str) -> str:
 def _annotation(level: str, tree: Tree, path: Path, line: int, message: str) -> str:
     """A workflow command, in which a line break or a comma would begin something else."""
     # GitHub looks for the file from the checkout's root, whatever folder the step runs in.
-    place = real(path.parent) / path.name
-    is_in_checkout = tree.checkout.has_git and place.is_relative_to(tree.checkout.root)
-    file = str(place.relative_to(tree.checkout.root)) if is_in_checkout else tree.shown(path)
+    is_in_checkout = tree.checkout.has_git and path.is_relative_to(tree.checkout.root)
+    file = str(path.relative_to(tree.checkout.root)) if is_in_checkout else tree.shown(path)
     file, message = (printable(each).replace("%", "%25") for each in (file, message))
     return f"::{level} file={file.replace(':', '%3A').replace(',', '%2C')},line={line},title=fitgauge::{message}"

@@ -73,8 +73,9 @@ class GitFiles:
         for file in (*self.values, self.path):
             tree.read(file)  # so that a missing one is named at once
         earlier = [MappingLayer(file, obstacle="it was given with --values") for file in self.values]
-        layers = (*earlier, MappingLayer(self.path))
-        return Release(self.path, self._chart(tree.checkout), str(self.release), str(self.release_namespace), layers)
+        file = tree.checkout.scope
+        layers = (*earlier, MappingLayer(file))
+        return Release(file, self._chart(tree.checkout), str(self.release), str(self.release_namespace), layers)
 
     def _chart(self, checkout: Checkout) -> Chart:
         name = str(self.chart)

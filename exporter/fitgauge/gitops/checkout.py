@@ -72,7 +72,7 @@ class Checkout:
 
     def shown(self, path: Path) -> str:
         """From the working folder if it is under that, else from the root. A link goes by its own name."""
-        path = real(path.parent) / path.name
+        path = Path(os.path.abspath(path))
         base = next((each for each in (Path.cwd(), self.root) if path.is_relative_to(each)), None)
         return str(path.relative_to(base) if base else path)
 

@@ -34,6 +34,7 @@ _WORDS: dict[str, Any] = {
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{1,64}|[1-9][0-9]{0,19})")
 _OCTAL = re.compile(r"[-+]?0[0-7]{0,22}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+_ANCHOR = re.compile(rb"[\s\[{,:]&\w")
 _TYPED = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 
 
@@ -193,6 +194,13 @@ def load(text: str) -> list[Any]:
 def load_leniently(text: str) -> list[Any]:
     """Every document of a text that we never edit. As in Helm, the last of two equal keys wins."""
     return _Reader(text, allow_duplicates=True).documents()
+
+
+def check_aliases(data: bytes) -> None:
+    """Of a file that only a tool reads, which would take seconds to meet its memory limit. The rest is the tool's."""
+    if _ANCHOR.search(data) and b"*" in data:
+        with contextlib.suppress(InvalidYamlError):
+            load_leniently(data.decode(errors="replace"))
 
 
 def load_rendered(text: str) -> list[Object]:

@@ -17,6 +17,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 from fitgauge.gitops.paths import is_inside, real
+from fitgauge.gitops.yaml_data import check_aliases
 from fitgauge.model.errors import CannotEditError
 
 Files = dict[str, bytes]
@@ -108,6 +109,11 @@ def _made_safe(files: Files, budget: Budget, depth: int) -> Files:
             data = packed(from_archive(data, budget, depth + 1))
         elif _SCHEMA.fullmatch(name) and data.strip():
             name, data = _safe_schema(name, data)
+        elif os.path.basename(name) == "values.yaml":
+            try:
+                check_aliases(data)
+            except CannotEditError as error:
+                raise error.after(f"its chart's {name}: ") from None
         safe[name] = data
     return safe
 

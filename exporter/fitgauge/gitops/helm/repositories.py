@@ -1,6 +1,7 @@
 """Pulls a chart's archive: from a repository's index, from a registry, or from one that the user added to helm."""
 
 import json
+import re
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
@@ -36,7 +37,7 @@ def _from_registry(checkout: Checkout, reference: str, version: str) -> bytes:
     try:
         return _with_helm(checkout, reference, version, [], {})
     except CannotEditError as error:
-        if "HTTP response to HTTPS client" not in error.detail:
+        if not re.search("HTTP response to HTTPS client|does not look like a TLS handshake", error.detail):
             raise
     return _with_helm(checkout, reference, version, ["--plain-http"], {})
 

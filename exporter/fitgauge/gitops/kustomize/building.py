@@ -31,6 +31,7 @@ from fitgauge.gitops.paths import is_inside, real
 from fitgauge.gitops.pulling import clone, download
 from fitgauge.gitops.tools import find_tool, run_tool
 from fitgauge.gitops.tree import Tree
+from fitgauge.gitops.yaml_data import check_aliases
 
 _MAX_DEPTH = 50  # of bases
 _OURS = ("name", "repo", "version", "devel", "debug")  # of a chart's fields
@@ -69,6 +70,13 @@ class _Quoting(yaml.CSafeDumper):
 
 
 _Quoting.add_representer(str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, style='"'))
+
+
+class _InBaseError(CannotEditError):
+    """It names the base that is at fault, so the way there is left out."""
+
+    def after(self, words: str) -> CannotEditError:
+        return self
 
 
 class _Place(NamedTuple):
@@ -155,7 +163,9 @@ class _Copy:
                 fields["helmCharts"] = [self._chart(place, str(home), each or {}) for each in charts]
                 fields["helmGlobals"] = {"chartHome": str(self._checkout.scratch)}
         except CannotEditError as error:
-            raise (error.after(f"{self._shown(files[0])}: ") if place.depth else error) from None
+            if not place.depth or isinstance(error, _InBaseError):
+                raise
+            raise _InBaseError(f"{self._shown(files[0])}: {error}", error.detail) from None
         return self.write(name, fields)
 
     def _follow(self, place: _Place, reference: Reference, name: str) -> str:
@@ -186,7 +196,12 @@ class _Copy:
             raise CannotEditError("a file does not exist", name)  # by which people also mean a literal
         if path not in self._names:
             edited = self._tree.edited.get(path)
-            self._names[path] = self.add(path.name, self._checkout.read(path) if edited is None else edited.encode())
+            content = self._checkout.read(path) if edited is None else edited.encode()
+            try:
+                self._checkout.once(("aliases", path), partial(check_aliases, content))
+            except CannotEditError as error:
+                raise error.after(f"{path.name}: ") from None
+            self._names[path] = self.add(path.name, content)
         return self._names[path]
 
     def _remote(self, place: _Place, name: str) -> str:
