@@ -17,17 +17,18 @@ metadata:
     {{- include "fitgauge.labels" . | nindent 4 }}
 stringData:
   web.yaml: |
+    {{- /* In this order, a copy that is cut short is refused, or still asks who is there. */}}
+    {{- with .Values.auth.basicUsers }}
+    basic_auth_users:
+      {{- toYaml . | nindent 6 }}
+    {{- end }}
     {{- if $tls }}
     tls_server_config:
-      cert_file: /etc/fitgauge/tls/tls.crt
-      key_file: /etc/fitgauge/tls/tls.key
       {{- if .Values.tls.clientCaSecret }}
       client_auth_type: RequireAndVerifyClientCert
       client_ca_file: /etc/fitgauge/client-ca/ca.crt
       {{- end }}
-    {{- end }}
-    {{- with .Values.auth.basicUsers }}
-    basic_auth_users:
-      {{- toYaml . | nindent 6 }}
+      cert_file: /etc/fitgauge/tls/tls.crt
+      key_file: /etc/fitgauge/tls/tls.key
     {{- end }}
 {{- end }}
