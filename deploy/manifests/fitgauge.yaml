@@ -9,7 +9,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 ---
 # Source: fitgauge/templates/config.yaml
 apiVersion: v1
@@ -20,7 +20,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 data:
   config.yaml: |
     {}
@@ -34,7 +34,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     grafana_dashboard: "1"
 data:
   fitgauge-cost.json: |
@@ -49,7 +49,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     grafana_dashboard: "1"
 data:
   fitgauge-health.json: |
@@ -64,7 +64,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     grafana_dashboard: "1"
 data:
   fitgauge-nodes.json: |
@@ -79,7 +79,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     grafana_dashboard: "1"
 data:
   fitgauge-overview.json: |
@@ -94,7 +94,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     grafana_dashboard: "1"
 data:
   fitgauge-scale-down.json: |
@@ -109,7 +109,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     grafana_dashboard: "1"
 data:
   fitgauge-sidecars.json: |
@@ -124,7 +124,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
     grafana_dashboard: "1"
 data:
   fitgauge-workload.json: |
@@ -137,7 +137,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: fitgauge:fitgauge
 rules:
   - {apiGroups: [""], resources: [pods, events, limitranges, resourcequotas, replicationcontrollers], verbs: [list, watch]}
@@ -158,7 +158,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: fitgauge:fitgauge
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "fitgauge:fitgauge"}
 subjects:
@@ -175,7 +175,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   selector:
     app.kubernetes.io/name: fitgauge
@@ -192,7 +192,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 1
   selector:
@@ -204,7 +204,7 @@ spec:
       labels:
         app.kubernetes.io/instance: fitgauge
         app.kubernetes.io/name: fitgauge
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
       annotations:
         checksum/config: 44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a
         cluster-autoscaler.kubernetes.io/safe-to-evict: "true"
@@ -223,7 +223,7 @@ spec:
         kubernetes.io/os: linux
       containers:
         - name: fitgauge
-          image: "fitgauge:0.1.0"
+          image: "fitgauge:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve

@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: fitgauge
   namespace: fitgauge
 spec:
@@ -602,7 +602,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fitgauge
     app.kubernetes.io/name: fitgauge
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: fitgauge
   namespace: fitgauge
 spec:
