@@ -73,6 +73,11 @@ HIDDEN = {
     "an escape": {"more/web.yaml": HARMFUL.replace("kind", '"\\x6bind"')},
     "binary": {"more/web.yaml": HARMFUL.replace("limits", "!!binary bGltaXRz ")},
     "a list in a list": {"more/web.yaml": in_list(in_list(yaml.safe_load(HARMFUL)))},
+    "an overlay that an unused component names": {
+        "more/web.yaml": HARMFUL,
+        "more/kustomization.yaml": "resources: [web.yaml]",
+        "c/kustomization.yaml": "kind: Component\nresources: [../more]",
+    },
     "beside a Chart.yaml": {"more/web.yaml": HARMFUL, "more/Chart.yaml": "name: a"},
     "in a chart's folder": POINTING | {"more/a/templates/web.yaml": HARMFUL, "more/a/Chart.yaml": "name: a"},
     "an overlay that is a chart too": {

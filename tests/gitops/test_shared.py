@@ -82,6 +82,12 @@ def test_what_they_do_not_reach_is_edited(git, files):
     assert git.edit() == {"web/web.yaml"}
 
 
+def test_manifests_at_the_root_that_an_application_deploys_too(git):
+    git.write({"web.yaml": WEB, "prod/kustomization.yaml": "namespace: shop\nresources: [../web.yaml]"})
+    git.write({"apps/a.yaml": application("other", "test", path=".")})
+    assert git.edit() == {"prod/kustomization.yaml", "prod/fitgauge-resources.yaml"}
+
+
 def test_a_set_whose_paths_only_the_cluster_knows_may_reach_anything(git):
     git.write({"web/web.yaml": WEB, "set.yaml": application_set("{{metadata.annotations.path}}", {"clusters": {}})})
     assert (git.edit(), "may also be deployed by ApplicationSet all" in git.said) == (set(), True)

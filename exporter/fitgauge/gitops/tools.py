@@ -25,7 +25,7 @@ SECONDS = 300
 MAX_MEMORY_BYTES = 1 << 30
 MAX_OUTPUT_BYTES = 64 << 20
 _MAX_FILE_BYTES = 256 << 20  # of any file that a tool writes, such as the pack of a clone
-_MESSAGE_BYTES = 8192
+_MESSAGE_BYTES = 1 << 20
 # Version managers' shims find the real program through these.
 _ALWAYS = ("HOME", "ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME")
 # Where the logins and CAs are kept, and the way out of the network. Tokens and keys in variables are not passed on.

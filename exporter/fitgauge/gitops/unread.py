@@ -40,7 +40,9 @@ _TERRAFORM = re.compile(
 )
 _HELMFILE = re.compile(r"(^|/)helmfile[^/]*\.(ya?ml|gotmpl)$|/helmfile\.d/")
 _RELEASES = re.compile(r"^releases:.*?^[ -]+chart:", re.MULTILINE | re.DOTALL)
-_ACTION = re.compile(r"\{\{.{0,2000}?\}\}|\{%.{0,2000}?%\}|<%.{0,2000}?%>|\$\{[^}\n]{0,200}\}", re.DOTALL)
+# Each ends at the next opening, so that a file of nothing else takes no longer than any other.
+_ACTION = re.compile(r"\{\{(?:(?!\{\{).)*?\}\}|\{%(?:(?!\{%).)*?%\}|<%(?:(?!<%).)*?%>|\$\{[^{}\n]*\}", re.DOTALL)
+_OPENS_LINE = re.compile(r"^( *)\0", re.MULTILINE)
 _PATH_KEY = re.compile(r"""\b(?:paths?|dir|chart)["']?\s*[:=][\s\["'-]*([\w./*@$+-]+)""", re.IGNORECASE)
 _WORD = re.compile(r"[\w./*@$+-]+")
 # A `path` under these is not in the repository, or is deployed only where a template uses it.
@@ -81,15 +83,12 @@ def may_be_manifest(data: bytes) -> bool:
 
 def is_template(text: str, error: CannotEditError) -> bool:
     """Whether it is its template actions that keep it from parsing. A manifest may just have some in its strings."""
-
-    def masked(action: re.Match[str]) -> str:
-        stands_alone = not text[text.rfind("\n", 0, action.start()) + 1 : action.start()].strip()
-        return ("#" if stands_alone else "x") + "\n#" * action[0].count("\n")
-
-    if not isinstance(error, InvalidYamlError):
+    if not isinstance(error, InvalidYamlError) or "\0" in text:
         return False
+    # Each action becomes a word, or a comment where it starts a line, and the lines keep their numbers.
+    masked = _ACTION.sub(lambda action: "\0" + "\n#" * action[0].count("\n"), text)
     try:
-        yaml_text.load(_ACTION.sub(masked, text))
+        yaml_text.load(_OPENS_LINE.sub(r"\1#", masked).replace("\0", "x"))
     except CannotEditError as without_actions:
         return str(without_actions) != str(error) or bool(re.search(r"(?m)^#@", text))  # the last is ytt
     return True

@@ -36,11 +36,14 @@ class CannotEditError(InputError):
         return CannotEditError(f"{words}{self}", self.detail)
 
 
+_LONGEST = 10_000
 # A password may hold a slash or an @. A digest after an @ is none.
-_USER = re.compile(r"(?<=://)(?:[^\s/@]{0,2000}:\S{0,2000}|[^\s/]{1,2000})@(?!sha\d+:)")
-_QUERY = re.compile(r"(://[^\s?]{0,2000})\?[^\s\"']+")
+_USER = re.compile(r"(?<=://)(?:[^\s/@:]*:\S*|[^\s/]+)@(?!sha\d+:)")
+_QUERY = re.compile(r"(://[^\s?]*)\?[^\s\"']+")
 
 
 def without_credentials(text: str) -> str:
-    """Those in URLs: before the host, or in the query."""
+    """Those in URLs: before the host, or in the query. A very long text is cut between words, never within a login."""
+    if len(text) > _LONGEST:
+        text = f"{text[:_LONGEST].rpartition(' ')[0]} ..."
     return _QUERY.sub(r"\1", _USER.sub("", text))

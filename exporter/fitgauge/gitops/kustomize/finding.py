@@ -13,6 +13,7 @@ class Kustomizations:
     def __init__(self, tree: Tree, files: Sequence[Path]) -> None:
         """Tells the checkout's `readers` what each of them reads."""
         self.contents = {each: contents_of(tree, each) for each in files}
+        self._readers = tree.checkout.readers
         self.components: set[Path] = set()
         self.unreadable: list[Path] = []
         for file, contents in self.contents.items():
@@ -26,13 +27,14 @@ class Kustomizations:
             renames = bool(fields.get("namePrefix") or fields.get("nameSuffix"))
             reader = Reader(file, namespace=str(fields.get("namespace") or ""), renames=renames)
             for read in (read for by, read in contents.reads if by == file):
-                tree.checkout.readers.add(read, reader)
+                self._readers.add(read, reader)
 
     def outermost(self, among: Collection[Path]) -> list[Path]:
         """Those that include each other in a circle stay, so that the build reports it."""
         included = {
             inner
             for outer in among
+            if outer not in self.components or self._readers.has_reader(outer)  # which else deploys nothing
             for inner in self.contents[outer].kustomizations
             if inner in self.contents and outer not in self.contents[inner].kustomizations
         }

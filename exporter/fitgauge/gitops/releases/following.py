@@ -29,7 +29,7 @@ from fitgauge.gitops.releases.sources import Source
 from fitgauge.gitops.releases.value_files import values_read_by
 from fitgauge.gitops.tree import Tree
 
-_SETS_PATH = re.compile(r"/path\b|\bspec:.{0,500}?\bpath:|valueFiles", re.DOTALL)
+_SETS_PATH = re.compile(r"/path\b|^ +path:|valueFiles", re.MULTILINE)
 
 
 def is_deployer(found: Object) -> bool:
@@ -62,8 +62,9 @@ class Following:
             if (file := self._waiting.pop()) not in visited:
                 visited.add(file)
                 self._visit(file)
-        # `path: ./` mostly means another repository, so it counts only where nothing else does.
+        # `path: ./` mostly means another repository, so in folders it counts only where nothing else does.
         unclaimed = {each.file for each in listing.entries if not self._readers.has_reader(each.file)}
+        unclaimed |= {each.file for each in listing.entries if each.written.parent == self._root}
         for pointer, reader in self._to_the_root:
             self._point(pointer, reader, [each for each in listing.entries if each.file in unclaimed])
 
