@@ -9,6 +9,7 @@ from fitgauge.gitops.containers import at, identity_of
 from fitgauge.gitops.deployable import Identity, Object
 from fitgauge.gitops.kustomize.building import as_yaml, build
 from fitgauge.gitops.kustomize.contents import fields_of, listed
+from fitgauge.gitops.paths import real
 from fitgauge.gitops.tree import Tree
 
 _METADATA = "fitgauge-metadata"
@@ -56,7 +57,7 @@ def named_objects(kustomization: Path, leave_out: Callable[[Path], bool]) -> lis
         if not (at(each, ("path",)) and leave_out(folder / str(each["path"])))
     ]
     text = as_yaml([noting_names({**fields, "patches": kept})])
-    objects = build(tree.as_if({kustomization.resolve(): text}), kustomization)
+    objects = build(tree.as_if({real(kustomization): text}), kustomization)
     return [(each, naming_of(objects, position)) for position, each in enumerate(objects)]
 
 

@@ -24,6 +24,7 @@ from fitgauge.gitops.kustomize.building import build
 from fitgauge.gitops.kustomize.contents import contents_of
 from fitgauge.gitops.kustomize.patching import Patch, Patcher
 from fitgauge.gitops.kustomize.tracing import Site, Trace
+from fitgauge.gitops.paths import real
 from fitgauge.gitops.plain import Address, set_in_file
 from fitgauge.gitops.sharing import settle
 from fitgauge.gitops.tree import Tree
@@ -96,7 +97,7 @@ class _Planner:
     def __init__(self, overlay: Overlay, tree: Tree, trace: Trace, objects: Sequence[Object]) -> None:
         self._tree, self._trace, self._objects = tree, trace, objects
         self._patcher = Patcher(overlay.file)
-        self._merge_file = self._patcher.merge_file(tree).resolve()
+        self._merge_file = real(self._patcher.merge_file(tree))
 
     def for_containers(
         self, containers: Sequence[Declared], changing: set[int], wishes: Mapping[Declared, Wish]

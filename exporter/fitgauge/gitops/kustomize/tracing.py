@@ -14,6 +14,7 @@ from fitgauge.gitops.kustomize.building import as_yaml, build
 from fitgauge.gitops.kustomize.contents import Contents, Part, fields_of
 from fitgauge.gitops.kustomize.naming import Naming, naming_of, noting_names
 from fitgauge.gitops.nested import steps_of, unshared
+from fitgauge.gitops.paths import real
 from fitgauge.gitops.tree import Tree
 from fitgauge.model.injection import RESOURCE_ANNOTATIONS
 
@@ -110,7 +111,7 @@ class _Marker:
             self._documents[part.file] = marked
 
     def note_names(self, contents: Contents) -> None:
-        kustomization = contents.kustomizations[0].resolve()
+        kustomization = real(contents.kustomizations[0])
         self._documents[kustomization] = [noting_names(self._fields(kustomization))]
 
     def _fields(self, kustomization: Path) -> Any:

@@ -4,6 +4,7 @@ A Secret is never read, so that nothing of it can reach a diff or a message.
 """
 
 import contextlib
+import os
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from fitgauge.gitops.deployable import CannotEditError, Object
 from fitgauge.gitops.kustomize import KUSTOMIZATION_NAMES
 from fitgauge.gitops.kustomize.contents import fields_of
 from fitgauge.gitops.layers import Layer, MappingLayer
+from fitgauge.gitops.paths import real
 from fitgauge.gitops.releases.assignments import AssignedLayer, Assignment, parse_name, parse_value
 from fitgauge.gitops.releases.catalog import Catalog
 from fitgauge.gitops.releases.flux_references import referred_to
@@ -93,8 +95,12 @@ def _generated_from(catalog: Catalog, config_map: Holder, found: Object, key: st
             for generator in list_at(fields_of(tree, kustomization), "configMapGenerator"):
                 for each in texts_at(generator, "files"):
                     own_key, _, name = each.rpartition("=")
-                    file = (kustomization.parent / name).resolve()
-                    if (own_key or Path(name).name) == key and file.is_file() and tree.read(file) == found["data"][key]:
+                    file = real(kustomization.parent / name)
+                    if (
+                        (own_key or Path(name).name) == key
+                        and os.path.isfile(file)
+                        and tree.read(file) == found["data"][key]
+                    ):
                         files.append(file)
     return files
 

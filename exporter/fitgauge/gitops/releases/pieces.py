@@ -9,6 +9,7 @@ from fitgauge.gitops import yaml_text
 from fitgauge.gitops.containers import at, identity_of
 from fitgauge.gitops.deployable import Identity, KeyPath
 from fitgauge.gitops.nested import steps_of
+from fitgauge.gitops.paths import real
 from fitgauge.gitops.plain import Manifests, objects_with_addresses
 from fitgauge.gitops.releases.shapes import list_at, text_at
 from fitgauge.gitops.releases.sources import Source
@@ -50,7 +51,7 @@ def pieces_of(tree: Tree, source: Source, wanted: Identity) -> list[Piece]:
     for index, entry in enumerate(list_at(source.kustomization(tree), "patches")):
         if text := text_at(entry, "patch"):
             file, start = source.file, ("patches", index, "patch", yaml_text.INSIDE)
-        elif (file := (source.file.parent / text_at(entry, "path")).resolve()) in files:
+        elif (file := real(source.file.parent / text_at(entry, "path"))) in files:
             text, start = tree.read(file), ()  # type: ignore[assignment]
         else:
             continue

@@ -9,6 +9,7 @@ from fitgauge.gitops.deployable import CannotEditError, Change, Declared, Field,
 from fitgauge.gitops.kustomize import Overlay, apply_patches
 from fitgauge.gitops.kustomize.building import as_yaml
 from fitgauge.gitops.kustomize.contents import fields_of
+from fitgauge.gitops.paths import real
 from fitgauge.gitops.plain import Manifests
 from fitgauge.gitops.readers import Reader
 from fitgauge.gitops.releases.pointers import Pointer
@@ -125,7 +126,7 @@ class Source:
         fields = self.kustomization(tree)
         for key, value in overrides.items():
             fields = {**fields, key: list_at(fields, key) + value if isinstance(value, list) else value}
-        return tree.as_if({self.file.resolve(): as_yaml([fields])})
+        return tree.as_if({real(self.file): as_yaml([fields])})
 
     def _as_in_files(self, tree: Tree, objects: list[Object], declared: Sequence[Declared]) -> dict[Declared, Declared]:
         """Each container before the overrides, which may have renamed its object and reordered its pod."""
