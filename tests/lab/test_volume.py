@@ -125,6 +125,17 @@ def test_after_an_upgrade_from_the_released_chart_history_and_the_ledger_outlive
     assert scrape(second).value("source_up", source="state_file") == 1
 
 
+def test_a_rollback_to_the_released_chart_runs_and_leaves_the_claim(sandbox, release, released):
+    sandbox.create(storage_class())
+    release.helm("install", released)
+    release.helm("upgrade", CHART)
+    [claim] = release.claims_in_use()
+    release.helm("rollback")
+    assert release.claims_in_use() == []
+    release.helm("upgrade", CHART)
+    assert release.claims_in_use() == [claim]
+
+
 @pytest.mark.parametrize("helm", ["helm", pytest.param("helm4", marks=long)])
 def test_without_a_default_class_the_upgrade_runs_and_the_value_in_its_notes_works(sandbox, released, helm):
     release = Release(sandbox, helm)
