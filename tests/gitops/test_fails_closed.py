@@ -28,6 +28,7 @@ UNREAD = {
     "helmfile": {"more/helmfile.yaml": "releases: [{name: web, chart: ../chart}]"},
     "templated helmfile": {"more/helmfile.yaml.gotmpl": "{{ a }}"},
     "helmfile by another name": {"more/prod.yaml": "releases:\n- name: web\n  chart: ../chart"},
+    "Skaffold": {"more/skaffold.yaml": "apiVersion: skaffold/v4beta6\ndeploy:\n  helm:\n    releases: [{name: web}]"},
     "Jsonnet": {"more/main.jsonnet": "{}"},
     "Terraform": {"more/main.tf": 'resource "helm_release" "web" {}'},
     "chart of Applications": APPLICATIONS,
@@ -53,6 +54,17 @@ def test_what_was_not_read_fails_by_name_unless_it_is_excluded(git, files):
 def test_ways_to_spell_an_exclusion(git, pattern):
     git.write({"prod/web.yaml": WEB, "prod/more/deep/a.jsonnet": "{}"})
     assert (git.check("--exclude", pattern, path="prod"), git.check("--exclude=deep", path="prod")) == (0, 1)
+
+
+def test_a_link_to_nothing_goes_by_its_own_name(git):
+    git.write({"web.yaml": WEB})
+    git.link("more/a.yaml", "absent.yaml")
+    assert (git.check(), "more/a.yaml:1: error: not checked: No such file" in git.said) == (1, True)
+
+
+def test_a_variable_in_resources_fails_a_strict_edit(git):
+    git.write({"web.yaml": WEB.replace("2Gi", '"${MEMORY}"')})
+    assert (git.run("edit").exit_code, git.run("edit", "--strict").exit_code) == (0, 3)
 
 
 def test_harm_wins(git):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.builders import manifest
-from tests.gitops.releases import ADVISED, LIVE_VALUES, WEB, git_fixture, requests_of  # noqa: F401
+from tests.gitops.releases import ADVISED, HARMFUL, LIVE_VALUES, WEB, git_fixture, requests_of  # noqa: F401
 from tests.gitops.test_argo_cd import application
 from tests.gitops.test_flux import flux, release
 
@@ -19,6 +19,11 @@ def sync(path, name="apps", **spec):
 def application_set(path, generator, **source):
     spec = {"generators": [generator], "template": application("{{name}}", "test", path=path, **source)}
     return manifest("argoproj.io/v1alpha1", "ApplicationSet", "all", spec=spec)
+
+
+def inflating(release_name, **fields):
+    charts = [{"name": "chart", "releaseName": release_name, "valuesFile": "../prod.yaml"}]
+    return {"o/kustomization.yaml": {"helmGlobals": {"chartHome": ".."}, "helmCharts": charts, **fields}}
 
 
 def others(folder):
@@ -131,6 +136,44 @@ def test_a_part_of_an_overlay_is_what_that_overlay_makes_of_it(git, above, chang
     assert bool(git.edit("base")) == changed
 
 
+def production(web):
+    """Ways to say that it runs in shop, and what staging names to build on it."""
+    in_shop = web.replace("{name: web}", "{name: web, namespace: shop}")
+    return {
+        "overlay": (BASE | PROD | {"base/web.yaml": web}, "../prod"),
+        "in the manifest": ({"prod/web.yaml": in_shop, "prod/kustomization.yaml": "resources: [web.yaml]"}, "../prod"),
+        "plain": ({"prod/web.yaml": in_shop}, "../prod/web.yaml"),
+    }
+
+
+@pytest.mark.parametrize("change", ["namespace: test", "nameSuffix: -test"])
+@pytest.mark.parametrize("layout", production(WEB))
+def test_production_is_checked_and_left_alone_when_staging_builds_on_it(git, layout, change):
+    files, resource = production(WEB)[layout]
+    git.write(files | {"staging/kustomization.yaml": f"{change}\nresources: [{resource}]"})
+    assert git.edit() == set()
+    assert "is shared by staging/kustomization.yaml and prod/" in git.said and "To set by hand" in git.said
+    git.write(production(HARMFUL)[layout][0])
+    assert (git.check(), git.check(path="prod"), git.check("--exclude=staging")) == (3, 3, 3)
+
+
+def test_stagings_advice_stays_out_of_the_overlay_that_it_builds_on(git):
+    git.write(BASE | {"prod/kustomization.yaml": "namespace: live\nresources: [../base]"})
+    git.write({"staging/kustomization.yaml": "namespace: shop\nresources: [../prod]"})
+    assert git.edit() == {"staging/kustomization.yaml", "staging/fitgauge-resources.yaml"}
+
+
+@pytest.mark.parametrize("namespace", ["shop", "placeholder"])
+def test_a_mere_base_is_not_held_against_history(git, namespace):
+    git.write(BASE | {"base/web.yaml": HARMFUL.replace("{name: web}", f"{{name: web, namespace: {namespace}}}")})
+    git.write({"staging/kustomization.yaml": "namespace: test\nresources: [../base]"})
+    resources = "{requests: {cpu: '2', memory: 2Gi}}"
+    patch = f"- {{op: replace, path: /spec/template/spec/containers/0/resources, value: {resources}}}"
+    patches = [{"target": {"name": "web"}, "patch": patch}]
+    git.write({"prod/kustomization.yaml": {"namespace": "shop", "resources": ["../base"], "patches": patches}})
+    assert (git.check(), "placeholder" in git.said) == (0, False)
+
+
 @pytest.mark.parametrize(
     "files",
     [
@@ -170,7 +213,16 @@ def test_a_value_file_that_another_way_reads_is_overridden(git, other):
     [
         ("chart/values.yaml", {}, "is the chart's own"),
         ("prod.yaml", {"a.yaml": application("a", "test", helm={"valueFiles": ["/prod.yaml"]})}, "Application a"),
+        ("prod.yaml", {"a.yaml": application("a", helm={"valueFiles": ["/prod.yaml"]})}, "Application a"),
+        ("prod.yaml", inflating("other"), "o/kustomization.yaml"),
+        ("prod.yaml", inflating("web", namePrefix="a-"), "o/kustomization.yaml"),
+        (
+            "prod.yaml",
+            inflating("web") | {"p/kustomization.yaml": "namespace: test\nresources: [../o]"},
+            "o/kustomization.yaml and the release on the command line",
+        ),
         ("prod.yaml", {"a.yaml": application(helm={"valueFiles": ["/prod.yaml"]})}, None),
+        ("prod.yaml", {"a.yaml": application("a", helm={"valueFiles": ["/prod.yaml"], "releaseName": "web"})}, None),
     ],
 )
 def test_one_values_file_is_no_way_round_it(git, path, files, reason):

@@ -65,9 +65,7 @@ def command(
     for level, place, subject, cause in objections:
         click.echo(line(level, tree, place.file, place.line, f"{subject}: {cause}"))
     if unknown:
-        click.echo(
-            printable(f"Not held against history, for want of any or of plain values: {some(unknown)}."), err=True
-        )
+        click.echo(printable(f"No history to check against, or no plain values: {some(unknown)}."), err=True)
     errors = sum(each.level == "error" for each in objections)
     found = f"{counted(errors, 'error')}, {counted(len(objections) - errors, 'warning')}"
     click.echo(f"{counted(checked, 'container')} held against history: {found}.", err=True)

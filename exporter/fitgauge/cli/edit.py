@@ -76,5 +76,5 @@ def command(
     sys.stdout.buffer.flush()
     for line in text.for_terminal(written=write):
         click.echo(printable(line), err=True)
-    if strict and unread:
+    if strict and (unread or outcome.has_variables):
         sys.exit(CHECK_FAILED)

@@ -59,7 +59,7 @@ class GitFiles:
         if self.chart:
             sources, problems = render_releases(tree, [self._release(tree)], settings.operators)
             if to_edit and checkout.has_git:
-                _note_other_readers(tree, str(self.release_namespace))
+                _note_other_readers(tree, str(self.release), str(self.release_namespace))
         else:
             if (checkout.scope / "Chart.yaml").exists() and not kustomization_in(checkout.scope):
                 raise InputError(f"{self.path} is a chart; give a values file, with {_ONE_RELEASE}")
@@ -85,12 +85,15 @@ class GitFiles:
         return Chart(checkout, path, within=checkout_above(path) or path.parent)
 
 
-def _note_other_readers(tree: Tree, namespace: str) -> None:
+def _note_other_readers(tree: Tree, release: str, namespace: str) -> None:
     """The release on the command line is one more reader of its values, unless it is the Application that has them."""
     Survey(tree)
     file, readers = tree.checkout.scope, tree.checkout.readers
-    if any(each.namespace not in ("", namespace) for each in readers.only_route(file)[:1]):
-        readers.add(file, Reader(file.parent, "this release"))
+    route = readers.only_route(file)
+    ends_up_in = next((each.namespace for each in reversed(route) if each.namespace), namespace)
+    has_other_name = any(each.renames or release not in (each.releases or [release]) for each in route[:1])
+    if ends_up_in != namespace or has_other_name:
+        readers.add(file, Reader(file.parent, "the release on the command line"))
 
 
 def _runtimes(source: Rendered) -> dict[Declared, Runtime]:

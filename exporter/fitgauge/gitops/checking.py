@@ -90,7 +90,7 @@ def check(
     for source in sources:
         for declared in source.declared:
             found = live.find(declared)
-            if only_running and not found:
+            if (only_running or source.only_running) and not found:
                 continue
             kind, namespace, name = declared.owner
             owner = f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"

@@ -1,6 +1,7 @@
 """Renders what is deployed from under a path, and names each file there that may deploy something and was not read."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from fitgauge.gitops import unread
 from fitgauge.gitops.containers import declared_in, identity_of
@@ -27,6 +28,11 @@ def find_deployed(tree: Tree, operators: Sequence[Operator]) -> tuple[list[Rende
         else:
             rendered.append(Rendered(source, objects, declared_in(objects, operators)))
             problems += _not_followed(tree, source, survey.following)
+    for source in (each for each in survey.standalone() if each not in sources):
+        with suppress(CannotEditError):  # then it is a mere base
+            objects = source.objects(tree)
+            declared = [each for each in declared_in(objects, operators) if each.owner.namespace]
+            rendered.append(Rendered(source, objects, declared, only_running=True))
     files = {file for each in sources for file in each.all_files(tree)}
     others = dict.fromkeys(each.file for each in survey.listing.entries if each.file not in files)
     releases, unfollowed = find_releases(Catalog(tree, sources, others))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.sizing.cautions import WITHHELD
 from fitgauge.analysis.steps import Brakes, next_step
-from fitgauge.gitops.containers import identity_of
+from fitgauge.gitops.containers import UNREADABLE, identity_of
 from fitgauge.gitops.deployable import CannotEditError, Change, Declared, KeyPath, Values, Wish
 from fitgauge.gitops.matching import Live, as_admitted, changes_of, wish_for, with_values
 from fitgauge.gitops.proof import check_admissible, differences, unintended
@@ -44,6 +44,7 @@ class Outcome(NamedTuple):
     waiting: list[ContainerRecord]  # Git has their advice, and their pods do not
     details: list[str]  # what tools said of edits that they refused, for standard error alone
     runs_here: bool  # whether anything in these files is in the cluster
+    has_variables: bool  # in the resources of a container that runs
 
 
 def edit(tree: Tree, sources: Sequence[Rendered], records: Sequence[ContainerRecord], brakes: Brakes) -> Outcome:
@@ -69,7 +70,8 @@ def edit(tree: Tree, sources: Sequence[Rendered], records: Sequence[ContainerRec
     done = {each.record.key for each in edited if each.record}
     rest = [each for each in records if each.key not in done]
     waiting = [each for each in rest if reasons.get(each.key) == ""]
-    return Outcome(tree, edited, *_account_for(rest, reasons, brakes), waiting, details, any(matches))
+    has_variables = any(each.amounts == UNREADABLE for matched in matches for each in matched)
+    return Outcome(tree, edited, *_account_for(rest, reasons, brakes), waiting, details, any(matches), has_variables)
 
 
 def _account_for(
@@ -121,7 +123,7 @@ def _wishes(
             files = sorted({tree.shown(sources[number].deployable.file) for number, _ in claimed})
             if len(claimed) > 1:
                 reasons[key] = (
-                    f"it is declared more than once, in {' and '.join(files)}; give the path that is deployed"
+                    f"it is declared more than once, in {' and '.join(files)}; --exclude the other clusters' folders"
                 )
             for number, declared in claimed:
                 wishes[number].pop(declared, None)

@@ -77,7 +77,7 @@ class Listing:
             if not is_inside(self._checkout.root, path):
                 self._problem(written, "it is a link that leads out of the checkout")
             elif not is_folder:
-                file = place if name == kustomization else path
+                file = place if name == kustomization or not os.path.exists(path) else path
                 self._add(Entry(written, file, is_given, name == kustomization, overlays, folder.is_charts_own))
             elif path in folder.way:
                 if not path.is_relative_to(scope):

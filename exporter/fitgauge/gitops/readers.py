@@ -20,6 +20,7 @@ class Reader(NamedTuple):
     name: str = ""  # that object's kind and name
     namespace: str = ""  # that it puts the workloads in
     renames: bool = False
+    releases: tuple[str, ...] = ()  # the names of its Helm releases, where it says them
 
 
 class Readers:
@@ -27,6 +28,7 @@ class Readers:
         self._shown = shown
         self._readers: dict[Path, dict[Reader, None]] = defaultdict(dict)
         self._links: dict[Path, list[Path]] = defaultdict(list)
+        self.standalone: set[Path] = set()  # that may be deployed as they are, besides through their readers
         self._unread: dict[Path, Reader] = {}
         self._unread_patterns: dict[re.Pattern[str], Reader] = {}
 
@@ -45,24 +47,30 @@ class Readers:
             else:
                 self._unread_patterns.setdefault(re.compile(fnmatch.translate(each)), reader)
 
-    def has_reader(self, file: Path) -> bool:
-        return bool(self._readers[file])
+    def of(self, file: Path) -> list[Reader]:
+        return list(self._readers[file])
 
     def sharing(self, file: Path) -> str:
         """Why an edit would reach more than one place, to follow the file's name. Empty if it would not."""
         for each, readers in self._chain(file):
             if unread := self._unread_of(each):
                 return f"may also be deployed by {self.name_of(unread)}, which can't be read"
-            if len(readers) > 1:
+            if len(readers) > 1 or each in self.standalone:
                 names = sorted(set(map(self.name_of, readers)))
+                names += [f"{self._shown(each)} as it is"] if each in self.standalone else []
                 more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
                 return f"is shared by {' and '.join(names[:_NAMED])}{more}"
         return ""
 
     def only_route(self, file: Path) -> list[Reader]:
-        """From the nearest reader upwards. Empty where there are several routes."""
+        """From the nearest reader up to the first controller's object. Empty where there are several routes."""
         chain = [readers for _, readers in self._chain(file) if readers]
-        return [] if any(len(readers) > 1 for readers in chain) else [reader for [reader] in chain]
+        route = []
+        for [reader] in chain if all(len(readers) == 1 for readers in chain) else ():
+            route.append(reader)
+            if reader.name:
+                break
+        return route
 
     def above(self, file: Path) -> set[Reader]:
         """All that read it, directly or not. Unread ones aside."""
@@ -79,6 +87,8 @@ class Readers:
         return [reader for each in files if (reader := self._unread_of(each))]
 
     def name_of(self, reader: Reader) -> str:
+        if reader.file.is_dir():  # it is written nowhere
+            return reader.name
         file = self._shown(reader.file)
         return f"{reader.name} ({file})" if reader.name else file
 

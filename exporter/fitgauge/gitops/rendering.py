@@ -16,6 +16,7 @@ class Rendered(NamedTuple):
     objects: list[Object]
     declared: list[Declared]
     runtimes: Mapping[Declared, Runtime] = {}  # as the files set them up, which may not be live yet
+    only_running: bool = False  # it may be a mere base, so only what runs of it counts
 
     def locate(self, tree: Tree, declared: Declared, field: Field) -> Place:
         try:

@@ -33,6 +33,7 @@ class Survey:
         self._charts: set[Path] = set()
         for file in self._kustomizations.unreadable:
             self._add_unread(file, [file], any_word=True)
+        self._note_standalone()
         for entry in self.listing.entries:
             if entry.written.name == "Chart.yaml":
                 self._note_chart(entry.written.parent, is_given=entry.is_given and not entry.is_charts_own)
@@ -57,6 +58,20 @@ class Survey:
                 files.append(entry.file)
         sources = map(self.following.source, dict.fromkeys(files))
         return [way for each in sources for way in as_deployed(self.tree, each, pointers.get(each.file, ()))]
+
+    def standalone(self) -> list[Source]:
+        """Those under the path that may be deployed as they are, although an overlay builds on them."""
+        files = dict.fromkeys(each.file for each in self.listing.entries if each.is_given)
+        return [self.following.source(file) for file in files if file in self._readers.standalone]
+
+    def _note_standalone(self) -> None:
+        given = {each.file for each in self.listing.entries if each.is_given}
+        for entry in self.listing.entries:
+            contents = self._kustomizations.contents.get(entry.file)
+            matters = not given.isdisjoint(contents.files if contents else [entry.file])
+            is_part = not entry.is_loose or entry.file in self._kustomizations.components
+            if matters and not is_part and self._kustomizations.stands_alone(entry.file):
+                self._readers.standalone.add(entry.file)
 
     def _is_manifest(self, entry: Entry) -> bool:
         """True also for one that can't be read and may be deployed, so that its render fails."""

@@ -69,6 +69,8 @@ def other_tool(file: Path, text: str) -> str:
         return "Jsonnet"
     if file.suffix in (".tf", ".tofu") and _TERRAFORM.search(text):
         return "Terraform"
+    if re.search(r"(?m)^apiVersion: *[\"']?skaffold/", text) and re.search(r"(?m)^[ -]+releases:", text):
+        return "Skaffold"
     return "Fleet" if file.name == "fleet.yaml" and re.search(r"(?m)^(helm|kustomize):", text) else ""
 
 

@@ -35,7 +35,10 @@ def find_releases(catalog: Catalog) -> tuple[list[Release], list[Problem]]:
             for pointer in pointers_of(tree, pointing):
                 if not pointer.folder.is_relative_to(scope) and not scope.is_relative_to(pointer.folder):
                     folder, both = tree.shown(pointer.folder), Path(os.path.commonpath([pointer.folder, scope]))
-                    raise CannotEditError(f"it deploys {folder}, which is outside the path; give {tree.shown(both)}")
+                    raise CannotEditError(
+                        f"it deploys {folder}, which is outside the path; give {tree.shown(both)}, "
+                        "and --exclude every folder of the other clusters, as in --exclude '*staging*'"
+                    )
     return found, problems
 
 

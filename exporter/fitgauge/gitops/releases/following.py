@@ -15,7 +15,7 @@ from fitgauge.gitops.kustomize.contents import kustomization_in
 from fitgauge.gitops.listing import OTHER_SUFFIXES, Entry, Listing
 from fitgauge.gitops.plain import Manifests
 from fitgauge.gitops.readers import Reader
-from fitgauge.gitops.releases.pointers import Pointer, pointers_of
+from fitgauge.gitops.releases.pointers import Pointer, pointers_of, source_paths
 from fitgauge.gitops.releases.shapes import (
     APPLICATION,
     FLUX_KUSTOMIZATION,
@@ -41,6 +41,12 @@ def _paths(found: Object) -> tuple[str, ...]:
     return tuple(str(at(each, ("path",))) for each in (sources if isinstance(sources, list) else ()))
 
 
+def _with_releases(reader: Reader, application: Object) -> Reader:
+    names = (text_at(application, *path, "helm", "releaseName") for path in source_paths(application))
+    releases = tuple(name or identity_of(application).name for name in names)
+    return reader._replace(namespace=text_at(application, "spec", "destination", "namespace"), releases=releases)
+
+
 class Following:
     """Tells the checkout's `readers` what it finds."""
 
@@ -63,7 +69,7 @@ class Following:
                 visited.add(file)
                 self._visit(file)
         # `path: ./` mostly means another repository, so in folders it counts only where nothing else does.
-        unclaimed = {each.file for each in listing.entries if not self._readers.has_reader(each.file)}
+        unclaimed = {each.file for each in listing.entries if not self._readers.of(each.file)}
         unclaimed |= {each.file for each in listing.entries if each.written.parent == self._root}
         for pointer, reader in self._to_the_root:
             self._point(pointer, reader, [each for each in listing.entries if each.file in unclaimed])
@@ -118,10 +124,10 @@ class Following:
     def _follow(self, found: Object, reader: Reader) -> None:
         if unread.is_unread_kind(found):
             self._readers.add_unread(unread.reach_of_object(self._root, found), reader)
-        namespace = text_at(found, "spec", "destination", "namespace") if kind_of(found) == APPLICATION else ""
+        of_values = _with_releases(reader, found) if kind_of(found) == APPLICATION else reader
         for chart, files in values_read_by(self._tree, found):
             for file in files:
-                self._readers.add(file, reader._replace(namespace=namespace))
+                self._readers.add(file, of_values)
             if chart:
                 for entry in self._listing.under[chart]:
                     if entry.is_charts_own or entry.written.name == "values.yaml":

@@ -162,11 +162,8 @@ def as_deployed(tree: Tree, written: Source, pointers: Sequence[Pointer]) -> lis
 
 def _from_above(tree: Tree, file: Path) -> list[Pointer]:
     """Where the path is a part of one overlay, that overlay says which workloads it becomes."""
-    readers, route = tree.checkout.readers, []
-    for reader in readers.only_route(file):
-        route.append(reader)
-        if reader.name:
-            break
+    readers = tree.checkout.readers
+    route = readers.only_route(file)
     if any(each.renames for each in route):
         readers.add(file, Reader(file.parent, "what has these names"))
     moving = [each for each in route if each.namespace and "${" not in each.namespace]
