@@ -15,10 +15,10 @@ from fitgauge.gitops.containers import at
 from fitgauge.gitops.deployable import Declared
 from fitgauge.gitops.discovery import find_deployed, render_releases
 from fitgauge.gitops.helm import Chart, Release
-from fitgauge.gitops.kustomize.contents import kustomization_in
 from fitgauge.gitops.layers import MappingLayer
 from fitgauge.gitops.paths import checkout_above, followed
 from fitgauge.gitops.readers import Reader
+from fitgauge.gitops.releases.pointers import is_chart
 from fitgauge.gitops.rendering import Problem, Rendered
 from fitgauge.gitops.survey import Survey
 from fitgauge.gitops.tree import Tree
@@ -61,7 +61,7 @@ class GitFiles:
             if to_edit and checkout.has_git:
                 _note_other_readers(tree, str(self.release), str(self.release_namespace))
         else:
-            if (checkout.scope / "Chart.yaml").exists() and not kustomization_in(checkout.scope):
+            if is_chart(checkout.scope):
                 raise InputError(f"{self.path} is a chart; give a values file, with {_ONE_RELEASE}")
             sources, problems = find_deployed(tree, settings.operators)
         if not any(source.declared for source in sources) and not any(each.is_deployed for each in problems):

@@ -47,6 +47,10 @@ def identity_of(found: Object) -> Identity:
     )
 
 
+def kind_and_name(found: Object) -> str:
+    return f"{found['kind']} {identity_of(found).name}"
+
+
 def group_of(found: Object) -> str:
     return str(found.get("apiVersion") or "").rpartition("/")[0]
 

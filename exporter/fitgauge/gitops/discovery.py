@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from fitgauge.gitops import unread
-from fitgauge.gitops.containers import declared_in, identity_of
-from fitgauge.gitops.deployable import CannotEditError, Object
+from fitgauge.gitops.containers import declared_in, identity_of, kind_and_name
+from fitgauge.gitops.deployable import CannotEditError
 from fitgauge.gitops.helm import Release
 from fitgauge.gitops.readers import Reader
 from fitgauge.gitops.releases import Catalog, Following, Source, find_releases, is_deployer
@@ -50,21 +50,17 @@ def render_releases(
         if deployers := [found for found in each.objects if is_deployer(found)]:
             reach = [path for found in deployers for path in unread.reach_of_object(tree.checkout.root, found)]
             tree.checkout.readers.add_unread(reach, Reader(file, "the chart of a release"))
-            problems.append(Problem(file, f"its chart declares {_named(deployers[0])}, and {NOT_FOLLOWED}"))
+            problems.append(Problem(file, f"its chart declares {kind_and_name(deployers[0])}, and {NOT_FOLLOWED}"))
     return rendered, problems
 
 
 def _not_followed(tree: Tree, source: Source, following: Following) -> Iterator[Problem]:
     for found in source.objects(tree):
         if source.file in following.pointers and "${" in " ".join(identity_of(found)) and declared_in([found]):
-            yield Problem(source.file, f"{_named(found)}: its name or its namespace has a variable")
+            yield Problem(source.file, f"{kind_and_name(found)}: its name or its namespace has a variable")
         elif unread.is_unread_kind(found):
-            yield Problem(source.file, f"{_named(found)}: {NOT_FOLLOWED}")
+            yield Problem(source.file, f"{kind_and_name(found)}: {NOT_FOLLOWED}")
         elif is_deployer(found) and not following.has_followed(found):
             reach = unread.reach_of_object(tree.checkout.root, found)
-            tree.checkout.readers.add_unread(reach, Reader(source.file, _named(found)))
-            yield Problem(source.file, f"{_named(found)}: an override changes its path, and {NOT_FOLLOWED}")
-
-
-def _named(found: Object) -> str:
-    return f"{found['kind']} {identity_of(found).name}"
+            tree.checkout.readers.add_unread(reach, Reader(source.file, kind_and_name(found)))
+            yield Problem(source.file, f"{kind_and_name(found)}: an override changes its path, and {NOT_FOLLOWED}")

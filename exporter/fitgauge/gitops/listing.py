@@ -57,6 +57,7 @@ class Listing:
                 folders += reversed(list(self._read(folder)))
             except OSError as error:
                 self._problem(folder.written, f"the folder can't be read: {error.strerror}")
+        self.given = dict.fromkeys(each.file for each in self.entries if each.is_given)  # each once, in order
 
     def _read(self, folder: _Folder) -> Iterator[_Folder]:
         """Adds its files, and yields its folders."""

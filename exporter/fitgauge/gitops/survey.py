@@ -61,14 +61,12 @@ class Survey:
 
     def standalone(self) -> list[Source]:
         """Those under the path that may be deployed as they are, although an overlay builds on them."""
-        files = dict.fromkeys(each.file for each in self.listing.entries if each.is_given)
-        return [self.following.source(file) for file in files if file in self._readers.standalone]
+        return [self.following.source(file) for file in self.listing.given if file in self._readers.standalone]
 
     def _note_standalone(self) -> None:
-        given = {each.file for each in self.listing.entries if each.is_given}
         for entry in self.listing.entries:
             contents = self._kustomizations.contents.get(entry.file)
-            matters = not given.isdisjoint(contents.files if contents else [entry.file])
+            matters = any(file in self.listing.given for file in (contents.files if contents else [entry.file]))
             is_part = not entry.is_loose or entry.file in self._kustomizations.components
             if matters and not is_part and self._kustomizations.stands_alone(entry.file):
                 self._readers.standalone.add(entry.file)
@@ -102,7 +100,7 @@ class Survey:
 
     def read_from_outside(self, rendered: set[Path]) -> Iterator[Problem]:
         """Values, components and patches under the path, of which only something elsewhere makes a workload."""
-        for file in dict.fromkeys(each.file for each in self.listing.entries if each.is_given):
+        for file in self.listing.given:
             above = self._readers.above(file)
             is_read = file in rendered or any(each.file in rendered for each in above)
             if not is_read and _SIZES.search(self._checkout.gist(file)):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fitgauge.gitops.containers import identity_of
+from fitgauge.gitops.containers import kind_and_name
 from fitgauge.gitops.deployable import CannotEditError, Object
 from fitgauge.gitops.helm import Release
 from fitgauge.gitops.releases import argo_cd, flux
@@ -44,7 +44,7 @@ def find_releases(catalog: Catalog) -> tuple[list[Release], list[Problem]]:
 
 @contextmanager
 def _reported(problems: list[Problem], holder: Holder, found: Object) -> Iterator[None]:
-    name = f"{found['kind']} {identity_of(found).name}: "
+    name = f"{kind_and_name(found)}: "
     try:
         yield
     except CannotEditError as error:

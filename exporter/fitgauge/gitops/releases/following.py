@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from fitgauge.gitops import unread
-from fitgauge.gitops.containers import at, identity_of
+from fitgauge.gitops.containers import at, identity_of, kind_and_name
 from fitgauge.gitops.deployable import CannotEditError, Object
 from fitgauge.gitops.kustomize import Kustomizations, Overlay
 from fitgauge.gitops.kustomize.building import build
@@ -53,7 +53,6 @@ class Following:
     def __init__(self, tree: Tree, listing: Listing, kustomizations: Kustomizations) -> None:
         self._tree, self._listing, self._kustomizations = tree, listing, kustomizations
         self._readers, self._root = tree.checkout.readers, tree.checkout.root
-        self._given = {each.file for each in listing.entries if each.is_given}
         self._sources: dict[Path, Source] = {}
         self._followed: set[tuple[str, ...]] = {_paths({})}
         self._values: dict[Path, list[Path]] = defaultdict(list)
@@ -96,7 +95,7 @@ class Following:
             return
         for found in filter(is_deployer, objects):
             self._followed.add(_paths(found))
-            reader = Reader(file, f"{found['kind']} {identity_of(found).name}")
+            reader = Reader(file, kind_and_name(found))
             try:
                 self._follow(found, reader)
             except (CannotEditError, OSError):  # reported for those under the path
@@ -104,7 +103,7 @@ class Following:
 
     def _objects(self, file: Path) -> list[Object]:
         contents = self._kustomizations.contents.get(file)
-        if file in self._given and (contents or self._may_be_manifest(file)):
+        if file in self._listing.given and (contents or self._may_be_manifest(file)):
             return self.source(file).objects(self._tree)
         if not self._mentions_deployers(file):
             return []

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fitgauge.gitops import yaml_text
-from fitgauge.gitops.containers import at, identity_of
+from fitgauge.gitops.containers import at, identity_of, kind_and_name
 from fitgauge.gitops.deployable import CannotEditError, KeyPath, Object
 from fitgauge.gitops.kustomize.contents import kustomization_in
 from fitgauge.gitops.listing import Entry
@@ -51,7 +51,7 @@ class Pointer(NamedTuple):
 
 def pointers_of(tree: Tree, found: Object) -> list[Pointer]:
     """To folders that are no charts. Raises if it deploys one that can't be read from this repository."""
-    by = f"{found['kind']} {identity_of(found).name}"
+    by = kind_and_name(found)
     if kind_of(found) == FLUX_KUSTOMIZATION:
         if text_at(found, "spec", "sourceRef", "kind") == "ExternalArtifact":
             raise CannotEditError("only the cluster has the files of its ExternalArtifact")
