@@ -14,12 +14,13 @@ from typing import NamedTuple
 from unittest import mock
 
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.deployable import Field, Wish
+from fitgauge.gitops.deployable import Wish
+from fitgauge.gitops.deployers.helm import Chart, Release
 from fitgauge.gitops.editing import _Attempt
-from fitgauge.gitops.helm import Chart, Release
 from fitgauge.gitops.layers import MappingLayer
 from fitgauge.gitops.rendering import render_all
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.containers import Field
 
 LARGE = "{requests: {cpu: 1, memory: 1Gi}, limits: {memory: 2Gi}}"
 WAYS = (

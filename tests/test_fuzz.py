@@ -11,9 +11,9 @@ import yaml
 
 from fitgauge import engine
 from fitgauge.cli.config import settings_from
+from fitgauge.errors import FitgaugeError
 from fitgauge.metrics.exposition import Exposition, ExpositionSettings
 from fitgauge.model.duration import parse_duration
-from fitgauge.model.errors import FitgaugeError
 from fitgauge.model.quantity import parse_quantity
 from fitgauge.model.refusals import refusing_quota
 from fitgauge.model.selector import parse_selector

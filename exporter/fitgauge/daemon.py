@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from fitgauge import engine
 from fitgauge.analysis.nodes.packing import Packing
+from fitgauge.errors import ConfigError
 from fitgauge.history.backfill import PastUsage
 from fitgauge.memory import Trimmer
 from fitgauge.metrics.exposition import Exposition, ExpositionSettings
 from fitgauge.metrics.process import ProcessMetrics
-from fitgauge.model.errors import ConfigError
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.sources.prometheus.backfill import Backfill
 from fitgauge.sources.prometheus.supplement import Supplement

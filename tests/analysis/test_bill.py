@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from fitgauge import engine
 from fitgauge.cli.config import settings_from
+from fitgauge.errors import ConfigError
 from fitgauge.metrics.exposition import Exposition, ExpositionSettings
-from fitgauge.model.errors import ConfigError
 from fitgauge.model.node import ReportedPrice
 from fitgauge.report.build import build_report
 from fitgauge.report.compare import build_comparison

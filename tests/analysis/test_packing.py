@@ -1,7 +1,7 @@
 import pytest
 
 from fitgauge.cli.config import settings_from
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from tests.builders import GI, assess, container, node, pod, pod_usage, scrape, with_history
 
 NO_HEADROOM = {"packing": {"headroom": 0}}

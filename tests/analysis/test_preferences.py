@@ -3,7 +3,7 @@
 import pytest
 
 from fitgauge.cli.config import settings_from
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from tests.builders import GI, MI, assess, container, pod, with_history
 
 

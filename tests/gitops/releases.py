@@ -8,11 +8,11 @@ from unittest import mock
 import pytest
 import yaml
 
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
+from fitgauge.gitops.deployers.helm import fetching
 from fitgauge.gitops.discovery import find_deployed
-from fitgauge.gitops.helm import fetching
 from fitgauge.gitops.tree import Tree
-from fitgauge.model.errors import CannotEditError
 from tests.builders import MI, container, pod
 from tests.gitops.cluster import runner
 from tests.gitops.servers import serving

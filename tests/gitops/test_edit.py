@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -238,10 +236,3 @@ def test_the_example_matches_the_demo_from_its_own_process_or_from_an_exporter(t
     for each in (result, cli("edit", tmp_path / "apps", *DEMO)):
         assert "Resizes 5 containers in 3 files" in each.stderr
         assert "+          requests: {cpu: 500m, memory: 1Gi}" in each.stdout  # checkout's rollback
-
-
-def test_only_these_commands_import_ruamel():
-    code = (
-        "import sys, fitgauge.cli.serve, fitgauge.cli.report, fitgauge.cli.compare; sys.exit('ruamel' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

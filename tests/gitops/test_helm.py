@@ -11,14 +11,16 @@ import pytest
 from ruamel.yaml import YAML
 
 from benchmarks import renders
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.deployable import CannotEditError, Field, Wish
+from fitgauge.gitops.deployable import Wish
+from fitgauge.gitops.deployers.helm import Chart, Release
+from fitgauge.gitops.deployers.helm.contents import missing_dependencies
 from fitgauge.gitops.editing import _Attempt
-from fitgauge.gitops.helm import Chart, Release
-from fitgauge.gitops.helm.contents import missing_dependencies
 from fitgauge.gitops.layers import MappingLayer
 from fitgauge.gitops.rendering import render_all
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.containers import Field
 from tests.lab.programs import program
 
 CPU, MEMORY, CPU_LIMIT = Field("requests", "cpu"), Field("requests", "memory"), Field("limits", "cpu")

@@ -7,11 +7,12 @@ import yaml
 
 from fitgauge.analysis.steps import Brakes
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.deployable import Field, Wish
+from fitgauge.gitops.deployable import Wish
+from fitgauge.gitops.deployers.kustomize import apply_patches, building
 from fitgauge.gitops.discovery import find_deployed
 from fitgauge.gitops.editing import edit
-from fitgauge.gitops.kustomize import apply_patches, building
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.containers import Field
 from fitgauge.report.build import build_report
 from fitgauge.report.model import Filters
 from tests.builders import MI, assess, container, new_state, pod, with_history

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 
-from fitgauge.gitops.kustomize.remote import remote_base
+from fitgauge.gitops.deployers.kustomize.remote import remote_base
 from tests.gitops.releases import HARMFUL, WEB, chart, git_fixture  # noqa: F401
 from tests.gitops.servers import in_registry, serving
 from tests.gitops.test_argo_cd import application

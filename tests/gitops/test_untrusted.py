@@ -11,7 +11,7 @@ import tarfile
 
 import pytest
 
-from fitgauge.model.errors import without_credentials
+from fitgauge.errors import without_credentials
 from tests.gitops.releases import ADVISED, HARMFUL, LIVE_VALUES, WEB, chart, git_fixture, requests_of  # noqa: F401
 from tests.gitops.test_argo_cd import application
 from tests.gitops.test_flux import flux, release

@@ -5,8 +5,8 @@ import os
 import pytest
 import yaml
 
+from fitgauge.errors import ConfigError
 from fitgauge.kube.discovery import find_access
-from fitgauge.model.errors import ConfigError
 
 
 def kubeconfig(name="a", current=True, cluster=None, user=None):

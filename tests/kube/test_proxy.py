@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from yarl import URL
 
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from fitgauge.net.errors import TransportError
 from fitgauge.net.proxy import proxy_for
 from tests.kube.mock_server import MockServer, server_context

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fitgauge.model.errors import FitgaugeError
+from fitgauge.errors import FitgaugeError
 from fitgauge.sources import live
 from fitgauge.sources.cluster.watch_cache import WatchCache
 from tests.builders import budget, node, pod

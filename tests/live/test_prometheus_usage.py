@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from fitgauge.model.errors import FitgaugeError
+from fitgauge.errors import FitgaugeError
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.sources.cluster.settings import PrometheusSettings
 from fitgauge.sources.prometheus.backfill import Backfill

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 from structlog.testing import capture_logs
 
+from fitgauge.errors import FitgaugeError
 from fitgauge.history.layout import PARTIAL_BIT, SLOT_BITS
-from fitgauge.model.errors import FitgaugeError
 from fitgauge.net.backoff import Backoff
 from fitgauge.net.errors import StatusError, TransportError
 from tests.builders import GI, NOW, assess, container, node, pod

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from fitgauge.model.errors import InputError
+from fitgauge.errors import InputError
 from fitgauge.model.usage import ContainerUsage
 from fitgauge.sources.files.text import UnreadableError, read_utf8
 from fitgauge.sources.files.traces import read_traces

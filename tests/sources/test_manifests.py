@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from fitgauge.cli.descheduler_policy import with_policy
-from fitgauge.model.errors import InputError
+from fitgauge.errors import InputError
 from fitgauge.model.settings import Settings
 from fitgauge.sources.files.templates import read_templates
 from tests.builders import cli, container, manifest

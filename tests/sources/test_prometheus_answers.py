@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from fitgauge.errors import FitgaugeError
 from fitgauge.history.layout import PARTIAL_BIT, READ_BIT
-from fitgauge.model.errors import FitgaugeError
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.net.errors import KubeError
 from fitgauge.sources.cluster.problems import Problems

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fitgauge.model.errors import InputError
+from fitgauge.errors import InputError
 from fitgauge.model.usage import ContainerUsage
 from fitgauge.sources.files.traces import read_traces
 from tests.builders import cli

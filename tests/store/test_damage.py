@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from fitgauge.model.errors import FitgaugeError
+from fitgauge.errors import FitgaugeError
 from fitgauge.store import database
 from fitgauge.store.identity import ForeignStateError
 from fitgauge.store.salvage import PAGE_BYTES, sound_rows

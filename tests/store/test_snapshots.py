@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from fitgauge.model.errors import FitgaugeError
+from fitgauge.errors import FitgaugeError
 from fitgauge.store.output import replacing
 from tests.builders import NOW, budget, cli, container, manifest, node, node_usage, pod, pod_usage, saved, stamp, status
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from fitgauge.model.errors import FitgaugeError
+from fitgauge.errors import FitgaugeError
 from fitgauge.store import database
 from fitgauge.store.state_folder import StateFolder
 from tests.builders import GI, NOW, assess, cli, container, new_state, node, pod, scrape, snapshot, with_history

@@ -11,7 +11,7 @@ import pytest
 import trustme
 from structlog.testing import capture_logs
 
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from fitgauge.web import auth
 from fitgauge.web.rotation import RotatingConfig
 from tests.kube.mock_server import CA, MockServer, refusal

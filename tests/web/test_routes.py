@@ -10,7 +10,7 @@ import pytest
 from aiohttp import web
 from yarl import URL
 
-from fitgauge.model.errors import ConfigError, FitgaugeError
+from fitgauge.errors import ConfigError, FitgaugeError
 from fitgauge.web import sending
 from fitgauge.web.report import report_route
 from fitgauge.web.settings import default_listen_address, split_address

@@ -9,13 +9,13 @@ from fitgauge.cli.choosing import Choice, choice_options
 from fitgauge.cli.fetching import exporter_options, get_report
 from fitgauge.cli.git_files import GitFiles, git_options
 from fitgauge.cli.options import Options, shared_options
-from fitgauge.cli.summary import counted, some
+from fitgauge.errors import CHECK_FAILED, FitgaugeError
 from fitgauge.gitops.checking import check
 from fitgauge.gitops.rendering import Problem
 from fitgauge.gitops.tree import Tree
-from fitgauge.model.errors import CHECK_FAILED, FitgaugeError
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.report.model import Filters
+from fitgauge.report.summary import counted, some
 from fitgauge.report.units import printable
 
 

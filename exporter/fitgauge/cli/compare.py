@@ -11,7 +11,7 @@ from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.parameters import PATH
 from fitgauge.cli.presenting import Presentation, presentation_options
 from fitgauge.cli.reading import read_saved, snapshot_once, supplemented
-from fitgauge.model.errors import CHECK_FAILED, ConfigError, InputError
+from fitgauge.errors import CHECK_FAILED, ConfigError, InputError
 from fitgauge.report.compare import TABLES, build_comparison
 from fitgauge.report.expectations import unmet
 from fitgauge.report.units import printable

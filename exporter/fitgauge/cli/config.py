@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from fitgauge.model.settings import Settings
 from fitgauge.sources.files.text import UnreadableError, read_utf8
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from fitgauge.cli.config import config_documents, settings_from, with_booleans
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from fitgauge.model.settings import Settings
 from fitgauge.model.settings.classification import ClassificationSettings
 

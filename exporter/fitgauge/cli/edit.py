@@ -11,12 +11,12 @@ from fitgauge.cli.fetching import exporter_options, get_report, source_name
 from fitgauge.cli.git_files import GitFiles, git_options
 from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.parameters import PATH
-from fitgauge.cli.summary import Summary
+from fitgauge.errors import CHECK_FAILED, InputError
 from fitgauge.gitops.editing import edit
 from fitgauge.gitops.paths import followed
-from fitgauge.model.errors import CHECK_FAILED, InputError
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.report.model import Filters
+from fitgauge.report.summary import Summary
 from fitgauge.report.units import printable
 from fitgauge.store.output import replacing
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from fitgauge.cli.parameters import PATH, Decorator
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from fitgauge.net.clouds import CLOUDS
 from fitgauge.net.endpoint import EndpointSettings
 

@@ -7,7 +7,7 @@ import click
 
 from fitgauge.cli.fetching import exporter_options, get_details
 from fitgauge.cli.options import Options, shared_options
-from fitgauge.model.errors import ConfigError, InputError
+from fitgauge.errors import ConfigError, InputError
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.report.formats import details, text_chart
 from fitgauge.report.model import Filters

@@ -11,8 +11,8 @@ from fitgauge.cli.endpoints import endpoint_options
 from fitgauge.cli.options import Options
 from fitgauge.cli.reading import assess_with_notes
 from fitgauge.cli.running import result_of
+from fitgauge.errors import ConfigError, FitgaugeError
 from fitgauge.kube.discovery import NoClusterError, find_access
-from fitgauge.model.errors import ConfigError, FitgaugeError
 from fitgauge.net.endpoint import Endpoint, EndpointSettings
 from fitgauge.net.errors import KubeError
 from fitgauge.report.build import build_report

@@ -10,11 +10,10 @@ import click
 import msgspec
 
 from fitgauge.cli.parameters import PATH, option_group
+from fitgauge.errors import ConfigError, InputError
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.containers import at
-from fitgauge.gitops.deployable import Declared
+from fitgauge.gitops.deployers.helm import Chart, Release
 from fitgauge.gitops.discovery import find_deployed, render_releases
-from fitgauge.gitops.helm import Chart, Release
 from fitgauge.gitops.layers import MappingLayer
 from fitgauge.gitops.paths import checkout_above, followed
 from fitgauge.gitops.readers import Reader
@@ -22,11 +21,12 @@ from fitgauge.gitops.releases.pointers import is_chart
 from fitgauge.gitops.rendering import Problem, Rendered
 from fitgauge.gitops.survey import Survey
 from fitgauge.gitops.tree import Tree
-from fitgauge.model.errors import ConfigError, InputError
+from fitgauge.manifests.containers import Declared
 from fitgauge.model.runtime import Runtime
 from fitgauge.model.settings import Settings
 from fitgauge.sources.cluster.decode.pod_wire import PodSpec
 from fitgauge.sources.cluster.decode.processes import take_processes
+from fitgauge.yamltext import at
 
 _ONE_RELEASE = "--chart, --release and --release-namespace"
 

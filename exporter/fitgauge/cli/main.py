@@ -10,7 +10,7 @@ import sys
 import click
 
 from fitgauge import __version__
-from fitgauge.model.errors import FitgaugeError
+from fitgauge.errors import FitgaugeError
 from fitgauge.model.imports import import_without
 
 # Each is a module of this package with a `command`. It is imported when it is run, so that the daemon stays small.

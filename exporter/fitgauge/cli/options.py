@@ -14,8 +14,8 @@ from fitgauge.cli.descheduler_policy import with_policy
 from fitgauge.cli.endpoints import endpoint_options
 from fitgauge.cli.logs import LEVELS, configure_logs
 from fitgauge.cli.parameters import PATH, duration, option_group, patterns, timestamp
+from fitgauge.errors import ConfigError
 from fitgauge.metrics.exposition import ExpositionSettings
-from fitgauge.model.errors import ConfigError
 from fitgauge.model.settings import Settings
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.sources.cluster.settings import ClusterSettings, KubeletSettings, PrometheusSettings

@@ -7,13 +7,12 @@ import msgspec
 import structlog
 from msgspec.structs import replace
 
+from fitgauge.errors import CannotEditError, InputError
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.containers import identity_of
-from fitgauge.gitops.deployable import CannotEditError
-from fitgauge.gitops.kustomize.contents import KUSTOMIZATION_NAMES, kustomization_in
-from fitgauge.gitops.kustomize.naming import named_objects
+from fitgauge.gitops.deployers.kustomize.contents import KUSTOMIZATION_NAMES, kustomization_in
+from fitgauge.gitops.deployers.kustomize.naming import named_objects
 from fitgauge.gitops.tree import Tree
-from fitgauge.model.errors import InputError
+from fitgauge.manifests.objects import identity_of
 from fitgauge.model.template import PATCHABLE_KINDS, Template
 from fitgauge.model.workload import Workload
 from fitgauge.report.patches import TITLE

@@ -9,7 +9,7 @@ import structlog
 from msgspec.structs import replace
 
 from fitgauge.cli.parameters import PATH, Decorator, option_group
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from fitgauge.report.formats import terminal
 from fitgauge.report.model import Filters, Report
 from fitgauge.report.writing import FORMATS, write_report

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from fitgauge import engine
 from fitgauge.cli.options import NEEDS_URL, Options
 from fitgauge.cli.running import result_of
+from fitgauge.errors import ConfigError, FitgaugeError
 from fitgauge.kube.client import ApiClient
 from fitgauge.kube.discovery import NoClusterError
-from fitgauge.model.errors import ConfigError, FitgaugeError
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.sources.files import FixedSource, read_files

@@ -13,8 +13,8 @@ from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.parameters import PATH
 from fitgauge.cli.presenting import Presentation, presentation_options
 from fitgauge.cli.running import result_of
+from fitgauge.errors import FitgaugeError
 from fitgauge.kube.client import ApiClient
-from fitgauge.model.errors import FitgaugeError
 from fitgauge.model.template import PATCHABLE_KINDS, Template
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.report import patches

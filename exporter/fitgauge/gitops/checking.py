@@ -5,13 +5,13 @@ from typing import Literal, NamedTuple
 
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.sizing.cautions import CAUTIONS
-from fitgauge.gitops.containers import UNREADABLE
-from fitgauge.gitops.deployable import FIELDS, Declared, Field, Place
-from fitgauge.gitops.matching import Live, as_admitted, with_values
+from fitgauge.gitops.deployable import Place
+from fitgauge.gitops.matching import Live, as_admitted
 from fitgauge.gitops.rendering import Problem, Rendered
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.validity import faults
 from fitgauge.history.layout import STORED_PEAK_ERROR
+from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field, with_values
 from fitgauge.model.resources import DECLARED, MEMORY, Resource
 from fitgauge.model.runtime import Runtime
 from fitgauge.model.workload import WorkloadContainer

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops.paths import checkout_above, followed, is_inside, real
 from fitgauge.gitops.readers import Readers
-from fitgauge.model.errors import CannotEditError
 
 MAX_FILE_BYTES = 16 << 20
 _Result = TypeVar("_Result")

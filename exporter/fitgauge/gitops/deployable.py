@@ -2,54 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from fitgauge.gitops.tree import Tree
-from fitgauge.model.errors import CannotEditError as CannotEditError
-from fitgauge.model.pod import Amounts
-from fitgauge.model.resources import DECLARED
-
-Object = dict[str, Any]
-KeyPath = tuple[str | int, ...]
-
-
-class Field(NamedTuple):
-    side: str  # requests or limits
-    resource: str
-
-    def of(self, amounts: Amounts) -> float | None:
-        return amounts.request(self.resource) if self.side == "requests" else amounts.limit(self.resource)
-
-    def text(self, amount: float | None) -> str | None:
-        return None if amount is None else DECLARED[self.resource].format(amount)
-
-
-FIELDS = tuple(Field(side, resource) for side in ("requests", "limits") for resource in DECLARED)
-Values = Mapping[Field, float | None]  # None removes one
-
-
-class Identity(NamedTuple):
-    """Of a rendered object. The namespace is empty where it names none."""
-
-    kind: str
-    namespace: str
-    name: str
-
-
-class Declared(NamedTuple):
-    """One container's resources in a rendered object."""
-
-    owner: Identity
-    position: int  # of that object, among those rendered
-    path: KeyPath  # to its `resources`, which may not exist; for an injected sidecar, to the pod's annotations
-    container: str
-    amounts: Amounts
-    workload_kind: str  # where an operator makes the workloads, these two are as in `Operator`
-    workload: str
-    runs_once: bool = False  # an ordinary init container
-    annotated: bool = False  # an injected sidecar
-    by_operator: bool = False
-    least_memory: float = 0.0  # that its operator accepts
+from fitgauge.manifests.containers import Declared, Field, Values
+from fitgauge.manifests.objects import Object
 
 
 class Wish(NamedTuple):

@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops import unread
-from fitgauge.gitops.containers import declared_in, identity_of, kind_and_name
-from fitgauge.gitops.deployable import CannotEditError
-from fitgauge.gitops.helm import Release
+from fitgauge.gitops.deployers.helm import Release
 from fitgauge.gitops.readers import Reader
 from fitgauge.gitops.releases import Catalog, Following, Source, find_releases, is_deployer
 from fitgauge.gitops.rendering import Problem, Rendered, render_all
 from fitgauge.gitops.survey import Survey
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.unread import NOT_FOLLOWED
+from fitgauge.manifests.containers import declared_in
+from fitgauge.manifests.objects import identity_of, kind_and_name
 from fitgauge.model.settings.operators import Operator
 
 

@@ -9,15 +9,18 @@ from typing import NamedTuple
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.sizing.cautions import WITHHELD
 from fitgauge.analysis.steps import Brakes, next_step
-from fitgauge.gitops.containers import UNREADABLE, identity_of
-from fitgauge.gitops.deployable import CannotEditError, Change, Declared, KeyPath, Values, Wish
-from fitgauge.gitops.matching import Live, as_admitted, changes_of, wish_for, with_values
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployable import Change, Wish
+from fitgauge.gitops.matching import Live, as_admitted, changes_of, wish_for
 from fitgauge.gitops.proof import check_admissible, differences, unintended
 from fitgauge.gitops.rendering import Rendered
 from fitgauge.gitops.rollout import check_mutable, holdups_of
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.containers import UNREADABLE, Declared, Values, with_values
+from fitgauge.manifests.objects import identity_of
 from fitgauge.model.injection import FOLLOWERS
 from fitgauge.model.workload import WorkloadContainer
+from fitgauge.yamltext import KeyPath
 
 
 class Edited(NamedTuple):

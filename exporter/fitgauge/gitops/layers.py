@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from fitgauge.gitops import yaml_text
-from fitgauge.gitops.deployable import CannotEditError, KeyPath, Place
+from fitgauge import yamltext
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployable import Place
 from fitgauge.gitops.tree import Tree
+from fitgauge.yamltext import KeyPath
 
 
 class Layer(Protocol):
@@ -25,7 +27,7 @@ class Layer(Protocol):
         """As a values file would have them, with the nulls that delete a default."""
 
     def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
-        """As `yaml_text.set_values`."""
+        """As `yamltext.set_values`."""
 
     def locate(self, tree: Tree, path: KeyPath) -> Place: ...
 
@@ -44,17 +46,17 @@ class MappingLayer:
     takes_new_keys: bool = True
 
     def read(self, tree: Tree) -> dict[str, Any]:
-        values = yaml_text.value_at(tree.read(self.file), self.document, self.path) or {}
+        values = yamltext.value_at(tree.read(self.file), self.document, self.path) or {}
         if not isinstance(values, dict):
             raise CannotEditError(f"the values in {tree.shown(self.file)} are not a mapping")
         return values
 
     def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
         inside = {(*self.path, *path): value for path, value in values.items()}
-        return tree.with_text(self.file, yaml_text.set_values(tree.read(self.file), self.document, inside))
+        return tree.with_text(self.file, yamltext.set_values(tree.read(self.file), self.document, inside))
 
     def locate(self, tree: Tree, path: KeyPath) -> Place:
-        return Place(self.file, yaml_text.line_of(tree.read(self.file), self.document, (*self.path, *path)))
+        return Place(self.file, yamltext.line_of(tree.read(self.file), self.document, (*self.path, *path)))
 
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
-        return yaml_text.origin(tree.read(self.file), self.document, (*self.path, *path))
+        return yamltext.origin(tree.read(self.file), self.document, (*self.path, *path))

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from fitgauge.errors import InputError
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.kustomize import KUSTOMIZATION_NAMES
+from fitgauge.gitops.deployers.kustomize import KUSTOMIZATION_NAMES
 from fitgauge.gitops.paths import is_inside, real
 from fitgauge.gitops.rendering import Problem
-from fitgauge.model.errors import InputError
 
 MAX_FILES = 50_000
 OTHER_SUFFIXES = (".tpl", ".gotmpl", ".jsonnet", ".tf", ".tofu")

@@ -6,8 +6,9 @@ from fnmatch import fnmatchcase
 
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.steps import Brakes, next_step
-from fitgauge.gitops.containers import UNREADABLE
-from fitgauge.gitops.deployable import FIELDS, CannotEditError, Declared, Field, Values, Wish
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployable import Wish
+from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field, Values, with_values
 from fitgauge.model.injection import annotations_for
 from fitgauge.model.pod import Amounts
 from fitgauge.model.quantity import is_same_amount
@@ -70,12 +71,6 @@ def wish_for(declared: Declared, runtime: Runtime | None, records: Sequence[Cont
         if field.side == "limits" and request.of(declared.amounts) is None:
             values.setdefault(request, request.of(live))  # which would otherwise follow the new limit
     return Wish(values, measured=any(each.history_seconds for each in records))
-
-
-def with_values(amounts: Amounts, values: Values) -> Amounts:
-    requests = {field.resource: value for field, value in values.items() if field.side == "requests"}
-    limits = {field.resource: value for field, value in values.items() if field.side == "limits"}
-    return Amounts.of({**amounts.requests(), **requests}, {**amounts.limits(), **limits})
 
 
 def as_admitted(declared: Declared, record: ContainerRecord) -> Amounts:

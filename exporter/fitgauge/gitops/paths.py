@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from fitgauge.model.errors import CannotEditError
+from fitgauge.errors import CannotEditError
 
 
 def real(path: Path) -> Path:

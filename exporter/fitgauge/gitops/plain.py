@@ -6,25 +6,27 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fitgauge.gitops import yaml_text
-from fitgauge.gitops.deployable import FIELDS, Change, Declared, Field, KeyPath, Object, Place, Proposal, Wish
+from fitgauge import yamltext
+from fitgauge.gitops.deployable import Change, Place, Proposal, Wish
 from fitgauge.gitops.sharing import settle
 from fitgauge.gitops.tree import Tree
-from fitgauge.gitops.yaml_data import objects_in
+from fitgauge.manifests.containers import FIELDS, Declared, Field
+from fitgauge.manifests.objects import Object, objects_in
+from fitgauge.yamltext import KeyPath
 
 Address = tuple[int, KeyPath]  # a document, and a path in it
 
 
 def objects_with_addresses(text: str) -> list[tuple[Object, Address]]:
     """Those in a List too. Documents that are no Kubernetes objects are passed over."""
-    documents = enumerate(yaml_text.load(text))
+    documents = enumerate(yamltext.load(text))
     return [(found, (number, path)) for number, document in documents for found, path in objects_in(document)]
 
 
 def set_in_file(file: Path, values: Mapping[Address, Any], tree: Tree) -> Tree:
     text = tree.read(file)
     for document in {number for number, _ in values}:
-        text = yaml_text.set_values(
+        text = yamltext.set_values(
             text, document, {path: v for (number, path), v in values.items() if number == document}
         )
     return tree.with_text(file, text)
@@ -43,9 +45,7 @@ def changes_in_file(
             annotations = {(document, (*path, key)): value for key, value in wishes[declared].annotations.items()}
             changes.append(Change({declared: wishes[declared].values}, partial(set_in_file, file, annotations)))
         elif not declared.annotated and document in documents:
-            places[declared] = {
-                field: (document, yaml_text.origin(text, document, (*path, *field))) for field in FIELDS
-            }
+            places[declared] = {field: (document, yamltext.origin(text, document, (*path, *field))) for field in FIELDS}
             address_of |= {place: (document, (*path, *field)) for field, place in places[declared].items()}
     for shared in settle(places, wishes):
         values = {address_of[place]: field.text(value) for place, (field, value) in shared.values.items()}
@@ -68,7 +68,7 @@ class Manifests:
 
     def locate(self, tree: Tree, declared: Declared, field: Field) -> Place:
         document, path = self._addresses(tree, [declared])[declared]
-        return Place(self.file, yaml_text.line_of(tree.read(self.file), document, (*path, *field)))
+        return Place(self.file, yamltext.line_of(tree.read(self.file), document, (*path, *field)))
 
     def _addresses(self, tree: Tree, declared: Sequence[Declared]) -> dict[Declared, Address]:
         starts = [address for _, address in objects_with_addresses(tree.read(self.file))]

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from fitgauge.gitops.containers import amounts_in, at, identity_of
-from fitgauge.gitops.deployable import FIELDS, CannotEditError, Declared, Field, KeyPath, Object, Values, Wish
-from fitgauge.gitops.matching import with_values
-from fitgauge.gitops.nested import unshared
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployable import Wish
+from fitgauge.manifests.containers import FIELDS, Declared, Field, Values, amounts_in, with_values
+from fitgauge.manifests.objects import Object, identity_of
 from fitgauge.model.pod import Amounts
 from fitgauge.model.quantity import is_same_amount
 from fitgauge.model.resources import COMPUTE
+from fitgauge.yamltext import KeyPath, at, unshared
 
 
 def check_admissible(expected: Mapping[Declared, Values], declared: Sequence[Declared]) -> None:

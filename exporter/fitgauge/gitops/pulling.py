@@ -18,9 +18,9 @@ from urllib.parse import SplitResult, unquote, urljoin, urlsplit
 
 import certifi
 
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.tools import SECONDS, run_tool
-from fitgauge.model.errors import CannotEditError
 
 _OVER_TLS = ("https", "oci")
 _MOST_REDIRECTS = 10

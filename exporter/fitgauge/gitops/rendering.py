@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fitgauge.gitops.containers import declared_in
-from fitgauge.gitops.deployable import CannotEditError, Declared, Deployable, Field, Object, Place
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployable import Deployable, Place
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.containers import Declared, Field, declared_in
+from fitgauge.manifests.objects import Object
 from fitgauge.model.runtime import Runtime
 from fitgauge.model.settings.operators import Operator
 

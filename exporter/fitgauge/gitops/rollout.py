@@ -2,8 +2,9 @@
 
 import re
 
-from fitgauge.gitops.containers import at, identity_of
-from fitgauge.gitops.deployable import CannotEditError, Object
+from fitgauge.errors import CannotEditError
+from fitgauge.manifests.objects import Object, identity_of
+from fitgauge.yamltext import at
 
 _PINNED = re.compile(r"[0-9a-f]{7,40}|v?\d+\.\d+\.\d+[-+.\w]*")  # a commit, or a tag as releases have them
 

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
-from fitgauge.gitops.deployable import Declared, Field, Wish
+from fitgauge.gitops.deployable import Wish
+from fitgauge.manifests.containers import Declared, Field
 
 _Place = TypeVar("_Place", bound=Hashable)
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops import unread
-from fitgauge.gitops.deployable import CannotEditError
-from fitgauge.gitops.kustomize import Kustomizations
+from fitgauge.gitops.deployers.kustomize import Kustomizations
 from fitgauge.gitops.listing import OTHER_SUFFIXES, Entry, Listing
 from fitgauge.gitops.paths import real
 from fitgauge.gitops.readers import Reader

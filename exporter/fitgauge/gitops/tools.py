@@ -17,9 +17,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
+from fitgauge.errors import CannotEditError, without_credentials
 from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.paths import real
-from fitgauge.model.errors import CannotEditError, without_credentials
 
 SECONDS = 300
 MAX_MEMORY_BYTES = 1 << 30

@@ -4,11 +4,11 @@ import difflib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.paths import real
 from fitgauge.gitops.protected import protection_of
 from fitgauge.gitops.writing import replace_all
-from fitgauge.model.errors import CannotEditError
 
 _OUTSIDE = "is outside the path that was given"
 

@@ -11,11 +11,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from fitgauge.gitops import yaml_text
-from fitgauge.gitops.containers import at, group_of
-from fitgauge.gitops.deployable import CannotEditError, Object
+from fitgauge import yamltext
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops.paths import real
-from fitgauge.gitops.yaml_data import InvalidYamlError
+from fitgauge.manifests.objects import Object, group_of
+from fitgauge.yamltext import InvalidYamlError, at
 
 Reach = list[Path | str]  # as for `Readers.add_unread`
 
@@ -90,7 +90,7 @@ def is_template(text: str, error: CannotEditError) -> bool:
     # Each action becomes a word, or a comment where it starts a line, and the lines keep their numbers.
     masked = _ACTION.sub(lambda action: "\0" + "\n#" * action[0].count("\n"), text)
     try:
-        yaml_text.load(_OPENS_LINE.sub(r"\1#", masked).replace("\0", "x"))
+        yamltext.load(_OPENS_LINE.sub(r"\1#", masked).replace("\0", "x"))
     except CannotEditError as without_actions:
         return str(without_actions) != str(error) or bool(re.search(r"(?m)^#@", text))  # the last is ytt
     return True

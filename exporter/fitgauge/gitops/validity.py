@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fitgauge.gitops.containers import UNREADABLE, at
-from fitgauge.gitops.deployable import FIELDS, Declared, Field, Object
+from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field
+from fitgauge.manifests.objects import Object
 from fitgauge.model.quantity import parse_quantity
 from fitgauge.model.resources import DECLARED
+from fitgauge.yamltext import at
 
 _FILLED_IN_LATER = re.compile(r"[${<%@]|__|^ENC\[|^[A-Z_]+$")
 _LIKE_AN_AMOUNT = re.compile(r"[-+]?[\d.,_]{1,12} ?[A-Za-z]{0,5}")

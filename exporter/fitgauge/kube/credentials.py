@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from fitgauge.errors import ConfigError
 from fitgauge.kube.access import Access, UserEntry
 from fitgauge.kube.plugins import Issued, run_auth_provider, run_exec_plugin
-from fitgauge.model.errors import ConfigError
 from fitgauge.net.errors import CredentialsError
 from fitgauge.net.small_file import read_small_file
 from fitgauge.net.tls import TlsMaterial, client_context

@@ -6,8 +6,8 @@
 import os
 from pathlib import Path
 
+from fitgauge.errors import ConfigError
 from fitgauge.kube.access import Access, ClusterEntry, UserEntry
-from fitgauge.model.errors import ConfigError
 from fitgauge.model.imports import import_without
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")

@@ -11,9 +11,9 @@ from kubernetes.config.kube_config import ConfigNode, KubeConfigMerger
 from msgspec.structs import replace
 from yarl import URL
 
+from fitgauge.errors import ConfigError
 from fitgauge.kube.access import Access, ClusterEntry, UserEntry
 from fitgauge.kube.yaml_file import read_yaml_mapping
-from fitgauge.model.errors import ConfigError
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 
 MAX_BYTES = 16 << 20
 MAX_VALUES = 1_000_000

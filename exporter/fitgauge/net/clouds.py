@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from yarl import URL
 
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from fitgauge.net.errors import CredentialsError
 
 _Sign = Callable[[URL], dict[str, str]]  # the headers for a GET of this URL; it may block

@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode
 import aiohttp
 from yarl import URL
 
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from fitgauge.net.clouds import CloudSignIn
 from fitgauge.net.errors import CredentialsError, StatusError
 from fitgauge.net.http import new_session, read_body, transport_errors

@@ -1,6 +1,6 @@
 """How a call to the cluster or another server can fail. No message holds a credential."""
 
-from fitgauge.model.errors import FitgaugeError
+from fitgauge.errors import FitgaugeError
 
 
 class KubeError(FitgaugeError):

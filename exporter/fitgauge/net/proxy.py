@@ -5,7 +5,7 @@ import os
 
 from yarl import URL
 
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 
 
 def proxy_for(url: URL, configured: str = "") -> URL | None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from fitgauge.analysis.workload_pods import WorkloadPods
-from fitgauge.model.errors import InputError
+from fitgauge.errors import InputError
 from fitgauge.model.pod import Amounts
 from fitgauge.model.quantity import is_same_amount
 from fitgauge.model.template import Template

@@ -12,7 +12,7 @@ import msgspec
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.sizing.preferences import selects
 from fitgauge.analysis.steps import Brakes
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from fitgauge.model.pod import Labels
 from fitgauge.model.resources import DECLARED
 from fitgauge.model.selector import parse_selector

@@ -15,7 +15,7 @@ from fitgauge.model.template import PATCHABLE_KINDS, RENAMED, Template
 from fitgauge.model.workload import Workload
 from fitgauge.report.model import Report
 from fitgauge.report.units import printable, rfc3339, show
-from fitgauge.report.yaml_text import as_yaml
+from fitgauge.yamltext import dump
 
 TITLE = "Advice from fitgauge"
 Containers = dict[str, ContainerRecord]  # by name
@@ -83,7 +83,7 @@ def skipped_text(patches: Patches) -> str:
 
 def document_texts(patches: Patches) -> list[str]:
     return [
-        _as_comments(comments) + as_yaml(document)
+        _as_comments(comments) + dump(document)
         for document, comments in zip_longest(patches.documents, patches.comments, fillvalue=())
     ]
 

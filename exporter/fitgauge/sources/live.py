@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Protocol, cast
 
+from fitgauge.errors import ConfigError, FitgaugeError
 from fitgauge.kube.client import ApiClient
 from fitgauge.model.controller import Namespace
-from fitgauge.model.errors import ConfigError, FitgaugeError
 from fitgauge.model.node import Node
 from fitgauge.model.pod import Pod
 from fitgauge.model.record import Record

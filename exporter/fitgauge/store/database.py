@@ -8,11 +8,11 @@ from pathlib import Path
 import msgspec
 
 from fitgauge import engine
+from fitgauge.errors import InputError
 from fitgauge.history.checkpoint import Checkpoint
 from fitgauge.history.layout import Key
 from fitgauge.history.ledger import Entry
 from fitgauge.history.rows import decode_row
-from fitgauge.model.errors import InputError
 from fitgauge.store import format_1
 from fitgauge.store.salvage import PAGE_BYTES, checksum, sound_rows
 

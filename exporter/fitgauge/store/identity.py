@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from fitgauge.model.pod_samples import sample_times
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.workload import Workload

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import asdict, replace
 
+from fitgauge.errors import InputError
 from fitgauge.model.controller import Controller
-from fitgauge.model.errors import InputError
 from fitgauge.model.pod import Labels, Pod, PodShape
 from fitgauge.model.snapshot import SNAPSHOT_KIND, Snapshot
 from fitgauge.model.usage import NodeUsage, PodUsage, Usage

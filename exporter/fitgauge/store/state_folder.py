@@ -15,8 +15,8 @@ import structlog
 from isal import isal_zlib
 
 from fitgauge import engine
+from fitgauge.errors import ConfigError, FitgaugeError, InputError
 from fitgauge.history.checkpoint import Checkpoint
-from fitgauge.model.errors import ConfigError, FitgaugeError, InputError
 from fitgauge.model.snapshot import Snapshot, SourceStatus
 from fitgauge.store import database
 from fitgauge.store.database import CorruptError

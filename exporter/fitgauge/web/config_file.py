@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 
 _VERSIONS = {"TLS12": ssl.TLSVersion.TLSv1_2, "TLS13": ssl.TLSVersion.TLSv1_3}
 _CLIENT_AUTH = {

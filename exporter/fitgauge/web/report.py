@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from fitgauge.analysis.sizing.cautions import CONFIDENCE
 from fitgauge.analysis.steps import Brakes, parse_share
 from fitgauge.engine import Assessment
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from fitgauge.model.selector import parse_selector
 from fitgauge.report.model import ALL_TABLES, Filters
 from fitgauge.report.writing import FORMATS, SERVED_FORMATS, write_report

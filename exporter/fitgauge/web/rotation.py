@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import structlog
 
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from fitgauge.web.config_file import WebConfig, read_web_config, server_context
 
 log = structlog.get_logger()

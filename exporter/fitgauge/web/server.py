@@ -13,8 +13,8 @@ import structlog
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from fitgauge.errors import ConfigError, FitgaugeError
 from fitgauge.kube.client import ApiClient
-from fitgauge.model.errors import ConfigError, FitgaugeError
 from fitgauge.web.auth import config_guard, kubernetes_guard
 from fitgauge.web.connections import Connections, track_requests
 from fitgauge.web.rotation import RotatingConfig, RotatingContext

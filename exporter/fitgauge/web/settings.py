@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 
 DEFAULT_PORT = 10093
 

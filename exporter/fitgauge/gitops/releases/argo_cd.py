@@ -5,18 +5,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fitgauge.gitops import yaml_text
-from fitgauge.gitops.containers import at, identity_of
-from fitgauge.gitops.deployable import CannotEditError, KeyPath
-from fitgauge.gitops.helm import Chart, Release
+from fitgauge import yamltext
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployers.helm import Chart, Release
 from fitgauge.gitops.layers import Layer, MappingLayer
 from fitgauge.gitops.releases.assignments import AssignedLayer, Assignment, name_of, parse_name, parse_value
 from fitgauge.gitops.releases.holders import Holder
 from fitgauge.gitops.releases.pointers import folder_at, is_chart, override_files
-from fitgauge.gitops.releases.shapes import list_at, mapping_at, text_at, texts_at
 from fitgauge.gitops.releases.value_files import find_value_files, with_build_variables
 from fitgauge.gitops.rollout import holdups_of
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.objects import identity_of, list_at, mapping_at, text_at, texts_at
+from fitgauge.yamltext import KeyPath, at
 
 
 def release_of(tree: Tree, holder: Holder, path: KeyPath) -> Release | None:
@@ -85,7 +85,7 @@ def _inline(tree: Tree, settings: list[MappingLayer], helm: dict[str, Any], *, l
         return [replace(each, takes_new_keys=takes) for each in dict.fromkeys(layers)]
     if text_at(helm, "values").strip():
         owner = _last_with(tree, settings, "values")
-        return [replace(owner, path=(*owner.path, "values", yaml_text.INSIDE))]
+        return [replace(owner, path=(*owner.path, "values", yamltext.INSIDE))]
     return [replace(settings[0], path=(*settings[0].path, "valuesObject"), takes_new_keys=not last_file_is_own)]
 
 

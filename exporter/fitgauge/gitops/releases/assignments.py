@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple, Protocol
 
-from fitgauge.gitops.containers import at
-from fitgauge.gitops.deployable import CannotEditError, KeyPath, Place
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployable import Place
 from fitgauge.gitops.layers import Layer
-from fitgauge.gitops.nested import merged
 from fitgauge.gitops.releases.shapes import as_read, leaves, with_value
 from fitgauge.gitops.tree import Tree
+from fitgauge.yamltext import KeyPath, at, merged
 
 _MAX_INDEX = 65_536  # Helm's
 _PART = re.compile(r"((?:\\.|[^\\.\[])+)((?:\[[0-9]{1,9}\])*)(?:\.|\Z)")

@@ -4,12 +4,12 @@ import contextlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from fitgauge.gitops.deployable import CannotEditError, Object
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops.plain import Manifests
 from fitgauge.gitops.releases.holders import Holder
-from fitgauge.gitops.releases.shapes import kind_of
 from fitgauge.gitops.releases.sources import Source
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.objects import Object, kind_of
 
 _Held = list[tuple[Holder, Object]]
 

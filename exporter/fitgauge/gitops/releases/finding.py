@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fitgauge.gitops.containers import kind_and_name
-from fitgauge.gitops.deployable import CannotEditError, Object
-from fitgauge.gitops.helm import Release
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployers.helm import Release
 from fitgauge.gitops.releases import argo_cd, flux
 from fitgauge.gitops.releases.catalog import Catalog
 from fitgauge.gitops.releases.holders import Holder
 from fitgauge.gitops.releases.pointers import pointers_of, source_paths
 from fitgauge.gitops.releases.shapes import APPLICATION, FLUX_KUSTOMIZATION, HELM_RELEASE
 from fitgauge.gitops.rendering import Problem
+from fitgauge.manifests.objects import Object, kind_and_name
 
 
 def find_releases(catalog: Catalog) -> tuple[list[Release], list[Problem]]:

@@ -4,18 +4,17 @@ import hashlib
 from functools import partial
 from typing import Any
 
-from fitgauge.gitops.containers import identity_of
-from fitgauge.gitops.deployable import CannotEditError, Object
-from fitgauge.gitops.helm import Release
-from fitgauge.gitops.kustomize import apply_patches
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployers.helm import Release
+from fitgauge.gitops.deployers.kustomize import apply_patches
 from fitgauge.gitops.releases.catalog import Catalog
 from fitgauge.gitops.releases.flux_charts import chart_of
 from fitgauge.gitops.releases.flux_references import substituted
 from fitgauge.gitops.releases.flux_values import layers_of
 from fitgauge.gitops.releases.holders import Holder
-from fitgauge.gitops.releases.shapes import list_at, mapping_at, text_at
 from fitgauge.gitops.rollout import holdups_of
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.objects import Object, identity_of, list_at, mapping_at, text_at
 
 _LONGEST_NAME = 53
 

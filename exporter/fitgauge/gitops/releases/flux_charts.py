@@ -4,15 +4,16 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from fitgauge.gitops.deployable import CannotEditError
-from fitgauge.gitops.helm import Chart
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployers.helm import Chart
 from fitgauge.gitops.layers import MappingLayer
-from fitgauge.gitops.nested import merged
 from fitgauge.gitops.releases.catalog import Catalog
 from fitgauge.gitops.releases.flux_references import referred_to, substituted
 from fitgauge.gitops.releases.holders import Holder
-from fitgauge.gitops.releases.shapes import in_repository, mapping_at, text_at, texts_at
+from fitgauge.gitops.releases.shapes import in_repository
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.objects import mapping_at, text_at, texts_at
+from fitgauge.yamltext import merged
 
 
 def chart_of(catalog: Catalog, holder: Holder) -> Chart:

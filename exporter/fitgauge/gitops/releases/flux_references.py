@@ -2,10 +2,10 @@
 
 import re
 
-from fitgauge.gitops.containers import identity_of
-from fitgauge.gitops.deployable import CannotEditError, Object
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops.releases.catalog import Catalog
 from fitgauge.gitops.releases.holders import Holder
+from fitgauge.manifests.objects import Object, identity_of
 
 _VARIABLE = re.compile(r"\$\{(\w+)(?::?[=-]([^}]*))?\}")
 

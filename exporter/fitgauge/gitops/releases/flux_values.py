@@ -10,19 +10,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fitgauge.gitops import yaml_text
-from fitgauge.gitops.containers import at, identity_of
-from fitgauge.gitops.deployable import CannotEditError, Object
-from fitgauge.gitops.kustomize import KUSTOMIZATION_NAMES
-from fitgauge.gitops.kustomize.contents import fields_of
+from fitgauge import yamltext
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployers.kustomize import KUSTOMIZATION_NAMES
+from fitgauge.gitops.deployers.kustomize.contents import fields_of
 from fitgauge.gitops.layers import Layer, MappingLayer
 from fitgauge.gitops.paths import real
 from fitgauge.gitops.releases.assignments import AssignedLayer, Assignment, parse_name, parse_value
 from fitgauge.gitops.releases.catalog import Catalog
 from fitgauge.gitops.releases.flux_references import referred_to
 from fitgauge.gitops.releases.holders import Holder
-from fitgauge.gitops.releases.shapes import CONFIG_MAP, HELM_RELEASE, list_at, mapping_at, text_at, texts_at
+from fitgauge.gitops.releases.shapes import CONFIG_MAP, HELM_RELEASE
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.objects import Object, identity_of, list_at, mapping_at, text_at, texts_at
+from fitgauge.yamltext import at
 
 
 def layers_of(catalog: Catalog, holder: Holder) -> list[Layer]:
@@ -80,7 +81,7 @@ def _in_config_map(catalog: Catalog, config_map: Holder, key: str, obstacle: str
     if not files:
         if not obstacle and not config_map.sets_itself(tree, ("data", key)):  # a patch would have to copy all of it
             obstacle = f"ConfigMap {identity_of(found).name} is not this overlay's own"
-        return config_map.layer(("data", key, yaml_text.INSIDE), obstacle)
+        return config_map.layer(("data", key, yamltext.INSIDE), obstacle)
     obstacle = obstacle or tree.protection(files[0])
     if len(files) > 1:
         obstacle = obstacle or f"several ConfigMaps are made from {tree.shown(files[0])}"

@@ -6,28 +6,21 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops import unread
-from fitgauge.gitops.containers import at, identity_of, kind_and_name
-from fitgauge.gitops.deployable import CannotEditError, Object
-from fitgauge.gitops.kustomize import Kustomizations, Overlay
-from fitgauge.gitops.kustomize.building import build
-from fitgauge.gitops.kustomize.contents import kustomization_in
+from fitgauge.gitops.deployers.kustomize import Kustomizations, Overlay
+from fitgauge.gitops.deployers.kustomize.building import build
+from fitgauge.gitops.deployers.kustomize.contents import kustomization_in
 from fitgauge.gitops.listing import OTHER_SUFFIXES, Entry, Listing
 from fitgauge.gitops.plain import Manifests
 from fitgauge.gitops.readers import Reader
 from fitgauge.gitops.releases.pointers import Pointer, pointers_of, source_paths
-from fitgauge.gitops.releases.shapes import (
-    APPLICATION,
-    FLUX_KUSTOMIZATION,
-    HELM_CHART,
-    HELM_RELEASE,
-    in_repository,
-    kind_of,
-    text_at,
-)
+from fitgauge.gitops.releases.shapes import APPLICATION, FLUX_KUSTOMIZATION, HELM_CHART, HELM_RELEASE, in_repository
 from fitgauge.gitops.releases.sources import Source
 from fitgauge.gitops.releases.value_files import values_read_by
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.objects import Object, identity_of, kind_and_name, kind_of, text_at
+from fitgauge.yamltext import at
 
 _SETS_PATH = re.compile(r"/path\b|^ +path:|valueFiles", re.MULTILINE)
 

@@ -6,9 +6,9 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from fitgauge.gitops import yaml_text
-from fitgauge.gitops.containers import identity_of
-from fitgauge.gitops.deployable import CannotEditError, KeyPath, Object, Place
+from fitgauge import yamltext
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployable import Place
 from fitgauge.gitops.layers import MappingLayer
 from fitgauge.gitops.plain import Manifests
 from fitgauge.gitops.releases.new_patch import with_new_patch
@@ -16,6 +16,8 @@ from fitgauge.gitops.releases.pieces import Piece, pieces_of
 from fitgauge.gitops.releases.shapes import as_read, with_value, within
 from fitgauge.gitops.releases.sources import Source
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.objects import Object, identity_of
+from fitgauge.yamltext import KeyPath
 
 
 @dataclass(frozen=True)
@@ -52,14 +54,14 @@ class Holder:
         piece = _piece_for(pieces, path)
         if piece is None:
             return Place(self.source.file, 1)
-        return Place(piece.file, yaml_text.line_of(tree.read(piece.file), piece.document, piece.address(path)))
+        return Place(piece.file, yamltext.line_of(tree.read(piece.file), piece.document, piece.address(path)))
 
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
         """The same for paths that an anchor ties together."""
         piece = _piece_for(pieces_of(tree, self.source, identity_of(self.read(tree))), path)
         if piece is None:
             return path
-        return piece.file, yaml_text.origin(tree.read(piece.file), piece.document, piece.address(path))
+        return piece.file, yamltext.origin(tree.read(piece.file), piece.document, piece.address(path))
 
     def _in_pieces(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
         found = self.read(tree)
@@ -77,7 +79,7 @@ class Holder:
                 path, value = whole, within(found, whole)
             edits.setdefault((piece.file, piece.document), {})[piece.address(path)] = value
         for (file, document), own in edits.items():
-            tree = tree.with_text(file, yaml_text.set_values(tree.read(file), document, own))
+            tree = tree.with_text(file, yamltext.set_values(tree.read(file), document, own))
         return tree
 
     def _checked(self, before: Tree, after: Tree, values: Mapping[KeyPath, Any]) -> Tree:
@@ -95,7 +97,7 @@ class Holder:
 
 def _replaced_as_one(path: KeyPath) -> KeyPath:
     """A patch to a custom resource merges mappings, and replaces a list or a string."""
-    return tuple(itertools.takewhile(lambda key: isinstance(key, str) and key != yaml_text.INSIDE, path))
+    return tuple(itertools.takewhile(lambda key: isinstance(key, str) and key != yamltext.INSIDE, path))
 
 
 def _piece_for(pieces: list[Piece], path: KeyPath) -> Piece | None:

@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from fitgauge.gitops import yaml_text
-from fitgauge.gitops.containers import at, identity_of
-from fitgauge.gitops.deployable import CannotEditError, KeyPath, Object
-from fitgauge.gitops.nested import json_pointer
-from fitgauge.gitops.releases.shapes import list_at, with_value
+from fitgauge import yamltext
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.releases.shapes import with_value
 from fitgauge.gitops.releases.sources import Source
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.objects import Object, identity_of, list_at
+from fitgauge.yamltext import KeyPath, at, json_pointer
 
 
 def with_new_patch(tree: Tree, source: Source, found: Object, values: Mapping[KeyPath, Any]) -> Tree:
@@ -38,12 +38,12 @@ def with_new_patch(tree: Tree, source: Source, found: Object, values: Mapping[Ke
     entry = {"path": file.name, "target": target}
     count = len(list_at(source.kustomization(tree), "patches"))
     listed: dict[KeyPath, Any] = {("patches", count): entry} if count else {("patches",): [entry]}
-    text = yaml_text.set_values(tree.read(source.file), 0, listed)
-    return tree.with_text(file, yaml_text.set_values("", 0, {(): patch})).with_text(source.file, text)
+    text = yamltext.set_values(tree.read(source.file), 0, listed)
+    return tree.with_text(file, yamltext.set_values("", 0, {(): patch})).with_text(source.file, text)
 
 
 def _outside_strings(path: KeyPath) -> KeyPath:
-    return tuple(itertools.takewhile(lambda key: key != yaml_text.INSIDE, path))
+    return tuple(itertools.takewhile(lambda key: key != yamltext.INSIDE, path))
 
 
 def _operations(found: Object, wanted: Object, paths: list[KeyPath]) -> list[dict[str, Any]]:

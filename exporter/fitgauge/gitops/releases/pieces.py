@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fitgauge.gitops import yaml_text
-from fitgauge.gitops.containers import at, identity_of
-from fitgauge.gitops.deployable import Identity, KeyPath
-from fitgauge.gitops.nested import steps_of
+from fitgauge import yamltext
 from fitgauge.gitops.paths import real
 from fitgauge.gitops.plain import Manifests, objects_with_addresses
-from fitgauge.gitops.releases.shapes import list_at, text_at
 from fitgauge.gitops.releases.sources import Source
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.objects import Identity, identity_of, list_at, text_at
+from fitgauge.yamltext import KeyPath, at, steps_of
 
 
 class Piece(NamedTuple):
@@ -50,12 +48,12 @@ def pieces_of(tree: Tree, source: Source, wanted: Identity) -> list[Piece]:
     ]
     for index, entry in enumerate(list_at(source.kustomization(tree), "patches")):
         if text := text_at(entry, "patch"):
-            file, start = source.file, ("patches", index, "patch", yaml_text.INSIDE)
+            file, start = source.file, ("patches", index, "patch", yamltext.INSIDE)
         elif (file := real(source.file.parent / text_at(entry, "path"))) in files:
             text, start = tree.read(file), ()  # type: ignore[assignment]
         else:
             continue
-        patch = at(yaml_text.load(text), (0,))
+        patch = at(yamltext.load(text), (0,))
         target = Identity(*(text_at(entry, "target", key) for key in ("kind", "namespace", "name")))
         if not any(target) and isinstance(patch, dict):
             target = identity_of(patch)

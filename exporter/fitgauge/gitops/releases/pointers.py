@@ -3,22 +3,15 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fitgauge.gitops import yaml_text
-from fitgauge.gitops.containers import at, identity_of, kind_and_name
-from fitgauge.gitops.deployable import CannotEditError, KeyPath, Object
-from fitgauge.gitops.kustomize.contents import kustomization_in
+from fitgauge import yamltext
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployers.kustomize.contents import kustomization_in
 from fitgauge.gitops.listing import Entry
-from fitgauge.gitops.nested import merged
-from fitgauge.gitops.releases.shapes import (
-    FLUX_KUSTOMIZATION,
-    in_repository,
-    kind_of,
-    list_at,
-    mapping_at,
-    text_at,
-)
+from fitgauge.gitops.releases.shapes import FLUX_KUSTOMIZATION, in_repository
 from fitgauge.gitops.rollout import holdups_of
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.objects import Object, identity_of, kind_and_name, kind_of, list_at, mapping_at, text_at
+from fitgauge.yamltext import KeyPath, at, merged
 
 
 class Pointer(NamedTuple):
@@ -65,7 +58,7 @@ def pointers_of(tree: Tree, found: Object) -> list[Pointer]:
         if not (folder_of_source := source_folder(tree, source)):
             continue
         for file in override_files(tree, folder_of_source, found):
-            source = merged(source, yaml_text.value_at(tree.read(file), 0, ()) or {})
+            source = merged(source, yamltext.value_at(tree.read(file), 0, ()) or {})
         if at(source, ("plugin",)) is not None:
             raise CannotEditError("a plugin renders it; set the values by hand")
         if not is_chart(folder_of_source):

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fitgauge.gitops import yaml_text
-from fitgauge.gitops.containers import at, group_of
-from fitgauge.gitops.deployable import CannotEditError, KeyPath, Object
+from fitgauge import yamltext
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops.paths import is_inside, real
 from fitgauge.gitops.tree import Tree
+from fitgauge.yamltext import KeyPath, at
 
 APPLICATION = ("argoproj.io", "Application")
 HELM_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
@@ -19,41 +19,11 @@ CONFIG_MAP = ("", "ConfigMap")
 _LONGEST_NAME, _LONGEST_PATH = 255, 1000
 
 
-def kind_of(found: Object) -> tuple[str, str]:
-    return group_of(found), str(found.get("kind"))
-
-
-def text_at(found: Any, *path: str | int) -> str:
-    """Empty where there is none. A number counts, since people leave a version unquoted."""
-    value = at(found, path)
-    if isinstance(value, dict | list) or "\0" in str(value):
-        raise CannotEditError(f"{_dotted(path)} must be text")
-    return "" if value is None else str(value)
-
-
-def list_at(found: Any, *path: str | int) -> list[Any]:
-    value = at(found, path)
-    if not isinstance(value, list | None):
-        raise CannotEditError(f"{_dotted(path)} must be a list")
-    return value or []
-
-
-def texts_at(found: Any, *path: str | int) -> list[str]:
-    return [text_at(found, *path, index) for index in range(len(list_at(found, *path)))]
-
-
-def mapping_at(found: Any, *path: str | int) -> dict[str, Any]:
-    value = at(found, path)
-    if not isinstance(value, dict | None):
-        raise CannotEditError(f"{_dotted(path)} must be a mapping")
-    return value or {}
-
-
 def within(found: Any, path: KeyPath) -> Any:
     """As `at`, for a path that may go INSIDE a string."""
     for key in path:
-        if key == yaml_text.INSIDE:
-            found = at(yaml_text.load(found), (0,)) if isinstance(found, str) else None
+        if key == yamltext.INSIDE:
+            found = at(yamltext.load(found), (0,)) if isinstance(found, str) else None
         else:
             found = at(found, (key,))
     return found
@@ -64,8 +34,8 @@ def with_value(found: Any, path: KeyPath, value: Any) -> Any:
     if not path:
         return value
     key, rest = path[0], path[1:]
-    if key == yaml_text.INSIDE:
-        return yaml_text.set_values(found if isinstance(found, str) else "", 0, {rest: value})
+    if key == yamltext.INSIDE:
+        return yamltext.set_values(found if isinstance(found, str) else "", 0, {rest: value})
     if isinstance(key, int):
         items = copy.copy(found) if isinstance(found, list) else []
         items += [None] * (key + 1 - len(items))
@@ -81,7 +51,7 @@ def as_read(value: Any) -> Any:
         return {key: as_read(item) for key, item in value.items()}
     if isinstance(value, list):
         return [as_read(item) for item in value]
-    return None if value is yaml_text.NULL else value
+    return None if value is yamltext.NULL else value
 
 
 def leaves(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
@@ -101,7 +71,3 @@ def in_repository(tree: Tree, name: str, folder: Path | None = None) -> Path:
     if not is_inside(root, path):
         raise CannotEditError(f"{name} leads out of the repository; run this in a whole checkout, with its .git")
     return path
-
-
-def _dotted(path: KeyPath) -> str:
-    return ".".join(map(str, path))

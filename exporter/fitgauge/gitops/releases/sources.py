@@ -4,17 +4,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fitgauge.gitops.containers import amounts_in, at, declared_in, identity_of
-from fitgauge.gitops.deployable import CannotEditError, Change, Declared, Field, Object, Place, Proposal, Wish
-from fitgauge.gitops.kustomize import Overlay, apply_patches
-from fitgauge.gitops.kustomize.building import as_yaml
-from fitgauge.gitops.kustomize.contents import fields_of
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployable import Change, Place, Proposal, Wish
+from fitgauge.gitops.deployers.kustomize import Overlay, apply_patches
+from fitgauge.gitops.deployers.kustomize.contents import fields_of
 from fitgauge.gitops.paths import real
 from fitgauge.gitops.plain import Manifests
 from fitgauge.gitops.readers import Reader
 from fitgauge.gitops.releases.pointers import Pointer
-from fitgauge.gitops.releases.shapes import list_at, text_at, with_value
+from fitgauge.gitops.releases.shapes import with_value
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.containers import Declared, Field, amounts_in, declared_in
+from fitgauge.manifests.objects import Object, identity_of, list_at, text_at
+from fitgauge.yamltext import at, dump_quoted
 
 
 class Source:
@@ -126,7 +128,7 @@ class Source:
         fields = self.kustomization(tree)
         for key, value in overrides.items():
             fields = {**fields, key: list_at(fields, key) + value if isinstance(value, list) else value}
-        return tree.as_if({real(self.file): as_yaml([fields])})
+        return tree.as_if({real(self.file): dump_quoted([fields])})
 
     def _as_in_files(self, tree: Tree, objects: list[Object], declared: Sequence[Declared]) -> dict[Declared, Declared]:
         """Each container before the overrides, which may have renamed its object and reordered its pod."""

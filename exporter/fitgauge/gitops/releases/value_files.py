@@ -6,22 +6,13 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from fitgauge.gitops import yaml_text
-from fitgauge.gitops.containers import at, identity_of
-from fitgauge.gitops.deployable import CannotEditError, Object
+from fitgauge import yamltext
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops.releases.pointers import override_files, source_folder, source_paths
-from fitgauge.gitops.releases.shapes import (
-    APPLICATION,
-    HELM_CHART,
-    HELM_RELEASE,
-    in_repository,
-    kind_of,
-    list_at,
-    mapping_at,
-    text_at,
-    texts_at,
-)
+from fitgauge.gitops.releases.shapes import APPLICATION, HELM_CHART, HELM_RELEASE, in_repository
 from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.objects import Object, identity_of, kind_of, list_at, mapping_at, text_at, texts_at
+from fitgauge.yamltext import at
 
 
 def with_build_variables(text: str, application: Object) -> str:
@@ -72,7 +63,7 @@ def values_read_by(tree: Tree, found: Object) -> Iterator[tuple[Path | None, lis
         source = mapping_at(found, *path)
         folder = source_folder(tree, source)
         files = override_files(tree, folder, found) if folder else []
-        for settings in [source, *(yaml_text.value_at(tree.read(each), 0, ()) for each in files)]:
+        for settings in [source, *(yamltext.value_at(tree.read(each), 0, ()) for each in files)]:
             parameters = [text_at(each, "path") for each in list_at(settings, "helm", "fileParameters")]
             for name in texts_at(settings, "helm", "valueFiles") + parameters:
                 files += find_value_files(tree, found, folder, name) or []

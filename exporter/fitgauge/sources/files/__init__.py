@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import structlog
 
-from fitgauge.model.errors import InputError
+from fitgauge.errors import InputError
 from fitgauge.model.settings import Settings
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.sources.files.collector import Collector

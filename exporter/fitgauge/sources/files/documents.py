@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from fitgauge.model.errors import InputError
+from fitgauge.errors import InputError
 from fitgauge.sources.files.folders import files_in
 from fitgauge.sources.files.text import UnreadableError, read_utf8
 

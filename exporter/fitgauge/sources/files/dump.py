@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from fitgauge.model.errors import InputError
+from fitgauge.errors import InputError
 from fitgauge.sources.cluster.kinds import KINDS
 from fitgauge.sources.files.collector import Collector
 from fitgauge.sources.files.documents import LOGS_START, parse_documents

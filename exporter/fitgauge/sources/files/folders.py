@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
-from fitgauge.model.errors import InputError
+from fitgauge.errors import InputError
 from fitgauge.sources.files.text import STANDARD_INPUT, UnreadableError, check_size, opened, read_bytes, unpacked
 
 MAX_TOTAL_BYTES = 8 << 30

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import msgspec
 
+from fitgauge.errors import InputError
 from fitgauge.kube.client import ApiClient
 from fitgauge.kube.resources import Collection, list_pages
-from fitgauge.model.errors import InputError
 from fitgauge.model.injection import RESOURCE_ANNOTATIONS, annotated_amounts
 from fitgauge.model.pod import Amounts
 from fitgauge.model.template import PATCHABLE_KINDS, RENAMED, Template

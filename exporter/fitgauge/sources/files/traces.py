@@ -13,7 +13,7 @@ from pathlib import Path
 
 import structlog
 
-from fitgauge.model.errors import InputError
+from fitgauge.errors import InputError
 from fitgauge.model.pod import Amounts, Charge, Container, ContainerState, Labels, Pod, PodShape
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.usage import ContainerUsage, PodUsage, Usage

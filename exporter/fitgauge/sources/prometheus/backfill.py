@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import structlog
 
+from fitgauge.errors import FitgaugeError
 from fitgauge.history.backfill import PastUsage
 from fitgauge.history.coverage import Coverage
 from fitgauge.history.layout import HOUR, SLOT_SECONDS, WINDOW_SECONDS
-from fitgauge.model.errors import FitgaugeError
 from fitgauge.model.snapshot import Snapshot, SourceStatus
 from fitgauge.net.backoff import Backoff
 from fitgauge.net.errors import KubeError

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import msgspec
 
-from fitgauge.model.errors import ConfigError
+from fitgauge.errors import ConfigError
 from fitgauge.net.endpoint import Endpoint
 from fitgauge.net.errors import StatusError, TransportError
 from fitgauge.sources.cluster.settings import PrometheusSettings

@@ -8,9 +8,9 @@ from dataclasses import replace
 import structlog
 from msgspec import structs
 
+from fitgauge.errors import FitgaugeError
 from fitgauge.history.backfill import PastUsage
 from fitgauge.kube.client import ApiClient
-from fitgauge.model.errors import FitgaugeError
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.net.errors import KubeError
 from fitgauge.sources.cluster.settings import PrometheusSettings

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from fitgauge.errors import ConfigError
 from fitgauge.kube.client import ApiClient
-from fitgauge.model.errors import ConfigError
 from fitgauge.net.endpoint import MAX_ANSWER_BYTES, EndpointSettings
 
 AUTO, NONE, SERVICE = "auto", "none", "service:"

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import structlog
 
+from fitgauge.errors import ConfigError
 from fitgauge.kube.credentials import Credentials, Identity
-from fitgauge.model.errors import ConfigError
 from fitgauge.model.node import Node
 from fitgauge.model.pod import Pod
 from fitgauge.model.snapshot import SourceStatus

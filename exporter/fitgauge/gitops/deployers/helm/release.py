@@ -1,0 +1,91 @@
+"""One Helm release: a chart, and the layers of values that it is given."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any
+
+from fitgauge.gitops.deployable import Change, Place, Proposal, Wish
+from fitgauge.gitops.deployers.helm import candidates
+from fitgauge.gitops.deployers.helm.chart import Chart
+from fitgauge.gitops.deployers.helm.planning import Planner
+from fitgauge.gitops.deployers.helm.probing import Keys, Render, find_keys
+from fitgauge.gitops.deployers.helm.sidecars import plan_sidecars
+from fitgauge.gitops.deployers.helm.stack import Stack
+from fitgauge.gitops.layers import Layer
+from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.containers import Declared, Field, declared_in
+from fitgauge.manifests.objects import Object
+from fitgauge.yamltext import KeyPath, merged
+
+
+class Release:
+    """A Deployable. Its layers are in rising precedence."""
+
+    def __init__(
+        self,
+        file: Path,
+        chart: Chart,
+        name: str,
+        namespace: str,
+        layers: Sequence[Layer],
+        post_render: Callable[[Tree, list[Object]], list[Object]] | None = None,
+        holdups: tuple[str, ...] = (),
+    ) -> None:
+        self.file, self.chart, self.name, self.namespace = file, chart, name, namespace
+        self.layers, self.post_render, self.holdups = layers, post_render, holdups
+        self._keys: Keys = {}
+
+    def render(self, tree: Tree) -> list[Object]:
+        return self._render(tree, reduce(merged, [layer.read(tree) for layer in self.layers], {}))
+
+    def propose(
+        self, tree: Tree, objects: Sequence[Object], declared: Sequence[Declared], wishes: Mapping[Declared, Wish]
+    ) -> Proposal:
+        stack, contents = self._stack(tree), self.chart.contents
+        probe = self._probe(tree, stack)
+        self._find_keys(tree, stack, declared)
+        planner = Planner(contents, stack, self._keys, objects)
+        refused = planner.refusals(wishes)
+        if self.post_render:
+            refused = {each: f"{reason}, or a post-renderer overrides it" for each, reason in refused.items()}
+        plans = planner.plans({each: wish for each, wish in wishes.items() if each not in refused}, probe)
+        if sidecars := {each: wish for each, wish in wishes.items() if each.annotated and wish.annotations}:
+            paths = candidates.for_annotations(contents, stack.in_effect)
+            more_plans, more_refused = plan_sidecars(probe, paths, objects, sidecars)
+            plans, refused = plans + more_plans, refused | more_refused
+        return Proposal([Change(plan.expected, partial(self._write, plan.values)) for plan in plans], refused)
+
+    def locate(self, tree: Tree, declared: Declared, field: Field) -> Place:
+        stack = self._stack(tree)
+        if not self._keys and not declared.annotated:
+            others = declared_in(self.render(tree))
+            self._find_keys(tree, stack, others if declared in others else [*others, declared])
+        key = self._keys.get(declared, {}).get(field)
+        return stack.locate(key.path) if key else Place(self.file, 1)
+
+    def _find_keys(self, tree: Tree, stack: Stack, declared: Sequence[Declared]) -> None:
+        found = candidates.for_resources(self.chart.contents, stack.in_effect)
+        containers = [each for each in declared if not each.annotated]
+        self._keys = find_keys(self._probe(tree, stack), stack.in_effect, found, containers)
+
+    def _stack(self, tree: Tree) -> Stack:
+        return Stack(tree, self.layers, self.chart.contents.defaults)
+
+    def _write(self, values: Mapping[KeyPath, Any], tree: Tree) -> Tree:
+        return self._stack(tree).written(values)
+
+    def _probe(self, tree: Tree, stack: Stack) -> Render:
+        return lambda values: self._render(tree, stack.given_with(values), probing=True)
+
+    def _render(self, tree: Tree, values: dict[str, Any], *, probing: bool = False) -> list[Object]:
+        objects = self.chart.template(self.name, self.namespace, values, probing=probing)
+        if self.post_render:
+            objects = self.post_render(tree, objects)
+        return [self._in_namespace(each) for each in objects]
+
+    def _in_namespace(self, found: Object) -> Object:
+        metadata = found.get("metadata")
+        if not isinstance(metadata, dict) or metadata.get("namespace"):
+            return found
+        return {**found, "metadata": {**metadata, "namespace": self.namespace}}

@@ -1,0 +1,106 @@
+"""A release's layers of values over the chart's defaults: which one wins for a key, and where a key is written."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from functools import reduce
+from typing import Any
+
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployable import Place
+from fitgauge.gitops.deployers.helm.values import ABSENT, get, overlaid, whole
+from fitgauge.gitops.layers import Layer
+from fitgauge.gitops.tree import Tree
+from fitgauge.yamltext import INSIDE, NULL, KeyPath, merged
+
+
+def dotted(path: KeyPath) -> str:
+    return ".".join(str(key) for key in path if key != INSIDE)
+
+
+class Stack:
+    """As they are in one tree. In the values to write, None removes a key."""
+
+    def __init__(self, tree: Tree, layers: Sequence[Layer], defaults: dict[str, Any]) -> None:
+        self._tree, self._layers, self._defaults = tree, layers, defaults
+        self._values = [layer.read(tree) for layer in layers]
+        self.given: dict[str, Any] = reduce(merged, self._values, {})
+        self.in_effect = merged(defaults, self.given)
+
+    def given_with(self, values: Mapping[KeyPath, Any]) -> dict[str, Any]:
+        """What helm would get if these were written."""
+        spelled = {path: self._removal(path, []) if value is None else value for path, value in values.items()}
+        return overlaid(self.given, self.in_effect, spelled)
+
+    def written(self, values: Mapping[KeyPath, Any]) -> Tree:
+        by_layer: dict[int, dict[KeyPath, Any]] = defaultdict(dict)
+        for path, value in values.items():
+            if value is None and get(self.in_effect, path) in (ABSENT, None):
+                continue
+            number = self._target(path)
+            spelled = self._removal(path, self._values[:number]) if value is None else value
+            by_layer[number][path] = spelled
+        tree = self._tree
+        for number, own in by_layer.items():
+            changed = overlaid(self._values[number], self.in_effect, own)
+            restated = {path for path in own if self._must_restate(number, path)}
+            writes = {path: value for path, value in own.items() if path not in restated}
+            writes |= {whole(path): get(changed, whole(path)) for path in own if path in restated}
+            tree = self._layers[number].write(tree, writes)
+        return tree
+
+    def origin(self, path: KeyPath) -> Hashable:
+        """The same for keys that an anchor ties together."""
+        try:
+            number = self._target(path)
+        except CannotEditError:
+            return path
+        if self._must_restate(number, path):
+            return path
+        return number, self._layers[number].origin(self._tree, path)
+
+    def locate(self, path: KeyPath) -> Place:
+        number = self._winner(path)
+        return self._layers[self._target(path) if number is None else number].locate(self._tree, path)
+
+    def _winner(self, path: KeyPath) -> int | None:
+        """The highest layer that sets the key, or replaces something above it, as a null does."""
+        for number in reversed(range(len(self._layers))):
+            on_the_way = [get(self._values[number], path[:length]) for length in range(1, len(whole(path)) + 1)]
+            if on_the_way[-1] is not ABSENT or any(
+                each is not ABSENT and not isinstance(each, dict) for each in on_the_way
+            ):
+                return number
+        return None
+
+    def _target(self, path: KeyPath) -> int:
+        winner = self._winner(path)
+        above = reversed(range(0 if winner is None else winner + 1, len(self._layers)))
+        choices = [number for number in above if self._layers[number].takes_new_keys]
+        if winner is not None:
+            choices.insert(0, winner)
+        for number in choices:
+            if not self._obstacle(number, path):
+                return number
+        if not choices:
+            raise CannotEditError(f"there are no values to which {dotted(path)} could be added")
+        file = self._tree.shown(self._layers[choices[0]].locate(self._tree, path).file)
+        raise CannotEditError(f"{dotted(path)} belongs in {file}, but {self._obstacle(choices[0], path)}")
+
+    def _obstacle(self, number: int, path: KeyPath) -> str:
+        layer = self._layers[number]
+        if layer.obstacle:
+            return layer.obstacle
+        is_inside = self._tree.may_edit(layer.locate(self._tree, ()).file)
+        return "" if is_inside else "that file is outside the path that was given"
+
+    def _must_restate(self, number: int, path: KeyPath) -> bool:
+        """A list or a string that the layer lacks is written whole, as is a string that is YAML only once filled in."""
+        holder = get(self._values[number], whole(path))
+        if INSIDE in path and "{{" in str(get(self._values[number], path[: path.index(INSIDE)])):
+            return True
+        return path != whole(path) and holder is ABSENT
+
+    def _removal(self, path: KeyPath, lower: Sequence[dict[str, Any]]) -> Any:
+        """Only a null keeps a value from further down from coming back."""
+        comes_back = any(get(each, path) not in (ABSENT, None) for each in (self._defaults, *lower))
+        return NULL if comes_back and path == whole(path) else None

@@ -1,0 +1,1 @@
+"""Where containers and their resources are in a Kubernetes object, operators' resources included."""

@@ -1,0 +1,168 @@
+"""What an edit did and left out: as the text of a pull request, and for the terminal."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from fitgauge.analysis.records import ContainerRecord
+from fitgauge.analysis.sizing.cautions import CAUTIONS
+from fitgauge.gitops.editing import Edited, Outcome
+from fitgauge.gitops.rendering import Problem
+from fitgauge.manifests.containers import FIELDS, Values
+from fitgauge.model.pod import Amounts
+from fitgauge.model.resources import DECLARED, Resource
+from fitgauge.model.settings.advice import AdviceSettings
+from fitgauge.report.explain import explanations
+from fitgauge.report.model import Report
+from fitgauge.report.units import printable, show
+
+_MOST_CHARACTERS = 60_000  # GitHub refuses a body of over 65,536
+_MARKUP = re.compile(r"[\\`*_\[\]<>|#~&@!]")
+
+
+@dataclass(frozen=True)
+class Summary:
+    cluster: str
+    report: Report
+    outcome: Outcome
+    problems: Sequence[Problem]
+    settings: AdviceSettings
+
+    def markdown(self) -> str:
+        lines = [f"# Resource requests for {_text(self.cluster)}", "", self._totals(), ""]
+        lines += [part for line in self._after_the_merge() for part in (_text(line), "")]
+        lines += [f"From fitgauge, {show(self.report.time, 'time')} UTC. {_text(' '.join(self.report.notes))}"]
+        changes = [line for each in self.outcome.edited for line in self._change(each)]
+        unread = [f"{self.outcome.tree.shown(each.file)}: {each.reason}." for each in self.problems]
+        left_out = [f"- {_text(line)}" for line in (*unread, *self._left_out())]
+        if changes:
+            lines += ["", "## Changes", *_shortened(changes, _MOST_CHARACTERS * 3 // 4)]
+        if left_out:
+            lines += ["", "## Left out", "", *_shortened(left_out, _MOST_CHARACTERS // 4)]
+        return "\n".join(lines) + "\n"
+
+    def for_terminal(self, *, written: bool) -> Iterator[str]:
+        yield from (f"Left out: {each.in_full(self.outcome.tree)}." for each in self.problems)
+        yield from (f"Left out: {line}" for line in self._left_out())
+        yield from (f"Refused: {each}" for each in dict.fromkeys(self.outcome.details))
+        if not self.outcome.edited:
+            yield from self.report.notes
+        yield self._totals()
+        yield from self._after_the_merge()
+        if self.outcome.edited and not written:
+            yield "No file was changed; --write applies this."
+
+    def _totals(self) -> str:
+        unread = {each.file for each in self.problems if each.is_deployed}
+        if not unread:
+            return self._resized("There is nothing to change.")
+        resized = self._resized("There is nothing to change in what was read.")
+        return f"{resized} {counted(len(unread), 'file')} could not be read."
+
+    def _resized(self, if_nothing: str) -> str:
+        edited = self.outcome.edited
+        if not edited:
+            is_stuck = any(each.values for each in self.outcome.left_out)
+            return "Nothing could be edited." if is_stuck else if_nothing
+        moves = []
+        for name, resource in DECLARED.items():
+            more = sum(_growth(each, name) for each in edited)
+            if more:
+                moves.append(
+                    f"{resource.word} requests {'rise' if more > 0 else 'fall'} by {_with_unit(abs(more), resource)}"
+                )
+        files = len(self.outcome.tree.changed())
+        counts = f"Resizes {counted(len(edited), 'container')} in {counted(files, 'file')}."
+        return f"{counts} Over all replicas, {' and '.join(moves)}." if moves else counts
+
+    def _after_the_merge(self) -> Iterator[str]:
+        if holdups := [reason for each in self.outcome.edited for reason in each.holdups]:
+            yield f"A merge alone may not reach the pods: {some(holdups, '; ')}."
+        if waiting := self.outcome.waiting:
+            yield f"In Git already, and not in the pods yet: {some(map(_workload, waiting))}."
+
+    def _change(self, edited: Edited) -> Iterator[str]:
+        record, declared = edited.record, edited.declared
+        name = _name(record) if record else f"{declared.owner.kind} {declared.owner.name}, {declared.container}"
+        yield from ("", f"### {_text(name)}", "")
+        before = record.container.in_force if record else declared.amounts
+        yield f"In {_text(self.outcome.tree.shown(edited.file))}: {_moves(before, edited.values)}."
+        yield ""
+        if record is None or edited.shared:
+            yield "- It shares a value with other containers, and gets the largest of their advice."
+        if record and record.confidence:
+            why = explanations(record, self.settings)
+            for resource in DECLARED.values():
+                if any(field.resource == resource.name for field in edited.values):
+                    yield f"- {resource.noun}: {_text(str(why[f'{resource.slug}_explanation']))}"
+            yield f"- Confidence: {record.confidence}."
+            yield from (f"- Caution `{caution}`: {CAUTIONS[caution]}." for caution in record.cautions)
+            yield from (f"- Held back: {each}." for each in edited.held_back)
+
+    def _left_out(self) -> Iterator[str]:
+        for record, values, reason in self.outcome.left_out:
+            by_hand = ", ".join(
+                f"{'.'.join(field)}: {field.text(amount) or 'none'}" for field, amount in values.items()
+            )
+            yield f"{_name(record)}: {reason}." + (f" To set by hand: {by_hand}." if values else "")
+        if elsewhere := self.outcome.elsewhere:
+            yield f"Advised, but in none of the files that were read: {some(map(_workload, elsewhere))}."
+
+
+def some(names: Iterable[str], separator: str = ", ") -> str:
+    distinct = list(dict.fromkeys(names))
+    return separator.join(distinct[:10]) + (f" and {len(distinct) - 10} more" if len(distinct) > 10 else "")
+
+
+def _workload(record: ContainerRecord) -> str:
+    return f"{record.key.namespace}/{record.key.name}"
+
+
+def _growth(edited: Edited, resource: str) -> float:
+    """An init container's request seldom counts toward the pod's."""
+    record = edited.record
+    if record is None or record.container.role == "init":
+        return 0.0
+    now = record.container.in_force.request(resource) or 0
+    new = next((amount or 0 for field, amount in edited.values.items() if field == ("requests", resource)), now)
+    return (new - now) * sum(each.replicas for each in record.pools)
+
+
+def _moves(before: Amounts, values: Values) -> str:
+    return ", ".join(
+        f"{DECLARED[field.resource].word} {field.side.removesuffix('s')} "
+        f"{field.text(field.of(before)) or 'none'} to **{field.text(values[field]) or 'none'}**"
+        for field in FIELDS
+        if field in values
+    )
+
+
+def _with_unit(amount: float, resource: Resource) -> str:
+    text = show(amount, resource.unit)
+    return f"{text} {resource.unit}" if text[-1].isdigit() else text
+
+
+def _name(record: ContainerRecord) -> str:
+    return f"{record.key.kind} {record.key.namespace}/{record.key.name}, {record.key.container}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def _text(text: str) -> str:
+    """So that a name is no markup, link or mention."""
+    return _MARKUP.sub(lambda found: f"&#{ord(found[0])};", printable(text))
+
+
+def _shortened(lines: list[str], most: int) -> list[str]:
+    size = 0
+    for count, line in enumerate(lines):
+        size += len(line) + 1
+        if size > most:
+            return [
+                *lines[:count],
+                "",
+                f"{len(lines) - count:,} more lines would make this too long for a pull request.",
+            ]
+    return lines
