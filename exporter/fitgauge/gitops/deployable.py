@@ -5,16 +5,9 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from fitgauge.gitops.tree import Tree
+from fitgauge.gitops.wishes import Wish as Wish
 from fitgauge.manifests.containers import Declared, Field, Values
 from fitgauge.manifests.objects import Object
-
-
-class Wish(NamedTuple):
-    """The advice on a container whose values in Git are those that are live."""
-
-    values: Values  # only those that change
-    measured: bool = True  # false for an init container that was too brief, which follows what shares its key
-    annotations: Mapping[str, str] = {}  # for an injected sidecar: all that must be set, together
 
 
 class Change(NamedTuple):

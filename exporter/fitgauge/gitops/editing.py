@@ -11,11 +11,12 @@ from fitgauge.analysis.sizing.cautions import WITHHELD
 from fitgauge.analysis.steps import Brakes, next_step
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Change, Wish
-from fitgauge.gitops.matching import Live, as_admitted, changes_of, wish_for
+from fitgauge.gitops.matching import Live, as_admitted
 from fitgauge.gitops.proof import check_admissible, differences, unintended
 from fitgauge.gitops.rendering import Rendered
 from fitgauge.gitops.rollout import check_mutable, holdups_of
 from fitgauge.gitops.tree import Tree
+from fitgauge.gitops.wishes import changes_of, wish_for
 from fitgauge.manifests.containers import UNREADABLE, Declared, Values, with_values
 from fitgauge.manifests.objects import identity_of
 from fitgauge.model.injection import FOLLOWERS

@@ -1,18 +1,14 @@
-"""Ties what Git declares to what runs, and says what is wished for each container."""
+"""Ties what Git declares to what runs, and says where the two differ."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from fitgauge.analysis.records import ContainerRecord
-from fitgauge.analysis.steps import Brakes, next_step
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.deployable import Wish
 from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field, Values, with_values
-from fitgauge.model.injection import annotations_for
 from fitgauge.model.pod import Amounts
 from fitgauge.model.quantity import is_same_amount
-from fitgauge.model.resources import MEMORY
 from fitgauge.model.runtime import Runtime
 
 _NOT_LIVE = "the files are another cluster's, or hold a change that is not synced"
@@ -44,14 +40,10 @@ class Live:
         ]
 
 
-def changes_of(record: ContainerRecord, brakes: Brakes) -> dict[Field, float | None]:
-    now = record.container.in_force
-    wanted = next_step(record, brakes).applied_to(now)
-    return {field: field.of(wanted) for field in FIELDS if field.of(wanted) != field.of(now)}
-
-
-def wish_for(declared: Declared, runtime: Runtime | None, records: Sequence[ContainerRecord], brakes: Brakes) -> Wish:
-    """Raises CannotEditError unless Git has the values that are live. `runtime` is as in Git."""
+def check_is_live(
+    declared: Declared, runtime: Runtime | None, records: Sequence[ContainerRecord], values: Values
+) -> None:
+    """Raises CannotEditError unless Git has what runs, for which `values` were advised. `runtime` is as in Git."""
     if len(namespaces := sorted({each.key.namespace for each in records})) > 1:
         raise CannotEditError(f"the file names no namespace, and it runs in {', '.join(namespaces)}; choose with -n")
     if declared.amounts == UNREADABLE:
@@ -59,18 +51,8 @@ def wish_for(declared: Declared, runtime: Runtime | None, records: Sequence[Cont
     for record in records:
         if difference := _difference(declared, record):
             raise CannotEditError(f"{difference}: {_NOT_LIVE}")
-    values = _largest([_within_operators_bounds(declared, each, changes_of(each, brakes)) for each in records], records)
-    live = records[0].container.in_force
     if runtime and (difference := _heap_in_the_way(runtime, records[0], values)):
         raise CannotEditError(f"{difference}: {_NOT_LIVE}. The memory advice is too low for that heap")
-    if declared.annotated:
-        wanted = with_values(live, values)
-        return Wish(values, annotations=annotations_for(declared.container, wanted) if values else {})
-    for field in list(values):
-        request = Field("requests", field.resource)
-        if field.side == "limits" and request.of(declared.amounts) is None:
-            values.setdefault(request, request.of(live))  # which would otherwise follow the new limit
-    return Wish(values, measured=any(each.history_seconds for each in records))
 
 
 def as_admitted(declared: Declared, record: ContainerRecord) -> Amounts:
@@ -116,31 +98,3 @@ def _heap_in_the_way(in_git: Runtime, record: ContainerRecord, values: Values) -
 
 def _taken(runtime: Runtime) -> float:
     return max(runtime.initial_heap or 0, runtime.claimed or 0)
-
-
-def _within_operators_bounds(
-    declared: Declared, record: ContainerRecord, values: dict[Field, float | None]
-) -> dict[Field, float | None]:
-    """Operators size heaps and caches from the limit, so it never falls."""
-    now, request, limit = record.container.in_force, Field("requests", "memory"), Field("limits", "memory")
-    if declared.by_operator and (values.get(limit) or float("inf")) < (now.memory_limit or 0):
-        del values[limit]
-        if record.guaranteed:
-            values.pop(request, None)
-    if (values.get(request) or float("inf")) < declared.least_memory:
-        values[request] = MEMORY.round_up(min(declared.least_memory, now.memory_request or declared.least_memory))
-    return values
-
-
-def _largest(
-    each_values: list[dict[Field, float | None]], records: Sequence[ContainerRecord]
-) -> dict[Field, float | None]:
-    """Of the workloads that one field of an operator's resource sizes."""
-    largest = {}
-    for field in FIELDS:
-        now = [field.of(record.container.in_force) for record in records]
-        wanted = [values.get(field, own) for values, own in zip(each_values, now, strict=True)]
-        value = None if field.side == "limits" and None in wanted else max(wanted, key=lambda amount: amount or 0)
-        if value != now[0]:
-            largest[field] = value
-    return largest
