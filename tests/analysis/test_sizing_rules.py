@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from fitgauge.analysis.sizing.cautions import CAUTIONS
+from fitgauge.analysis.sizing.cautions import CAUTIONS, Caution, describe
 from fitgauge.analysis.sizing.needs import Need
 from fitgauge.analysis.sizing.preferences import Preferences
 from fitgauge.analysis.sizing.proposal import PodFacts, Policies
@@ -149,3 +149,40 @@ def test_memory(given, request_mi, limit_mi, cautions):
         limit_mi and limit_mi * MI,
         cautions,
     )
+
+
+@pytest.mark.parametrize(
+    ("resource", "given", "name", "figures"),
+    [
+        (CPU, {"cpu": 3}, "Limit", " (3 needed, a CPU limit of 2)"),
+        (CPU, {"throttled": True}, "Throttled", " (a CPU limit of 2)"),
+        (CPU, {"preferences": Preferences(least={"cpu": 0.75})}, "UserFloor", " (a floor of 750m)"),
+        (CPU, {"preferences": Preferences(most={"cpu": 0.1})}, "UserCap", " (200m needed, 100m allowed)"),
+        (CPU, hpa("cpu", 0.5), "HorizontalAutoscaler", " (a CPU target of 50%)"),
+        (CPU, hpa("cpu", 0.5, cpu_total=3), "MaxReplicas", " (at most 10 replicas)"),
+        (CPU, {"limits": limits(most={"cpu": 1.5})}, "LimitRangeForbids", " (2 needed, 1500m allowed)"),
+        (CPU, {"template": template(cpu=2)}, "TemplateAhead", " (a CPU request of 2)"),
+        (
+            CPU,
+            {"rollbacks": (("app", "cpu", Amounts(1.5, 3)),)},
+            "Rollback",
+            " (a CPU request of 1500m, a CPU limit of 3)",
+        ),
+        (MEMORY, KILLED, "OomKilled", " (killed at 4Gi)"),
+        (MEMORY, {"oom_limit": 0}, "OomKilled", ""),  # it had no limit
+        (MEMORY, {"runtime": JVM}, "InitialHeap", " (a heap of 1Gi)"),
+        (MEMORY, {"runtime": JVM, "preferences": LOWER}, "DeclaredHeap", " (a heap of 3Gi)"),
+        (MEMORY, {"runtime": Runtime(max_heap=5 * GI)}, "HeapOverLimit", " (a heap of 5Gi, a memory limit of 4Gi)"),
+    ],
+)
+def test_a_caution_is_worded_with_its_figures(resource, given, name, figures):
+    assert describe(sized(resource, **given).caution_records)[name] == CAUTIONS[name] + figures
+
+
+def test_a_caution_on_both_resources_is_worded_once():
+    both = [Caution("Rollback", "cpu", {"request": 0.5}), Caution("Rollback", "memory", {"request": GI})]
+    assert describe(both) == {"Rollback": f"{CAUTIONS['Rollback']} (a CPU request of 500m, a memory request of 1Gi)"}
+
+
+def test_a_newer_exporters_caution_is_shown_by_its_name():
+    assert describe([Caution("Novel", "cpu", {"novel": 1, "limit": 2})]) == {"Novel": "Novel (a CPU limit of 2)"}

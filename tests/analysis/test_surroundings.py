@@ -1,7 +1,9 @@
 """Advice that depends on more than the container: nodes, quotas, autoscalers, its pod, and its past."""
 
+import msgspec
 import pytest
 
+from fitgauge.analysis.records import ContainerRecord
 from tests.builders import (
     GI,
     MI,
@@ -88,6 +90,24 @@ def test_a_raise_must_fit_the_quota_during_its_rollout(key, used, enough):
     pods = killed("a"), killed("b")
     assert advice(*pods, quota(key, enough, used)).advice("memory").request == 2400 * MI
     assert advice(*pods, quota(key, enough - 1, used)).cautions == ("QuotaForbids",)
+
+
+@pytest.mark.parametrize(
+    ("objects", "name", "figures"),
+    [
+        ([killed(), node(memory="2000Mi")], "NoNodeFits", "(2400Mi needed, room for at most 1900Mi on a node)"),
+        (
+            [killed(owner=("DaemonSet", "web")), node(memory="8Gi")],
+            "CrowdsSmallestNode",
+            "(2400Mi needed, a node of 8Gi)",
+        ),
+        # 1400Mi for the raise, and 1000Mi for the old pod during the rollout.
+        ([killed(), quota("memory", 1500, 1000)], "QuotaForbids", "(2400Mi more needed, 500Mi left in the quota)"),
+    ],
+)
+def test_a_refused_raise_has_its_figures_from_an_exporter_too(objects, name, figures):
+    record = msgspec.json.decode(msgspec.json.encode(advice(*objects)), type=ContainerRecord)
+    assert record.withheld_texts()[name].endswith(figures)
 
 
 def test_raises_share_a_quota():

@@ -1,5 +1,6 @@
 """All that is known of one workload container. Reports and patches read these. None is unknown or unset."""
 
+from fitgauge.analysis.sizing.cautions import WITHHELD, describe
 from fitgauge.analysis.sizing.mesh import MeshDefault, exceeds_default
 from fitgauge.analysis.sizing.preferences import Preferences
 from fitgauge.analysis.sizing.proposal import Size
@@ -52,7 +53,7 @@ class ContainerRecord(Record, frozen=True):
     preferences: Preferences
     guaranteed: bool
     resized: bool  # the ledger has a change of it
-    cautions: tuple[str, ...]
+    cautions: tuple[str, ...]  # their names, on any resource
     confidence: str | None
     vpa_mode: str | None
     mesh_default: MeshDefault | None  # for an injected sidecar
@@ -61,6 +62,14 @@ class ContainerRecord(Record, frozen=True):
 
     def advice(self, resource: str) -> Size:
         return self.resources[resource].advice
+
+    def caution_texts(self) -> dict[str, str]:
+        """Each of `cautions` in words, with its figures."""
+        return describe(caution for own in self.resources.values() for caution in own.advice.caution_records)
+
+    def withheld_texts(self) -> dict[str, str]:
+        """Those of them that leave a resource without advice."""
+        return {name: text for name, text in self.caution_texts().items() if name in WITHHELD}
 
     @property
     def exceeds_mesh_default(self) -> bool:

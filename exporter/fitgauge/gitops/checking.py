@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from fitgauge.analysis.records import ContainerRecord
-from fitgauge.analysis.sizing.cautions import CAUTIONS
+from fitgauge.analysis.sizing.cautions import describe
 from fitgauge.gitops.deployable import Place
 from fitgauge.gitops.matching import Live, as_admitted
 from fitgauge.gitops.rendering import Problem, Rendered
@@ -160,7 +160,7 @@ def _memory_limit(case: _Case) -> _Found:
             yield (
                 "warning",
                 "limits",
-                f"{case.has('limit')} should be {case.show(size.limit or 0)}: {_why(size.cautions)}",
+                f"{case.has('limit')} should be {case.show(size.limit or 0)}: {_why(case, size.cautions)}",
             )
     elif case.limit < peak * _LEAST_HEADROOM:
         yield "error", "limits", f"{case.has('limit')} leaves no room over its peak of {case.show(peak)}"
@@ -171,7 +171,7 @@ def _memory_limit(case: _Case) -> _Found:
             f"{case.has('limit')} leaves no room over its heap of {case.show(runtime.max_heap or 0)}",
         )
     elif harm := [each for each in size.cautions if each in ("OomKilled", "MemoryLeak", "Rollback")]:
-        yield "error", "limits", f"{case.has('limit')} is a cut, but {_why(harm)}"
+        yield "error", "limits", f"{case.has('limit')} is a cut, but {_why(case, harm)}"
     elif runtime.follows_limit:
         yield "warning", "limits", f"{case.has('limit')} shrinks the heap, which its runtime takes from the limit"
 
@@ -189,7 +189,7 @@ def _cpu_limit(case: _Case) -> _Found:
         if case.limit < (own.basis or 0) * _ROUNDING:
             yield "error", "limits", f"{case.has('limit')} is under its busy level of {case.show(own.basis or 0)}"
         elif {"Throttled", "Rollback"} & set(own.advice.cautions):
-            yield "error", "limits", f"{case.has('limit')} is a cut, but {_why(own.advice.cautions)}"
+            yield "error", "limits", f"{case.has('limit')} is a cut, but {_why(case, own.advice.cautions)}"
 
 
 def _request_too_low(case: _Case) -> _Found:
@@ -203,7 +203,7 @@ def _request_too_low(case: _Case) -> _Found:
     if 0 < heap < (case.live_runtime.initial_heap or 0) and heap <= case.request:  # the heap is cut along with it
         floors = [each for each in floors if each != "InitialHeap"]
     if floors and case.request < advice.request * _ROUNDING:
-        yield level, "requests", f"{case.has('request')} is under {case.show(advice.request)}: {_why(floors)}"
+        yield level, "requests", f"{case.has('request')} is under {case.show(advice.request)}: {_why(case, floors)}"
     elif case.request < min(own.basis or 0, advice.request) * _ROUNDING:
         what = "busy level" if case.resource.compressible else "peak"
         yield level, "requests", f"{case.has('request')} is under its {what} of {case.show(own.basis or 0)}"
@@ -241,8 +241,8 @@ def _oversize(case: _Case) -> _Found:
         )
 
 
-def _why(cautions: Sequence[str]) -> str:
-    return CAUTIONS[cautions[-1]]
+def _why(case: _Case, cautions: Sequence[str]) -> str:
+    return describe(case.record.advice(case.resource.name).caution_records)[cautions[-1]]
 
 
 _RULES: tuple[Callable[[_Case], _Found], ...] = (

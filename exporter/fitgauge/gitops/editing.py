@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fitgauge.analysis.records import ContainerRecord
-from fitgauge.analysis.sizing.cautions import WITHHELD
 from fitgauge.analysis.steps import Brakes, next_step
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Change, Wish
@@ -90,8 +89,7 @@ def _account_for(
         if record.key.workload not in in_these_files:
             elsewhere += [record] if values else []
         elif not values:
-            withheld = (WITHHELD[each] for each in record.cautions if each in WITHHELD)
-            if held := "; ".join([*next_step(record, brakes).held_back, *withheld]):
+            if held := "; ".join([*next_step(record, brakes).held_back, *record.withheld_texts().values()]):
                 left_out.append(LeftOut(record, {}, held))
         elif reason := reasons.get(record.key, "it is not in the template, and no annotation sizes it"):
             left_out.append(LeftOut(record, values, reason))

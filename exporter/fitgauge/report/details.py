@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from fitgauge.analysis.records import ContainerRecord
-from fitgauge.analysis.sizing.cautions import CAUTIONS
 from fitgauge.engine import Assessment
 from fitgauge.engine.timelines import Timeline
 from fitgauge.history.layout import HOUR, WINDOW_SECONDS
@@ -57,7 +56,7 @@ def _detail(assessment: Assessment, record: ContainerRecord, timeline: Timeline 
         charts,
         sorted(marks, key=lambda mark: mark.time),
         _CONFIDENCE[record.confidence].format(history=show(record.history_seconds, "seconds")),
-        [(name, explain.sentence(CAUTIONS[name])) for name in record.cautions],
+        [(name, explain.sentence(text)) for name, text in record.caution_texts().items()],
         [(name, remedies.FINDINGS[name]) for name in record.findings],
         list(explain.other_notes(record)),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fitgauge.analysis.records import ContainerRecord
-from fitgauge.analysis.sizing.cautions import CAUTIONS, WITHHELD
+from fitgauge.analysis.sizing.cautions import describe
 from fitgauge.analysis.sizing.mesh import MeshDefault
 from fitgauge.analysis.sizing.needs import cpu_basis_words
 from fitgauge.model.injection import annotations_for
@@ -31,9 +31,9 @@ def explanations(record: ContainerRecord, settings: AdviceSettings) -> dict[str,
 
 def _explain(record: ContainerRecord, resource: Resource, settings: AdviceSettings) -> str:
     size, value = record.advice(resource.name), record.resources[resource.name].basis
-    history = show(record.history_seconds, "seconds")
+    history, cautions = show(record.history_seconds, "seconds"), describe(size.caution_records)
     if size.request is None:
-        return f"No advice: {WITHHELD.get(size.withheld, f'{history} of history, of {settings.min_history}')}."
+        return f"No advice: {cautions.get(size.withheld, f'{history} of history, of {settings.min_history}')}."
     if size.bound_by in _NO_HISTORY:
         return _NO_HISTORY[size.bound_by]
     basis, why = "Never measured", "this is the least advised"
@@ -43,7 +43,7 @@ def _explain(record: ContainerRecord, resource: Resource, settings: AdviceSettin
         if value * 2 > size.request:
             why = f"{size.request / value - 1:.0%} headroom"
     if size.bound_by:
-        why = CAUTIONS.get(size.bound_by, "never under that peak")
+        why = cautions.get(size.bound_by, "never under that peak")
     return f"{basis}; {why}. The limit must rise." if size.limit_must_rise else f"{basis}; {why}."
 
 
@@ -69,9 +69,9 @@ def _explain_limit(record: ContainerRecord) -> str | None:
 def _notes(record: ContainerRecord) -> Iterator[str]:
     # The explanations have those that decided a number.
     explained = {reason for own in record.resources.values() for reason in (own.advice.bound_by, own.advice.withheld)}
-    for caution in record.cautions:
-        if caution not in explained:
-            yield sentence(CAUTIONS[caution])
+    for name, text in record.caution_texts().items():
+        if name not in explained:
+            yield sentence(text)
     yield from other_notes(record)
 
 

@@ -6,7 +6,6 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from fitgauge.analysis.records import ContainerRecord
-from fitgauge.analysis.sizing.cautions import CAUTIONS, WITHHELD
 from fitgauge.analysis.steps import Brakes, Step, next_step
 from fitgauge.model.injection import FOLLOWERS, annotations_for
 from fitgauge.model.pod import ALLOW_OVERSIZE, Amounts
@@ -114,7 +113,7 @@ def _comments(record: ContainerRecord, step: Step) -> list[str]:
     confidence = f"; confidence {record.confidence}" if record.confidence else ""
     return [
         f"{record.key.namespace}/{record.key.name}, {name}: {', '.join(changes) or 'no change'}{confidence}.",
-        *(f"  {caution}: {CAUTIONS[caution]}." for caution in record.cautions),
+        *(f"  {caution}: {text}." for caution, text in record.caution_texts().items()),
         *(f"  Bad annotation {problem}." for problem in record.preferences.bad_annotations),
         *(f"  Held back: {each}." for each in step.held_back),
     ]
@@ -127,7 +126,8 @@ def _obstacle(workload: Workload, template: Template | None, records: Containers
         cautions = dict.fromkeys(caution for record in records.values() for caution in record.cautions)
         if "VerticalAutoscaler" in cautions:
             return "a VPA sets its requests"
-        return "; ".join(f"{WITHHELD[each]} ({each})" for each in cautions if each in WITHHELD) or "too little history"
+        withheld = {name: text for record in records.values() for name, text in record.withheld_texts().items()}
+        return "; ".join(f"{text} ({name})" for name, text in withheld.items()) or "too little history"
     kind_version = PATCHABLE_KINDS.get(workload.kind)
     if kind_version is None or (template and template.api_version not in ("", kind_version)):
         return _UNPATCHABLE.get(workload.kind, _CUSTOM)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from fitgauge.analysis.records import ContainerRecord
-from fitgauge.analysis.sizing.cautions import CAUTIONS
 from fitgauge.gitops.editing import Edited, Outcome
 from fitgauge.gitops.rendering import Problem
 from fitgauge.manifests.containers import FIELDS, Values
@@ -96,7 +95,7 @@ class Summary:
                 if any(field.resource == resource.name for field in edited.values):
                     yield f"- {resource.noun}: {_text(str(why[f'{resource.slug}_explanation']))}"
             yield f"- Confidence: {record.confidence}."
-            yield from (f"- Caution `{caution}`: {CAUTIONS[caution]}." for caution in record.cautions)
+            yield from (f"- Caution `{caution}`: {text}." for caution, text in record.caution_texts().items())
             yield from (f"- Held back: {each}." for each in edited.held_back)
 
     def _left_out(self) -> Iterator[str]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fitgauge.analysis.sizing.cautions import Caution
 from fitgauge.analysis.sizing.needs import Evidence, Need, list_needs, weigh_evidence
 from fitgauge.analysis.sizing.preferences import PreferenceFinder, Preferences
 from fitgauge.analysis.sizing.proposal import PodFacts, Policies
@@ -118,20 +119,21 @@ def _within_room(
 
     by_shape, room = [each.recommendations for each in sized], Room(tables, headroom)
     for workload, resource in sorted(raised, key=lambda claim: (not is_urgent(claim), claim)):
-        if reason := room.claim(workload, list(raised[workload, resource].values())):
+        if refusal := room.claim(workload, list(raised[workload, resource].values())):
             for position in raised[workload, resource]:
-                by_shape[position] = _without_raise(sized[position], by_shape[position], resource, reason)
+                by_shape[position] = _without_raise(sized[position], by_shape[position], refusal)
     return by_shape
 
 
-def _without_raise(
-    sized: _Sized, advice: tuple[Recommendation, ...], resource: str, reason: str
-) -> tuple[Recommendation, ...]:
+def _without_raise(sized: _Sized, advice: tuple[Recommendation, ...], refusal: Caution) -> tuple[Recommendation, ...]:
+    resource = refusal.resource
     _, preferences, policies = sized.inputs
     in_one_sum = any(target.resource == resource for target in policies.targets or ())  # a cut may rest on the raise
     by_resource = [[each.size(name) for each in advice] for name in RESOURCES]
     by_resource[AXIS[resource]] = [
-        size.withhold(reason) if is_raise(each, resource) or (in_one_sum and not size.withheld) else size
+        size.withhold(refusal.name, **refusal.figures)
+        if is_raise(each, resource) or (in_one_sum and not size.withheld)
+        else size
         for each, size in zip(advice, by_resource[AXIS[resource]], strict=True)
     ]
     return recommend(sized.shape, by_resource, preferences)

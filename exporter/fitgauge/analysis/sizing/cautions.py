@@ -1,4 +1,9 @@
-"""The closed list of what can hold advice back, with what each means. The docs' table is generated from it."""
+"""The closed list of what can hold advice back, and its words. The docs' table is generated from it."""
+
+from collections.abc import Iterable
+
+from fitgauge.model.record import Record
+from fitgauge.model.resources import DECLARED
 
 # With these there is no advice on the resource.
 WITHHELD = {
@@ -46,3 +51,38 @@ CAUTIONS = WITHHELD | {
 WITHHELD_REASONS = ("TooLittleHistory", *WITHHELD)
 CONFIDENCE = ("low", "medium", "high")
 HIGH = CONFIDENCE.index("high")
+
+# What a rule can attach to a caution, by keyword. `amount` is the figure as a manifest has it, and `number` is bare.
+_FIGURES = {
+    "allowed": "{amount} allowed",
+    "floor": "a floor of {amount}",
+    "heap": "a heap of {amount}",
+    "killed_at": "killed at {amount}",
+    "limit": "a {resource} limit of {amount}",
+    "max_replicas": "at most {number:.0f} replicas",
+    "more": "{amount} more needed",
+    "needed": "{amount} needed",
+    "node_room": "room for at most {amount} on a node",
+    "quota_left": "{amount} left in the quota",
+    "request": "a {resource} request of {amount}",
+    "smallest_node": "a node of {amount}",
+    "target": "a {resource} target of {number:.0%}",
+}
+
+
+class Caution(Record, frozen=True):
+    name: str  # from CAUTIONS
+    resource: str
+    figures: dict[str, float]  # what the rule decided by. Zero is unknown or unset, and is not shown
+
+
+def describe(cautions: Iterable[Caution]) -> dict[str, str]:
+    """By name, a clause with the figures: `the limit leaves room for its declared heap (a heap of 3Gi)`."""
+    figures: dict[str, list[str]] = {}
+    for caution in cautions:
+        resource, own = DECLARED[caution.resource], figures.setdefault(caution.name, [])
+        for key, number in caution.figures.items():
+            if number and key in _FIGURES:  # a newer exporter may send figures and names that are not known here
+                amount = resource.format(resource.round_up(number))
+                own.append(_FIGURES[key].format(amount=amount, number=number, resource=resource.word))
+    return {name: CAUTIONS.get(name, name) + (f" ({', '.join(own)})" if own else "") for name, own in figures.items()}

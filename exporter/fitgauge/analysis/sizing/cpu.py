@@ -13,11 +13,15 @@ def limit_must_rise(size: Size, facts: Facts) -> Size:
 
 def throttled(size: Size, facts: Facts) -> Size:
     """Usage under throttling is only a lower bound of demand."""
-    return size.at_least(facts.request, "Throttled").caution("Throttled") if facts.need.throttled else size
+    if not facts.need.throttled:
+        return size
+    return size.caution("Throttled", limit=facts.limit).at_least(facts.request, "Throttled")
 
 
 def within_limit(size: Size, facts: Facts) -> Size:
-    return size.moved_to(facts.limit, "Limit") if 0 < facts.limit < (size.request or 0) else size
+    if size.request and 0 < facts.limit < size.request:
+        return size.moved_to(facts.limit, "Limit", needed=size.request, limit=facts.limit)
+    return size
 
 
 def guaranteed(size: Size, facts: Facts) -> Size:

@@ -42,21 +42,21 @@ def enough_history(size: Size, facts: Facts) -> Size:
     if facts.before_harm or (facts.resource.name == "memory" and facts.need.oom_limit):
         return replace(size, request=facts.request)
     # Say already what no amount of history would change, so that it is not taken for waste meanwhile.
-    cautions = []
+    size = Size(size.resource, withheld="TooLittleHistory")
     if facts.preferences.oversize_allowed:
-        cautions.append("OversizeAllowed")
+        size = size.caution("OversizeAllowed")
     if facts.guaranteed and not (facts.resource.name == "memory" and facts.preferences.lower_limits):
-        cautions.append("Guaranteed")
+        size = size.caution("Guaranteed")
     if controlling_policy(facts):
-        cautions.append("VerticalAutoscaler")
+        size = size.caution("VerticalAutoscaler")
     # And where usage so far says too little about what could be freed.
     if any(target.resource == facts.resource.name for target in facts.pod.policies.targets or ()):
-        cautions.append("HorizontalAutoscaler")
+        size = size.caution("HorizontalAutoscaler")
     if facts.resource.name == "cpu" and facts.need.throttled:
-        cautions.append("Throttled")
+        size = size.caution("Throttled", limit=facts.limit)
     if facts.resource.name == "memory" and facts.runtime.initial_heap:
-        cautions.append("InitialHeap")
-    return Size(withheld="TooLittleHistory", cautions=tuple(cautions))
+        size = size.caution("InitialHeap", heap=facts.runtime.initial_heap)
+    return size
 
 
 def peak(size: Size, facts: Facts) -> Size:
@@ -66,11 +66,14 @@ def peak(size: Size, facts: Facts) -> Size:
 
 def user_cap(size: Size, facts: Facts) -> Size:
     cap = facts.preferences.most.get(facts.resource.name)
-    return size.moved_to(cap, "UserCap") if cap and (size.request or 0) > cap else size
+    if cap and size.request and size.request > cap:
+        return size.moved_to(cap, "UserCap", needed=size.request, allowed=cap)
+    return size
 
 
 def user_floor(size: Size, facts: Facts) -> Size:
-    return size.at_least(facts.preferences.least.get(facts.resource.name, 0), "UserFloor")
+    floor = facts.preferences.least.get(facts.resource.name)
+    return size.at_least(floor, "UserFloor", floor=floor) if floor else size
 
 
 def no_cut(size: Size, facts: Facts) -> Size:
@@ -97,7 +100,7 @@ def template_ahead(size: Size, facts: Facts) -> Size:
     higher_limit = 0 < facts.limit < limit
     # Pods that were resized in place to the advice are behind their template too.
     if higher_limit or (request > facts.request and size.request != facts.request):
-        size = size.at_least(request, "TemplateAhead").caution("TemplateAhead")
+        size = size.caution("TemplateAhead", request=request, limit=limit).at_least(request, "TemplateAhead")
     if size.limit and "TemplateAhead" in size.cautions:
         return replace(size, limit=max(size.limit, limit, size.request or 0), lowest_limit=None)
     return size
@@ -107,13 +110,13 @@ def rollback(size: Size, facts: Facts) -> Size:
     before, name = facts.before_harm, facts.resource.name
     if before is None:
         return size
-    size = size.at_least(before.request(name) or 0, "Rollback").caution("Rollback")
-    old_limit = before.limit(name)
+    old_request, old_limit = before.request(name) or 0, before.limit(name) or 0
+    size = size.caution("Rollback", request=old_request, limit=old_limit).at_least(old_request, "Rollback")
     if not facts.limit:
         return size
     if not old_limit:
         return replace(size, limit=None, lowest_limit=None, removes_limit=True)
     limit = max(old_limit, size.limit or facts.limit, size.request or 0)
-    if facts.guaranteed and before.request(name) == old_limit:
+    if facts.guaranteed and old_request == old_limit:
         size = size.at_least(limit, "Rollback")
     return replace(size, limit=limit, lowest_limit=None)

@@ -20,8 +20,11 @@ def unknown_autoscaler(size: Size, facts: Facts) -> Size:
 
 
 def follow_the_target(size: Size, facts: Facts) -> Size:
-    requests = [_request_under(target, facts) for target in _targets(facts)]
-    return size.moved_to(max(requests), "HorizontalAutoscaler") if requests else size
+    requests = [(_request_under(target, facts), target.fraction) for target in _targets(facts)]
+    if not requests:
+        return size
+    request, fraction = max(requests)
+    return size.moved_to(request, "HorizontalAutoscaler", target=fraction)
 
 
 def fit_in_max_replicas(size: Size, facts: Facts) -> Size:
@@ -35,7 +38,7 @@ def fit_in_max_replicas(size: Size, facts: Facts) -> Size:
         short = round(required - sum(_what_it_will_have(target, each) for each in members), 9)
         if short > 0 and facts.container is _largest_application(members).container:
             request = facts.resource.round_up(_request_under(target, facts) + short)
-            size = size.at_least(min(request, _most(target, facts)), "MaxReplicas")
+            size = size.at_least(min(request, _most(target, facts)), "MaxReplicas", max_replicas=policies.max_replicas)
     return size
 
 

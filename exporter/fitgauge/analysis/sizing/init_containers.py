@@ -19,7 +19,7 @@ def share_the_pods_cpu(size: Size, facts: Facts) -> Size:
     free = _free_for(facts.container, running, facts.pod)
     if not facts.request > 0 or free <= 0:
         return size
-    size = Size(facts.request, confidence=min(each.confidence for each in advised))
+    size = Size(size.resource, facts.request, confidence=min(each.confidence for each in advised))
     return size.moved_to(free, "InitContainer") if free < facts.request else replace(size, reasons=("InitContainer",))
 
 
@@ -33,7 +33,9 @@ def follow_the_sidecar(sizes: Sequence[Size], pod: PodFacts) -> Sequence[Size]:
         # Some releases of an injector size the two apart.
         if pod.shape.containers[position].spec in (pod.shape.containers[leader].spec, Amounts()):
             sidecar = sizes[leader]
-            followed[position] = sidecar if sidecar.withheld else replace(sidecar, reasons=("Proxy",), cautions=())
+            followed[position] = (
+                sidecar if sidecar.withheld else replace(sidecar, reasons=("Proxy",), caution_records=())
+            )
     return followed
 
 

@@ -46,8 +46,9 @@ def maximum(size: Size, facts: Facts) -> Size:
     """A raised limit may give up its headroom, and nothing else gives way."""
     most = bounds(facts.pod).most
     kept_limit = min(size.limit or facts.limit, facts.limit)
-    if max(size.request or 0, kept_limit, facts.peak if size.limit_must_rise else 0) > most:
-        return size.withhold("LimitRangeForbids")
+    needed = max(size.request or 0, kept_limit, facts.peak if size.limit_must_rise else 0)
+    if needed > most:
+        return size.withhold("LimitRangeForbids", needed=needed, allowed=most)
     return replace(size, limit=most) if (size.limit or 0) > most else size
 
 

@@ -27,7 +27,8 @@ def heap_follows_an_amount(size: Size, facts: Facts) -> Size:
 def oom_killed(size: Size, facts: Facts) -> Size:
     if facts.need.oom_limit is None:
         return size
-    return size.at_least(max(over_the_kill(facts), facts.request), "OomKilled").caution("OomKilled")
+    size = size.caution("OomKilled", killed_at=facts.need.oom_limit)
+    return size.at_least(max(over_the_kill(facts), facts.request), "OomKilled")
 
 
 def leak(size: Size, facts: Facts) -> Size:
@@ -40,8 +41,9 @@ def initial_heap(size: Size, facts: Facts) -> Size:
         if runtime.unreadable:
             size = size.at_least(facts.request, "HeapUnknown")
         heap = MEMORY.round_up(runtime.initial_heap or 0)
-        with_room = MEMORY.round_up(max(heap, runtime.claimed or 0) * (1 + _BESIDE_THE_HEAP))
-        size = size.at_least(max(heap, min(with_room, facts.request)), "InitialHeap")
+        taken = max(heap, runtime.claimed or 0)
+        with_room = MEMORY.round_up(taken * (1 + _BESIDE_THE_HEAP))
+        size = size.at_least(max(heap, min(with_room, facts.request)), "InitialHeap", heap=taken)
     return size
 
 

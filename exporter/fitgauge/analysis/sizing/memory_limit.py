@@ -36,7 +36,7 @@ def fall(size: Size, facts: Facts) -> Size:
         return replace(size, lowest_limit=lowest) if lowest < facts.limit and not obstacle else size
     if obstacle:
         return size.caution(obstacle) if by_usage < facts.limit else size
-    return replace(size.caution("DeclaredHeap") if lowest > by_usage else size, limit=lowest)
+    return replace(size.caution("DeclaredHeap", heap=_heap(facts)) if lowest > by_usage else size, limit=lowest)
 
 
 def guaranteed(size: Size, facts: Facts) -> Size:
@@ -45,11 +45,12 @@ def guaranteed(size: Size, facts: Facts) -> Size:
 
 def heap_over_limit(size: Size, facts: Facts) -> Size:
     """We can't tell which of the two is the mistake, and won't vouch for that limit."""
-    if size.limit is None or size.limit >= (facts.runtime.max_heap or 0):
+    heap = facts.runtime.max_heap or 0
+    if size.limit is None or size.limit >= heap:
         return size
     if size.limit > facts.limit:  # a LimitRange kept it from rising further
-        return size.withhold("LimitRangeForbids")
-    return replace(size.caution("HeapOverLimit"), limit=None, limit_must_rise=True)
+        return size.withhold("LimitRangeForbids", heap=heap, allowed=size.limit)
+    return replace(size.caution("HeapOverLimit", heap=heap, limit=facts.limit), limit=None, limit_must_rise=True)
 
 
 def _evidence_allows_a_fall(facts: Facts) -> bool:
@@ -71,6 +72,10 @@ def _with_headroom(amount: float, facts: Facts) -> float:
     return max(MEMORY.round_up(amount * (1 + margin)), LEAST_MEMORY_LIMIT)
 
 
+def _heap(facts: Facts) -> float:
+    return max((max(each.max_heap or 0, each.claimed or 0) for each in facts.runtimes), default=0)
+
+
 def _over_the_heap(facts: Facts) -> float:
-    heap = max((max(each.max_heap or 0, each.claimed or 0) for each in facts.runtimes), default=0)
+    heap = _heap(facts)
     return MEMORY.round_up(heap + max(heap * _HEAP_ROOM, _LEAST_HEAP_ROOM)) if heap else 0

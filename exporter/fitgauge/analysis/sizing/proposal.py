@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from fitgauge.analysis.sizing.cautions import Caution
 from fitgauge.analysis.sizing.needs import Need
 from fitgauge.analysis.sizing.preferences import Preferences
 from fitgauge.model.pod import Amounts, Container, PodShape
@@ -19,12 +20,13 @@ _NO_RUNTIME = Runtime()
 class Size(Record, frozen=True, omit_defaults=True):
     """The advice on one resource of one container. Until the last rule has seen it, it is a proposal."""
 
+    resource: str
     request: float | None = None
     limit: float | None = None  # only where there is one. A CPU limit is never advised, except in a rollback
     withheld: str = ""
     reasons: tuple[str, ...] = ()  # the rules that moved the request away from the need, in order
     limit_must_rise: bool = False
-    cautions: tuple[str, ...] = ()  # from CAUTIONS
+    caution_records: tuple[Caution, ...] = ()
     confidence: int = 0  # a position in CONFIDENCE
     removes_limit: bool = False  # the rollback of a limit that was added
     lowest_limit: float | None = None  # what `lowerLimits` would advise, where it is off
@@ -33,19 +35,27 @@ class Size(Record, frozen=True, omit_defaults=True):
     def bound_by(self) -> str:
         return self.reasons[-1] if self.reasons else ""
 
-    def caution(self, reason: str) -> "Size":
-        return self if reason in self.cautions else replace(self, cautions=(*self.cautions, reason))
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """Their names."""
+        return tuple([each.name for each in self.caution_records])
 
-    def moved_to(self, request: float, reason: str) -> "Size":
+    def caution(self, reason: str, **figures: float) -> "Size":
+        """One that it has already keeps its figures."""
+        if reason in self.cautions:
+            return self
+        return replace(self, caution_records=(*self.caution_records, Caution(reason, self.resource, figures)))
+
+    def moved_to(self, request: float, reason: str, **figures: float) -> "Size":
         if request == self.request:
             return self
-        return replace(self.caution(reason), request=request, reasons=(*self.reasons, reason))
+        return replace(self.caution(reason, **figures), request=request, reasons=(*self.reasons, reason))
 
-    def at_least(self, request: float, reason: str) -> "Size":
-        return self if request <= (self.request or 0) else self.moved_to(request, reason)
+    def at_least(self, request: float, reason: str, **figures: float) -> "Size":
+        return self if request <= (self.request or 0) else self.moved_to(request, reason, **figures)
 
-    def withhold(self, reason: str) -> "Size":
-        return Size(withheld=reason, limit_must_rise=self.limit_must_rise, cautions=(reason,))
+    def withhold(self, reason: str, **figures: float) -> "Size":
+        return Size(self.resource, withheld=reason, limit_must_rise=self.limit_must_rise).caution(reason, **figures)
 
 
 class Policies(Record, frozen=True):

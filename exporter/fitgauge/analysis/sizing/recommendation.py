@@ -62,7 +62,7 @@ def recommend(
             preferences[position],
             guaranteed=shape.qos_class == "Guaranteed",
             has_advice=any(size.request is not None for size in sizes),
-            cautions=tuple(dict.fromkeys(caution for size in sizes for caution in size.cautions)),
+            cautions=tuple(dict.fromkeys(caution.name for size in sizes for caution in size.caution_records)),
             confidence=min((size.confidence for size in sizes if size.request is not None), default=0),
         )
         for position, (container, sizes) in enumerate(
@@ -104,6 +104,6 @@ def _effects(shape: PodShape, resource: str, sizes: Sequence[Size]) -> list[list
             moves = split_among_containers(shape, whole, moves)
         effects.append([moves.get(name, np.nan) for name in current])
     for position, size in enumerate(sizes):
-        if size.request is None and size.cautions:  # we would not cut it, so it is known to free nothing
+        if size.request is None and size.caution_records:  # we would not cut it, so it is known to free nothing
             effects[0][position] = 0.0
     return effects

@@ -1,13 +1,14 @@
 """Sizing rules that see the whole cluster: a raise must fit the nodes and the quota, or it is withheld."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from fitgauge.analysis.nodes import node_load
+from fitgauge.analysis.sizing.cautions import Caution
 from fitgauge.analysis.sizing.recommendation import Growth
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Bools, Floats, Ints, by_resource, sum_by
@@ -42,12 +43,11 @@ class Room:
         for quota in tables.snapshot.quotas or ():
             self._quotas[quota.namespace].append(quota)
 
-    def claim(self, workload: Workload, raised: Sequence[Raised]) -> str:
+    def claim(self, workload: Workload, raised: Sequence[Raised]) -> Caution | None:
         """For one resource of one workload. Returns why it can't be raised, if it can't."""
-        rules: tuple[Callable[[Workload, Sequence[Raised]], str], ...] = (self._nodes, self._quota)
-        for rule in rules:
-            if reason := rule(workload, raised):
-                return reason
+        for rule in (self._nodes, self._quota):
+            if refusal := rule(workload, raised):
+                return refusal
         for quota, key, amount in self._asked_of_quotas(workload, raised):
             self._granted[quota.namespace, quota.name, key] += amount
         if workload.kind in ON_EVERY_NODE:
@@ -55,29 +55,36 @@ class Room:
                 more = each.growth.request - each.growth.request_before
                 self._unrequested[AXIS[each.growth.resource], self._own_nodes(each)] -= more
                 self._on_every_node[AXIS[each.growth.resource], self._own_nodes(each)] += more
-        return ""
+        return None
 
-    def _nodes(self, workload: Workload, raised: Sequence[Raised]) -> str:
+    def _nodes(self, workload: Workload, raised: Sequence[Raised]) -> Caution | None:
         for each in raised:
             if each.growth.request <= each.growth.request_before or not self._tables.nodes.records:
                 continue
-            if workload.kind not in ON_EVERY_NODE:
-                if not self._fits_somewhere(workload, each):
-                    return "NoNodeFits"
-            elif reason := self._fits_everywhere(workload, each):
-                return reason
-        return ""
+            fits = self._fits_everywhere if workload.kind in ON_EVERY_NODE else self._fits_somewhere
+            if not fits(workload, each):
+                return self._too_large(workload, each)
+        return None
 
-    def _fits_everywhere(self, workload: Workload, raised: Raised) -> str:
+    def _too_large(self, workload: Workload, raised: Raised) -> Caution:
+        resource, needed = raised.growth.resource, raised.growth.request
+        if workload.kind in ON_EVERY_NODE:
+            reason = "NoNodeFits" if workload.kind == "StaticPod" else "CrowdsSmallestNode"
+            smallest = np.fmin.reduce(self._allocatable[AXIS[resource], self._own_nodes(raised)])
+            return Caution(reason, resource, {"needed": needed, "smallest_node": float(np.nan_to_num(smallest))})
+        largest = np.fmax.reduce(self._room[AXIS[resource], self._allowed_nodes(raised)], initial=0)
+        return Caution("NoNodeFits", resource, {"needed": needed, "node_room": float(largest)})
+
+    def _fits_everywhere(self, workload: Workload, raised: Raised) -> bool:
         nodes, (resource, request, before, _, _) = self._own_nodes(raised), raised.growth
         no_room = (request - before > self._unrequested[AXIS[resource], nodes]).any()
         if workload.kind == "StaticPod":
-            return "NoNodeFits" if no_room else ""
+            return not no_room
         allocatable, together = self._allocatable[AXIS[resource], nodes], self._on_every_node[AXIS[resource], nodes]
         crowds = (
             (request > _CROWDED * allocatable) | (together + request - before > _CROWDED_BY_ALL * allocatable)
         ).any()
-        return "CrowdsSmallestNode" if no_room or crowds else ""
+        return not (no_room or crowds)
 
     def _fits_somewhere(self, workload: Workload, raised: Raised) -> bool:
         """All of its resources on one node. A virtual node's room is unknown, which stands in nobody's way."""
@@ -106,11 +113,13 @@ class Room:
         allowed[self._own_nodes(raised)] = True  # a cordoned one still shows what its pool is like
         return allowed if allowed.any() else ~allowed  # its pool is scaled to zero, so all that we have are the others
 
-    def _quota(self, workload: Workload, raised: Sequence[Raised]) -> str:
+    def _quota(self, workload: Workload, raised: Sequence[Raised]) -> Caution | None:
         for quota, key, amount in self._asked_of_quotas(workload, raised):
-            if round(amount, 6) > round(self._left(quota, key), 6):
-                return "QuotaForbids"
-        return ""
+            left = self._left(quota, key)
+            if round(amount, 6) > round(left, 6):
+                figures = {"more": float(amount), "quota_left": max(float(left), 0)}
+                return Caution("QuotaForbids", raised[0].growth.resource, figures)
+        return None
 
     def _left(self, quota: Quota, key: str) -> float:
         return quota.hard[key] - quota.used.get(key, 0) - self._granted[quota.namespace, quota.name, key]

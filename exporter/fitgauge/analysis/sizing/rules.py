@@ -92,7 +92,7 @@ def size_pod(pod: PodFacts) -> tuple[Size, ...]:
 
 
 def _size_container(facts: Facts) -> Size:
-    size = Size(facts.needed, confidence=facts.confidence)
+    size = Size(facts.resource.name, facts.needed, confidence=facts.confidence)
     for rule in RULES.get(facts.resource.name, _FOR_ANY_RESOURCE):
         size = rule(size, facts)
         if size.withheld:
