@@ -130,12 +130,11 @@ async def test_budgets_are_unknown_if_one_namespace_refuses_them_but_pods_are_no
     assert (pod_names(snapshot), snapshot.budgets, snapshot.stale) == (["a"], None, False)
 
 
-@pytest.mark.parametrize("keyword", ["retry_forever", "patient"])
 @pytest.mark.parametrize(("answer", "cause"), [(403, "HTTP 403.*Use --namespace"), (503, "HTTP 503")])
-async def test_a_one_shot_command_gives_up_with_the_cause(server, synced, keyword, answer, cause):
+async def test_a_one_shot_command_gives_up_with_the_cause(server, synced, answer, cause):
     server.fail(answer, "pods")
     with pytest.raises(FitgaugeError, match=f"cannot list pods: .*{cause}"):
-        await synced(options={keyword: False})
+        await synced(options={"retry_forever": False})
 
 
 async def test_a_watch_that_crashes_does_not_leave_a_cache_that_looks_current(server, synced, monkeypatch):

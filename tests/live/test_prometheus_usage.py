@@ -74,14 +74,13 @@ async def test_no_series_for_running_pods_points_to_the_selector(server, source,
     assert logged("--prometheus.selector") == 1
 
 
-@pytest.mark.parametrize("keyword", ["retry_forever", "patient"])
-async def test_only_the_daemons_backfill_waits_through_an_outage(server, settings, keyword):
+async def test_only_the_daemons_backfill_waits_through_an_outage(server, settings):
     async def run(backfill):
         server.fail(503, QUERY_RANGE, times=5)
         assert [block async for block in backfill.blocks(snapshot(pod()))] == []
         return backfill.progress, backfill.status.up
 
     server.pages[QUERY] = server.pages[QUERY_RANGE] = {"status": "success", "data": {"result": []}}
-    assert await run(Backfill(Prometheus(settings), **{keyword: True})) == (1, True)
+    assert await run(Backfill(Prometheus(settings), retry_forever=True)) == (1, True)
     with pytest.raises(FitgaugeError, match=r"cannot read history from Prometheus: .*503"):
-        await run(Backfill(Prometheus(settings), **{keyword: False}))
+        await run(Backfill(Prometheus(settings), retry_forever=False))

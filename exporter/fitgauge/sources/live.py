@@ -50,12 +50,11 @@ class ClusterSource:
         settings: Settings,
         *,
         retry_forever: bool = True,
-        patient: bool | None = None,  # the earlier name of `retry_forever`
     ) -> None:
         _check_skipped(cluster.skipped_sources)
         self.client = client
         self._cluster = cluster
-        self._retry_forever = retry_forever if patient is None else patient
+        self._retry_forever = retry_forever
         self._changed = asyncio.Event()
         self._tasks: list[asyncio.Task[None]] = []
         problems = Problems()

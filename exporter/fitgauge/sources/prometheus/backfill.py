@@ -34,21 +34,16 @@ _Blocks = AsyncIterator[PastUsage | None]
 
 
 class Backfill:
-    """With `retry_forever` (earlier named `patient`) it waits through an outage; otherwise failure is an error."""
+    """With `retry_forever` it waits through an outage; otherwise failure is an error."""
 
     def __init__(
-        self,
-        prometheus: Prometheus,
-        *,
-        retry_forever: bool = False,
-        patient: bool | None = None,
-        group_labels: Sequence[str] = (),
+        self, prometheus: Prometheus, *, retry_forever: bool = False, group_labels: Sequence[str] = ()
     ) -> None:
         self.status = SourceStatus("prometheus_backfill", up=True)
         self.progress = 0.0
         self._prometheus, self._group_labels = prometheus, group_labels
         self._reader = BlockReader(prometheus, group_labels)
-        self._retry_forever = retry_forever if patient is None else patient
+        self._retry_forever = retry_forever
         self._partial: dict[str | None, set[int]] = defaultdict(set)  # hours to read again; None is every namespace
         self._unread: set[str] = set()  # namespaces with hours that were given up
         self._work = self._work_done = 0  # containers times seconds
