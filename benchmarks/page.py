@@ -20,12 +20,13 @@ from tests.report.browsing import QUIET
 
 _ROUNDS, _GOAL_SECONDS = 7, 2
 _PAINTED = "() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
+_PATCHED = "[...modules.data.patches.values()].map((each) => each.text.includes('kind: Deployment'))"
 _STEPS = {
-    "open the workloads": "byId('tab-workloads').click()",
-    "sort them": "byId('sort-replicas').click()",
-    "pick a pool": "go({ node_pool: ['pool-1'] })",
-    "open the patch": "byId('tab-change').click()",
-    "open a container": "go({ open: data.details[0].key })",
+    "open the workloads": "document.getElementById('tab-workloads').click()",
+    "sort them": "document.getElementById('sort-replicas').click()",
+    "pick a pool": "modules.address.go({ node_pool: ['pool-1'] })",
+    "open the patch": "document.getElementById('tab-change').click()",
+    "open a container": "modules.address.go({ open: [...modules.data.details.values()][0].key })",
 }
 
 
@@ -36,7 +37,7 @@ def one_visit(page: Page, address: str) -> dict[str, float]:
     page.evaluate(_PAINTED)
     seconds = {"request to the painted overview": time.perf_counter() - started}
     assert page.locator(".changes li").count() > 5
-    assert page.evaluate("data.patches.every((each) => each[3].includes('kind: Deployment')) && data.patches.length")
+    assert set(page.evaluate(_PATCHED)) == {True}
     seconds["of that, the daemon"] = page.evaluate("performance.getEntriesByType('navigation')[0].responseStart") / 1000
     for name, step in _STEPS.items():
         started = time.perf_counter()

@@ -12,6 +12,7 @@ from fitgauge.model.node import ReportedPrice
 from fitgauge.report.build import build_report
 from fitgauge.report.compare import build_comparison
 from fitgauge.report.model import Filters
+from fitgauge.report.sums import totals
 from tests.builders import (
     GI,
     NOW,
@@ -108,7 +109,7 @@ def test_a_node_without_a_price_is_named_and_counts_in_no_sum():
     }
     assert {name: row["cost_per_month"] for name, row in rows(report, "teams").items()} == {"known": 365, "split": None}
     pools = report.table("pools")
-    assert dict(zip((each.key for each in pools.columns), pools.totals(), strict=True))["cost_per_month"] is None
+    assert totals(pools)["cost_per_month"] is None
     assert metrics.by("node_pool", "node_pool_hourly_cost") == {"other": 1}
     assert metrics.by("team", "team_hourly_cost") == {"known": 0.5}
 

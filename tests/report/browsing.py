@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
@@ -36,6 +37,11 @@ def downloaded(page, button):
     with page.expect_download() as download:
         page.get_by_role("button", name=button, exact=True).click()
     return download.value.path().read_bytes()
+
+
+def tables_on(page):
+    """As the JSON download has them. Chromium refuses many downloads in a row."""
+    return json.loads(page.evaluate("modules.downloads.json(modules.main.onScreen().tables, [])"))
 
 
 def csv_rows(text):

@@ -9,14 +9,15 @@ from msgspec.structs import replace
 
 from fitgauge.report.build import build_report
 from fitgauge.report.compare import build_comparison
-from fitgauge.report.headline import headline, totals
+from fitgauge.report.headline import headline
 from fitgauge.report.model import ALL_TABLES, Filters
+from fitgauge.report.sums import totals
 from fitgauge.report.units import show
 from fitgauge.sources.files.templates import decode_template
 from tests import builders as make
 from tests.builders import DEMO
 from tests.lab.exporter import Exporter
-from tests.report.browsing import as_page, at, csv_rows, written
+from tests.report.browsing import as_page, at, csv_rows, tables_on, written
 
 SEEDS = range(3)
 CONFIG = {"teams": {"labels": ["team"]}, "prices": {"instanceTypes": {"small": 0.1, "large": 0.37}}}
@@ -167,9 +168,10 @@ def test_the_page_filters_as_the_commands_do(tmp_path, page, seed, builder):
         report = build(filters)
         page.goto(at(address, **{name: getattr(filters, key) for key, name in IN_ADDRESS.items()}))
         shown = page.evaluate("""() => {
-            const { tables, table, notes } = onScreen();
-            const patch = isAdvice ? patchOf(workloadsOf(table), notes).text : null;
-            return JSON.stringify({ json: json(tables, notes), csv: csv(table), answer: headline(tables), patch });
+            const { main, data, change, command, downloads: { json, csv } } = modules;
+            const { tables, table, notes, answer } = main.onScreen();
+            const patch = data.isAdvice ? change.patchOf(command.workloadsOf(table), notes).text : null;
+            return JSON.stringify({ json: json(tables, notes), csv: csv(table), answer, patch });
         }""")
         shown = json.loads(shown)
         document = json.loads(shown["json"])
@@ -177,10 +179,12 @@ def test_the_page_filters_as_the_commands_do(tmp_path, page, seed, builder):
             assert in_order(document[table.name]) == about(in_order(table.records())), filters
         assert typed(shown["csv"]) == blanked(document["workloads"])
         narrowed += 0 < len(document["workloads"]) < len(whole.table("workloads").rows)
-        counts = [note for note in report.notes if "have advice" in note or note.startswith(("Only", "Nodes and"))]
-        assert set(counts) <= set(document["notes"])
+        assert recounted(document["notes"]) == recounted(report.notes), filters
         if builder is advice_on:
-            assert shown["answer"] == about(headline(report)._asdict())
+            answer = headline(report)._asdict()
+            at_risk = [(tuple(each["row"][:3]), each["reasons"]) for each in shown["answer"].pop("atRisk")]
+            assert at_risk == list(answer.pop("at_risk").items())
+            assert shown["answer"] == about(answer)
             assert below_notes(shown["patch"], document["notes"]) == below_notes(written(report, "patch"), report.notes)
     assert narrowed > 8
 
@@ -192,10 +196,15 @@ def test_the_demos_page_filters_as_its_daemon_does(tmp_path, page):
         columns = {"node_pool": "node_pool", "namespace": "namespace", "kind": "workload_kind", "team": "team"}
         for name, value in sorted({(name, row[key]) for name, key in columns.items() for row in rows if row[key]}):
             page.goto(at(f"{daemon.url}/report", **{name: value}))
-            shown = json.loads(page.evaluate("json(onScreen().tables, [])"))
+            shown = tables_on(page)
             served = json.loads(daemon.get(f"/report?format=json&{name}={value}").data)
             for table in ALL_TABLES:
                 assert in_order(shown[table]) == about(in_order(served[table])), (name, value)
+
+
+def recounted(notes):
+    """But for the two that the page has no figures for."""
+    return [note for note in notes if not note.startswith(("advice.lowerLimits", "No price for"))]
 
 
 def below_notes(patch, notes):

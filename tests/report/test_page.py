@@ -177,6 +177,14 @@ def test_what_is_unknown_is_never_0(tmp_path, page):
     assert page.locator(".amounts b").all_text_contents() == ["unknown"] * 6
 
 
+def test_only_a_change_that_did_harm_or_was_reverted_is_marked(page, demo):
+    page.goto(at(demo, tab="changes"))
+    marked = set(page.locator('td[data-title="Outcome"] .loss').all_text_contents())
+    outcomes = set(column(page, "Outcome"))
+    assert marked == {each for each in outcomes if each.startswith(("regressed", "reverted"))}
+    assert set() < marked < outcomes
+
+
 def test_a_remedy_has_the_whole_annotation(page, demo):
     page.goto(at(demo, tab="blockers", search="LocalStorageRequested"))
     assert page.locator("tr.row code").all_text_contents() == [

@@ -156,7 +156,9 @@ def test_names_stay_text_in_the_page_the_command_the_patch_and_the_files(tmp_pat
     *_, flag, pattern, _, _ = words_of(command)
     assert flag == "--workload"
     assert [
-        name for name in (HOSTILE, HOSTILE.replace("*", "")) if Filters(workloads=(pattern,)).has("shop", "", name=name)
+        name
+        for name in (HOSTILE, HOSTILE.replace("*", ""))
+        if Filters(workloads=(pattern,)).has_workload(("shop", "", name))
     ] == [HOSTILE]
 
 

@@ -1,13 +1,11 @@
-import json
-
 import pytest
 
 from fitgauge.report.build import build_report
-from fitgauge.report.headline import totals
 from fitgauge.report.model import Filters
+from fitgauge.report.sums import totals
 from fitgauge.report.units import show
 from tests.builders import GI, MI, assess, container, exposition_of, new_state, node, pod, with_history
-from tests.report.browsing import as_page, at
+from tests.report.browsing import as_page, at, tables_on
 
 INJECTED = {"sidecar.istio.io/status": '{"containers":["istio-proxy"]}'}
 
@@ -63,5 +61,5 @@ def test_a_few_exempt_workloads_do_not_say_that_their_pool_or_team_frees_nothing
 @pytest.mark.parametrize(("shown", "freed"), [("w*", None), ("w0", 0)])
 def test_nor_do_they_on_the_filtered_page(tmp_path, page, shown, freed):
     page.goto(at(as_page(build_report(first_day(exempt=1), Filters()), tmp_path), workload=shown))
-    tables = json.loads(page.evaluate("json(onScreen().tables, [])"))
+    tables = tables_on(page)
     assert [[row[key] for key in FREED] for row in (*tables["pools"], *tables["teams"])] == [[freed] * 3] * 2

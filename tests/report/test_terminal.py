@@ -44,9 +44,10 @@ def test_the_headline_counts_a_pool_without_advice_at_todays_requests():
     state = with_history(0.1, 100 * MI, config={"prices": {"instanceTypes": {"m": 1}}})
     assessment = assess(*nodes, *pods, killed, state=state)
     answer = headline(build_report(assessment, Filters()))
-    assert (answer.nodes, answer.cost, answer.risks) == ((5, 2), (5 * 730, 2 * 730), {"OomKilled": 1})
+    assert (answer.nodes, answer.cost) == ((5, 2), (5 * 730, 2 * 730))
+    assert answer.at_risk == {("shop", "Deployment", "young"): ["OomKilled"]}
     assert answer.frees[0] == pytest.approx(3 * 2.9, abs=0.1)
-    assert headline(build_report(assessment, Filters(workloads=("web",)))).at_risk == 0
+    assert headline(build_report(assessment, Filters(workloads=("web",)))).at_risk == {}
 
 
 def test_without_history_what_can_be_freed_is_unknown_although_an_exempt_workload_frees_nothing(tmp_path):

@@ -90,14 +90,7 @@ async def _fetch(
     endpoint = Endpoint(settings)
     if endpoint.url.name in ("metrics", "report"):
         endpoint.url = endpoint.url.parent
-    chosen = {
-        "format": [format_name],
-        "node_pool": filters.pools,
-        "namespace": filters.namespaces,
-        "kind": filters.kinds,
-        "team": filters.teams,
-    }
-    chosen |= {"workload": filters.workloads, "selector": [filters.selector] if filters.selector else []}
+    chosen = {"format": (format_name,), **filters.by_name()}
     try:
         query = [(key, value) for key, values in chosen.items() for value in values]
         return read(await endpoint.get("report", [*query, *more], _EXPORTER_SECONDS))

@@ -1,7 +1,6 @@
 """The tables that say why: sidecars, blockers, findings and changes."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from fitgauge.analysis.changes import is_rollback
 from fitgauge.analysis.sizing.mesh import exceeds_default
@@ -9,19 +8,20 @@ from fitgauge.engine import Assessment
 from fitgauge.history.ledger import WATCH_SECONDS, Change
 from fitgauge.model.resources import RESOURCES, UNIT_OF
 from fitgauge.report import remedies
-from fitgauge.report.breakdown import Part, Sums, add_up, part_of
 from fitgauge.report.model import (
     WORKLOAD_COLUMNS,
     WORKLOAD_NAME,
     Cell,
     Column,
-    Filters,
+    Part,
+    Sums,
     Table,
     amount,
     amount_key,
     rows_of,
-    workload_cells,
 )
+from fitgauge.report.selection import Selection
+from fitgauge.report.sums import add_up, names_of
 from fitgauge.report.units import show
 
 SIDECAR_SUMS = Sums("sidecars", ("sidecar", "namespace", "node_pool"))
@@ -30,32 +30,30 @@ _REASON = Column("reason", "Reason", short="Reason")
 _REMEDY = Column("remedy", "Remedy", short="Remedy")
 
 
-def sidecar_table(assessment: Assessment, filters: Filters) -> Table:
+def sidecar_table(shown: Selection) -> Table:
     columns = [Column("sidecar", "Product"), Column("namespace", "Namespace", short="Namespace"), _POOL]
     columns.append(Column("containers", "Containers", "count", "Count"))
     for resource in RESOURCES:
         columns += [amount(resource, "request", "requests", "req"), amount(resource, "usage", "usage now", "used")]
         columns.append(amount(resource, "default", "default to suggest", "default"))
     columns.append(Column("exceptions", "Workloads that need more than the default", "count", "Need more"))
-    records = []
-    for names, sums in add_up(sidecar_parts(assessment, filters), *SIDECAR_SUMS.by).items():
-        default = assessment.mesh_defaults.get(str(names[0]), {})
-        defaults = {amount_key(resource, "default"): default.get(resource) for resource in RESOURCES}
-        records.append(dict(zip(SIDECAR_SUMS.by, names, strict=True)) | sums | defaults)
+    records = add_up(sidecar_parts(shown), *SIDECAR_SUMS.by)
+    for record in records:
+        default = shown.assessment.mesh_defaults.get(str(record["sidecar"]), {})
+        record |= {amount_key(resource, "default"): default.get(resource) for resource in RESOURCES}
     return Table("sidecars", "Sidecars", columns, sorted(rows_of(columns, records), key=lambda r: r[:3]), ("sidecar",))
 
 
-def sidecar_parts(assessment: Assessment, filters: Filters) -> Iterator[Part]:
-    advice, defaults = assessment.advice, assessment.mesh_defaults
+def sidecar_parts(shown: Selection) -> Iterator[Part]:
+    advice, defaults = shown.assessment.advice, shown.assessment.mesh_defaults
     exceptions = {
         (*key.workload, each.container.sidecar)
         for key, each in zip(advice.keys, advice.recommendations, strict=True)
         if each.container.injected and exceeds_default(defaults.get(each.container.sidecar), each.size)
     }
-    for placement, product, containers, request, usage in assessment.sidecar_shares():
-        if filters.has(placement.namespace, placement.kind, placement.pool, placement.name):
-            part = part_of(placement[:3], placement.pool)
-            part["sidecar"], part["containers"] = product, containers
+    for placement, product, containers, request, usage in shown.assessment.sidecar_shares():
+        if shown.filters.has_placement(placement):
+            part = names_of(placement[:3], node_pool=placement.pool, sidecar=product, containers=containers)
             for resource in RESOURCES:
                 part[amount_key(resource, "request")] = request[resource]
                 part[amount_key(resource, "usage")] = usage[resource]
@@ -64,29 +62,27 @@ def sidecar_parts(assessment: Assessment, filters: Filters) -> Iterator[Part]:
             yield part
 
 
-def blocker_table(assessment: Assessment, filters: Filters) -> Table:
+def blocker_table(shown: Selection) -> Table:
     columns = [Column("node", "Node", short="Node"), Column("node_pool", "Pool"), Column("namespace", "Namespace")]
     columns += [Column("pod", "Pod"), *WORKLOAD_COLUMNS[1:3], Column("autoscaler", "Autoscaler"), _REASON, _REMEDY]
     columns.append(Column("detail", "About", short="About"))
-    scale_down = assessment.scale_down
+    scale_down, filters = shown.assessment.scale_down, shown.filters
     rows: list[tuple[Cell, ...]] = [
-        (*each[:-1], reason, remedies.BLOCKERS[reason], detail or None)
+        (*each[:-1], reason, remedies.BLOCKERS[reason].replace("`", ""), detail or None)
         for each, reasons in sorted(zip(scale_down.blockers, scale_down.reasons, strict=True))
-        if filters.has(each.namespace, each.kind, each.pool, each.workload)
+        if filters.has_pool(each.pool) and filters.has_workload((each.namespace, each.kind, each.workload))
         for reason, detail in reasons
     ]
     return Table("blockers", "Scale-down blockers", columns, rows, ("namespace", "pod"))
 
 
-def finding_table(assessment: Assessment, filters: Filters) -> Table:
-    shown = _shown(assessment, filters)
-    rows: list[tuple[Cell, ...]] = [
-        (*each, remedies.FINDINGS[each.reason]) for each in sorted(assessment.findings) if shown(each[:3])
-    ]
+def finding_table(shown: Selection) -> Table:
+    findings = sorted(each for each in shown.assessment.findings if shown.has(each[:3]))
+    rows: list[tuple[Cell, ...]] = [(*each, remedies.FINDINGS[each.reason]) for each in findings]
     return Table("findings", "Findings", [*WORKLOAD_COLUMNS, _REASON, _REMEDY], rows, WORKLOAD_NAME)
 
 
-def change_table(assessment: Assessment, filters: Filters) -> Table:
+def change_table(shown: Selection) -> Table:
     columns = [
         *WORKLOAD_COLUMNS,
         Column("time", "When (UTC)", "time", "When (UTC)"),
@@ -102,12 +98,12 @@ def change_table(assessment: Assessment, filters: Filters) -> Table:
             for side in ("before", "after")
         ),
     ]
-    shown = _shown(assessment, filters)
+    assessment = shown.assessment
     made = [(key, each, all_) for key, all_ in assessment.changes.recorded.items() for each in all_]
     records = [
-        workload_cells(key) | _change_cells(each) | {"outcome": outcome(each, all_, assessment.snapshot.time)}
+        names_of(key, outcome=outcome(each, all_, assessment.snapshot.time)) | _change_cells(each)
         for key, each, all_ in sorted(made, key=lambda made: (-made[1].at, made[0]))
-        if shown(key[:3])
+        if shown.has(key[:3])
     ]
     return Table("changes", "Changes", columns, rows_of(columns, records), WORKLOAD_NAME)
 
@@ -139,10 +135,6 @@ def outcome(change: Change, changes: tuple[Change, ...], now: float) -> str:
     return "a revert" if change.reverts else "held" if now - change.at > WATCH_SECONDS else "holding so far"
 
 
-def _shown(assessment: Assessment, filters: Filters) -> Callable[[tuple[str, ...]], bool]:
-    pools: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for each in assessment.placements():
-        pools[each.placement[:3]].append(each.placement.pool)
-    return lambda workload: any(
-        filters.has(workload[0], workload[1], pool, workload[2]) for pool in pools.get(workload, [""])
-    )
+def harmful_outcomes(assessment: Assessment) -> list[str]:
+    recorded, now = assessment.changes.recorded.values(), assessment.snapshot.time
+    return sorted({"reverted", *(outcome(each, own, now) for own in recorded for each in own if each.regression)})

@@ -1,6 +1,5 @@
 """Before against after. What the scheduler charges less is split into resizing, scaling, and coming or going."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -13,28 +12,26 @@ from fitgauge.model.resources import RESOURCES
 from fitgauge.model.settings.prices import PriceSettings
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.template import Template
-from fitgauge.model.workload import Workload
-from fitgauge.report import money
-from fitgauge.report.breakdown import Breakdown, Part, Sums, add_up, part_of
-from fitgauge.report.build import WHOLE_POOLS, caveats
+from fitgauge.report import money, notes
 from fitgauge.report.expectations import expectations, verdict
 from fitgauge.report.model import (
     WORKLOAD_COLUMNS,
     WORKLOAD_NAME,
+    Breakdown,
     Cell,
     Column,
     Filters,
+    Part,
     Report,
+    Sums,
     Table,
     amount,
     amount_key,
     rows_of,
-    total,
-    with_labels,
-    with_teams,
-    workload_cells,
 )
 from fitgauge.report.savings import container_savings, pool_savings, role_of
+from fitgauge.report.selection import nodes_by_pool, resolved
+from fitgauge.report.sums import add_up, names_of, total
 from fitgauge.report.units import show
 
 TABLES = ("workloads", "pools")
@@ -65,12 +62,13 @@ def build_comparison(
     labels = {each: sides[0].labels.get(each, []) + own for each, own in sides[1].labels.items()}
     labels = sides[0].labels | labels
     teams = (sides[0].teams or {}) | (sides[1].teams or {}) if team_labels else None
-    filters = with_teams(with_labels(filters, lambda: labels), teams)
+    filters = resolved(filters, lambda: labels, teams)
     # Among the namespaces alone, so that no other filter changes which workload a manifest is taken for.
     expected = expectations(templates or (), filter(Filters(namespaces=filters.namespaces).has_workload, {*old, *new}))
     records: list[dict[str, Cell]] = []
     of_containers: list[Part] = []
-    of_pools: list[Part] = [{"node_pool": pool} for pool in _with_nodes(before, after) if filters.has_pool(pool)]
+    with_nodes = sorted(nodes_by_pool(before) | nodes_by_pool(after))
+    of_pools: list[Part] = [{"node_pool": pool} for pool in with_nodes if filters.has_pool(pool)]
     for workload in sorted(filter(filters.has_workload, {*old, *new, *expected})):
         pair = old.get(workload, WorkloadPods()), new.get(workload, WorkloadPods())
         wanted = expected.get(workload, {})
@@ -80,44 +78,31 @@ def build_comparison(
         for pool in pools:
             price = money.unit_price(pool, prices, bills[1]) or money.unit_price(pool, prices, bills[0])
             savings = pool_savings(*pair, pool, price)
-            parts += [part_of(workload, pool) | each for each in container_savings(*pair, pool, savings, names)]
-            of_pools += [part_of(workload, pool) | savings] if pool else []
+            owner = names_of(workload, node_pool=pool)
+            parts += [owner | each for each in container_savings(*pair, pool, savings, names)]
+            of_pools += [owner | savings] if pool else []
         of_containers += parts
-        for (name,), sums in add_up(parts, "container").items():
-            records.append(
-                _container_cells(workload, str(name), *pair, wanted) | sums | {"node_pool": ", ".join(pools)}
-            )
+        for sums in add_up(parts, "container"):
+            cells = _container_cells(str(sums["container"]), *pair, wanted)
+            records.append(names_of(workload, node_pool=", ".join(pools)) | cells | sums)
     records.sort(key=_rank)
 
     columns = _workload_columns(expecting=templates is not None, priced=priced)
-    workloads = Table(
-        "workloads",
-        "Workloads",
-        columns,
-        rows_of(columns, records),
-        WORKLOAD_NAME,
-        () if templates is None else ("expected",),
-    )
-    notes = [f"Before is {show(before.time, 'time')} UTC. Usage is a single sample on each side, for one replica."]
-    counted = filters.notes()
-    if filters.pools:
-        counted.append("Pods and savings are those in the pool. Requests, usage and status are the whole workload's.")
-    if filters.narrows_pools:
-        counted.append(WHOLE_POOLS)
-    if verdicts := Counter(record["expected"] for record in records if "expected" in record):
-        counted.append(f"Of the expected: {', '.join(f'{count} {name}' for name, count in verdicts.most_common())}.")
-    notes += dict.fromkeys([*caveats(before), *caveats(after), *counted])
+    remarks = () if templates is None else ("expected",)
+    workloads = Table("workloads", "Workloads", columns, rows_of(columns, records), WORKLOAD_NAME, remarks)
+    fixed = [f"Before is {show(before.time, 'time')} UTC. Usage is a single sample on each side, for one replica."]
     for bill, snapshot in zip(bills, (before, after), strict=True):
-        unpriced = money.unpriced_notes(bill, (each for each in snapshot.nodes or () if filters.has_pool(each.pool)))
-        notes += [note for note in unpriced if note not in notes]
+        fixed += [*notes.caveats(snapshot), *notes.on_prices(bill, snapshot, filters)]
     if priced:
-        notes.append("Money is saved when nodes go. Until then, freed requests are only potential.")
+        fixed.append("Money is saved when nodes go. Until then, freed requests are only potential.")
+    varying = [*notes.on_filters(filters), *notes.on_comparison(filters, workloads)]
+    texts = [*dict.fromkeys(fixed), *notes.worded(varying)]
     tables = [workloads, _pool_table(of_pools, before, after, bills)]
     by_container = Sums("workloads", tuple(column.key for column in WORKLOAD_COLUMNS))
     all_parts = [(of_containers, [by_container]), (of_pools, [Sums("pools", ("node_pool",))])]
-    breakdown = Breakdown(filters, all_parts, labels, teams, counted)
+    breakdown = Breakdown(filters, all_parts, labels, teams, varying)
     currency = prices.currency if prices else ""
-    return Report("Before and after", after.time, notes, tables, currency, breakdown=lambda: breakdown)
+    return Report("Before and after", after.time, texts, tables, currency, breakdown=lambda: breakdown)
 
 
 def _rank(record: dict[str, Cell]) -> tuple[int, float]:
@@ -126,14 +111,8 @@ def _rank(record: dict[str, Cell]) -> tuple[int, float]:
     return _FIRST_VERDICTS.get(record.get("expected"), len(_FIRST_VERDICTS)), -abs(saved)
 
 
-def _with_nodes(*snapshots: Snapshot) -> list[str]:
-    return sorted({node.pool for each in snapshots for node in each.nodes or () if not node.virtual})
-
-
-def _container_cells(
-    workload: Workload, name: str, old: WorkloadPods, new: WorkloadPods, expected: dict[str, Amounts]
-) -> dict[str, Cell]:
-    cells = workload_cells((*workload, name)) | {"role": role_of(name, old, new), "status": _status(old, new, name)}
+def _container_cells(name: str, old: WorkloadPods, new: WorkloadPods, expected: dict[str, Amounts]) -> dict[str, Cell]:
+    cells: dict[str, Cell] = {"role": role_of(name, old, new), "status": _status(old, new, name)}
     for side, pods in zip(_SIDES, (old, new), strict=True):
         cells |= _side_cells(pods, name, side)
     if name in expected:
@@ -194,31 +173,23 @@ def _pool_table(parts: list[Part], before: Snapshot, after: Snapshot, bills: lis
         columns += [amount(resource, cause, *titles, summed=True) for cause, titles in _CAUSES.items()]
     if any(bills):
         columns += [replace(_SAVING, short="Potential"), *_COSTS, _SAVED]
-    nodes = {
-        f"nodes_{side}": Counter(node.pool for node in snapshot.nodes if not node.virtual)
-        for side, snapshot in zip(_SIDES, (before, after), strict=True)
-        if snapshot.nodes is not None
-    }
-    records: list[dict[str, Cell]] = [
-        {"node_pool": pool, **sums, **{key: counts[str(pool)] for key, counts in nodes.items()}}
-        for (pool,), sums in sorted(add_up(parts, "node_pool").items())
-    ]
+    records = add_up(parts, "node_pool")
+    for side, bill, snapshot in zip(_SIDES, bills, (before, after), strict=True):
+        nodes = nodes_by_pool(snapshot)
+        for record in records if snapshot.nodes is not None else ():
+            pool = str(record["node_pool"])
+            record |= {f"nodes_{side}": nodes[pool], f"cost_{side}_per_month": _bill_of(pool, bill, snapshot)}
     for record in records:
-        pool = str(record["node_pool"])
-        was, now = (_bill_of(pool, *pair) for pair in zip(bills, (before, after), strict=True))
-        record |= {
-            _COSTS[0].key: was,
-            _COSTS[1].key: now,
-            _SAVED.key: None if was is None or now is None else was - now,
-        }
-    return Table("pools", "Pools", columns, rows_of(columns, records), ("node_pool",))
+        was, now = (total([record.get(column.key)]) for column in _COSTS)
+        record[_SAVED.key] = None if was is None or now is None else was - now
+    return Table("pools", "Pools", columns, sorted(rows_of(columns, records)), ("node_pool",))
 
 
 def _bill_of(pool: str, bill: Bill | None, snapshot: Snapshot) -> float | None:
-    if bill is None or snapshot.nodes is None:
+    if bill is None:
         return None
     if pool in bill.pools:
         return money.monthly(bill.pools[pool].whole)
-    names = {node.name for node in snapshot.nodes}
+    names = {node.name for node in snapshot.nodes or ()}
     on_unknown_nodes = pool == NO_POOL and any(p.node and not p.finished and p.node not in names for p in snapshot.pods)
     return None if on_unknown_nodes else 0.0

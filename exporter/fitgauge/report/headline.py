@@ -1,10 +1,10 @@
 """The answer first: what can be freed and what is at risk, from the tables that a report has."""
 
-from collections import Counter
 from typing import Any, NamedTuple
 
 from fitgauge.model.workload import Workload
 from fitgauge.report.model import Report, Table
+from fitgauge.report.sums import totals
 from fitgauge.report.units import show
 
 # The findings that mean an outage has begun, or will.
@@ -30,8 +30,7 @@ class Headline(NamedTuple):
     lacks: tuple[float | None, float | None]
     nodes: tuple[float | None, float | None]  # this and the next: now, and after the advice
     cost: tuple[float | None, float | None]
-    at_risk: int  # workloads
-    risks: dict[str, int]  # workloads, by finding
+    at_risk: dict[Workload, list[str]]  # each one's findings. Both are in the order of RISKS
 
 
 def headline(report: Report) -> Headline | None:
@@ -40,8 +39,6 @@ def headline(report: Report) -> Headline | None:
     if not tables.keys() >= {"workloads", "pools", "findings"}:
         return None
     freed, pools = totals(tables["workloads"]), list(tables["pools"].records())
-    risky = _at_risk(tables["findings"])
-    counts = Counter(reason for reasons in risky.values() for reason in reasons)
     with_nodes = [row for row in pools if row["nodes"] or row.get("cost_per_month")]
     return Headline(
         frees=(freed["cpu_reclaimable_cores"], freed["memory_reclaimable_bytes"]),
@@ -51,17 +48,11 @@ def headline(report: Report) -> Headline | None:
             _sum(with_nodes, "cost_per_month"),
             _sum(with_nodes, "cost_recommended_per_month", "cost_needed_per_month"),
         ),
-        at_risk=len(risky),
-        risks={reason: counts[reason] for reason in RISKS if counts[reason]},
+        at_risk=_at_risk(tables["findings"]),
     )
 
 
-def totals(table: Table) -> dict[str, Any]:
-    return dict(zip((column.key for column in table.columns), table.totals(), strict=True))
-
-
 def _at_risk(findings: Table) -> dict[Workload, list[str]]:
-    """Each workload's reasons. Both are in the order of RISKS."""
     rows = sorted((row for row in findings.records() if row["reason"] in RISKS), key=lambda r: RISKS.index(r["reason"]))
     found: dict[Workload, list[str]] = {}
     for row in rows:
@@ -81,12 +72,11 @@ def sentences(report: Report) -> list[str]:
     answer = headline(report)
     if answer is None:
         return []
-    tables, lines = {table.name: table for table in report.tables}, []
-    has_advice = answer.frees != (None, None)
+    lines, has_advice = [], answer.frees != (None, None)
     if has_advice:
         lines.append(f"The advice frees {_amounts(answer.frees)}.")
     else:
-        sums = totals(tables["pools"])
+        sums = totals(report.table("pools"))
         if unused := _amounts((sums["cpu_unused_cores"], sums["memory_unused_bytes"])):
             lines.append(f"What can be freed is unknown. Requested and unused now: {unused}.")
     if any(answer.lacks):
@@ -98,8 +88,8 @@ def sentences(report: Report) -> list[str]:
     if cost:
         bill = f"The whole pools' bill: {cost} {report.currency}".rstrip()
         lines.append(f"{bill} a month, {after} on the nodes needed." if after else f"{bill} a month.")
-    if risky := _at_risk(tables["findings"]):
-        named = [f"{each.namespace}/{each.name} ({', '.join(reasons)})" for each, reasons in risky.items()]
+    if answer.at_risk:
+        named = [f"{each.namespace}/{each.name} ({', '.join(reasons)})" for each, reasons in answer.at_risk.items()]
         rest = f" and {len(named) - _NAMED_RISKS:,} more" if len(named) > _NAMED_RISKS else ""
         lines.append(
             f"Workloads at risk: {len(named):,} (--table findings has the remedies). "

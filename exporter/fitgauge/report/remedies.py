@@ -23,17 +23,18 @@ FINDINGS = {
     "BadAnnotation": "Correct the fitgauge.io annotation that the workload's notes name. Until then nothing is cut.",
 }
 
+# An annotation stands between backticks, which the docs and the page show as code.
 BLOCKERS = {
-    "NotReplicated": f'Run it under a Deployment, StatefulSet or Job, or annotate it {_EVICT}: "true".',
-    "LocalStorageRequested": f'Name its volumes in {_EVICT}-local-volumes, or annotate it {_EVICT}: "true".',
-    "NotSafeToEvictAnnotation": f'Remove {_EVICT}: "false", or gather such pods on a pool of their own.',
+    "NotReplicated": f'Run it under a Deployment, StatefulSet or Job, or annotate it `{_EVICT}: "true"`.',
+    "LocalStorageRequested": f'Name its volumes in `{_EVICT}-local-volumes`, or annotate it `{_EVICT}: "true"`.',
+    "NotSafeToEvictAnnotation": f'Remove `{_EVICT}: "false"`, or gather such pods on a pool of their own.',
     "UnmovableKubeSystemPod": "Give it a PodDisruptionBudget that allows a disruption.",
     "NotEnoughPdb": "Add a replica, fix the unready ones, or loosen the PodDisruptionBudget.",
-    "BlockedByOnCompletionPod": f'Wait for it to finish, or remove {_EVICT}: "on-completion".',
+    "BlockedByOnCompletionPod": f'Wait for it to finish, or remove `{_EVICT}: "on-completion"`.',
     "ControllerNotFound": "Its controller is gone: delete the pod.",
-    "ScaleDownDisabledAnnotation": f"Remove the node's annotation {_AUTOSCALER}/scale-down-disabled.",
+    "ScaleDownDisabledAnnotation": f"Remove the node's annotation `{_AUTOSCALER}/scale-down-disabled`.",
     "ScaleDownUnreadyDisabled": "Repair or delete the node, or enable scale-down of unready nodes.",
-    "DoNotDisruptAnnotation": "Remove karpenter.sh/do-not-disrupt, or give it a duration.",
+    "DoNotDisruptAnnotation": "Remove `karpenter.sh/do-not-disrupt`, or give it a duration.",
     "MultiplePdbs": "Make sure that only one PodDisruptionBudget selects the pod.",
     "NotInitialized": "Find out why the node's startup taints or resources never became ready.",
 }

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from fitgauge.analysis.workload_pods import Replicas, WorkloadPods
 from fitgauge.model.resources import RESOURCES
 from fitgauge.model.settings.prices import Price
-from fitgauge.report.breakdown import UNKNOWN, Part
-from fitgauge.report.model import amount_key
+from fitgauge.report.model import Part, amount_key
 from fitgauge.report.money import SAVING
+from fitgauge.report.sums import UNKNOWN
 
 _CAUSES = ("saved", "scaled_away", "removed")
 

@@ -7,25 +7,14 @@ from msgspec.structs import asdict
 
 from fitgauge.analysis.cost.prices import WEIGHTS
 from fitgauge.analysis.records import ContainerRecord, PoolRecord
-from fitgauge.engine import Assessment
 from fitgauge.model.resources import COMPUTE, DECLARED, NOUN_OF, RESOURCES
 from fitgauge.model.settings.prices import Price
 from fitgauge.report import gpus
 from fitgauge.report.explain import explanations
-from fitgauge.report.model import (
-    WORKLOAD_COLUMNS,
-    WORKLOAD_NAME,
-    Cell,
-    Column,
-    Filters,
-    Table,
-    amount,
-    amount_key,
-    rows_of,
-    total,
-    workload_cells,
-)
-from fitgauge.report.money import SAVING, has_unit_prices, unit_price
+from fitgauge.report.model import WORKLOAD_COLUMNS, WORKLOAD_NAME, Cell, Column, Table, amount, amount_key, rows_of
+from fitgauge.report.money import SAVING, unit_price
+from fitgauge.report.selection import Selection
+from fitgauge.report.sums import names_of, total
 
 _SHARED_CELLS = 8192  # many rows have the same amounts and sentences, which are then held once
 
@@ -48,8 +37,8 @@ def _resource_columns(resource: str) -> list[Column]:
     ]
 
 
-def workload_table(assessment: Assessment, filters: Filters) -> Table:
-    prices = assessment.settings.prices
+def workload_table(shown: Selection) -> Table:
+    assessment = shown.assessment
     columns = [
         *WORKLOAD_COLUMNS,
         Column("node_pool", "Pool", short="Pool"),
@@ -57,7 +46,6 @@ def workload_table(assessment: Assessment, filters: Filters) -> Table:
         Column("replicas", "Replicas", "count", "Pods"),
         Column("measured_replicas", "Measured replicas", "count"),
         *(column for resource in RESOURCES for column in _resource_columns(resource)),
-        *([SAVING] if has_unit_prices(prices) else []),
         Column("findings", "Findings"),
         Column("history_seconds", "History", "seconds"),
         *(Column(f"{each.slug}_explanation", f"Why this {each.word} advice") for each in DECLARED.values()),
@@ -70,17 +58,17 @@ def workload_table(assessment: Assessment, filters: Filters) -> Table:
         amount("memory", "limit_lowest", "limit with lowerLimits"),
         Column("min_replicas_recommended", "HPA minimum, instead of the cut", "count"),
         *([Column("team", "Team")] if assessment.teams is not None else []),
-        *([SAVING] if assessment.bill and not has_unit_prices(prices) else []),
+        *([SAVING] if assessment.bill else []),
         *(amount(resource, "limit_recommended", "limit advice") for resource in RESOURCES if resource != "memory"),
         Column("limits_removed", "Limits that the advice removes"),
         *gpus.columns(assessment, "workloads"),
     ]
-    price_in = cache(lambda pool: unit_price(pool, prices, assessment.bill))
+    price_in = cache(lambda pool: unit_price(pool, assessment.settings.prices, assessment.bill))
     # Money can rank the rows only if every pool has a price.
-    by_money = all(price_in(each.placement.pool) for each in assessment.placements()) if assessment.bill else False
+    by_money = all(map(price_in, shown.all_pools))
     ranked = []
     shared = lru_cache(_SHARED_CELLS, typed=True)(lambda cell: cell)
-    for cells in _rows(assessment, filters, price_in):
+    for cells in _rows(shown, price_in):
         price = price_in(cells["node_pool"]) if by_money else None
         ranked.append((-_waste(cells, price or WEIGHTS), tuple(map(shared, rows_of(columns, [cells])[0]))))
     ranked.sort(key=lambda pair: (pair[0], pair[1][:5]))
@@ -96,21 +84,19 @@ def _waste(cells: dict[str, Cell], price: Price) -> float:
     return price.monthly(*amounts)
 
 
-def _rows(
-    assessment: Assessment, filters: Filters, price_in: Callable[[str], Price | None]
-) -> Iterator[dict[str, Cell]]:
-    of_gpus = gpus.by_group(assessment)
+def _rows(shown: Selection, price_in: Callable[[str], Price | None]) -> Iterator[dict[str, Cell]]:
+    assessment, filters = shown.assessment, shown.filters
     for record in filter(filters.has_container, assessment.containers()):
         common = _container_cells(record) | explanations(record, assessment.settings.advice)
         for in_pool in record.pools:
             if filters.has_pool(in_pool.pool):
-                own = of_gpus.get((*record.key, in_pool.pool, in_pool.role), {})
+                own = gpus.cells(shown.gpus.groups.get((*record.key, in_pool.pool, in_pool.role)))
                 yield common | _pool_cells(in_pool, price_in(in_pool.pool)) | own
 
 
 def _container_cells(record: ContainerRecord) -> dict[str, Cell]:
     """What a workload container has in common across pools."""
-    cells = workload_cells(record.key) | {
+    cells = names_of(record.key) | {
         "history_seconds": record.history_seconds,
         "oversize_allowed": "yes" if record.preferences.oversize_allowed else None,
         "vpa_mode": record.vpa_mode,

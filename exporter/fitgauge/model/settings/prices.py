@@ -34,7 +34,3 @@ class PriceSettings(Section, frozen=True):
         if pool in self.node_pools or self.cpu_core_hour is None or self.memory_gib_hour is None:
             return self.node_pools.get(pool)
         return Price(self.cpu_core_hour, self.memory_gib_hour)
-
-    def monthly(self, cores: float, memory_bytes: float) -> float | None:
-        price = self.of("")
-        return price.monthly(cores, memory_bytes) if price else None

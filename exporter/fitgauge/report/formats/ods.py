@@ -7,7 +7,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 from xlsxwriter.utility import xl_rowcol_to_cell
 
-from fitgauge.report.formats.sheets import Sheet, sheets
+from fitgauge.report.formats.sheets import DECIMALS, Sheet, sheets
 from fitgauge.report.model import Cell, Report, Unit
 from fitgauge.report.units import rfc3339
 from fitgauge.report.writing import FORMATS
@@ -18,7 +18,6 @@ _PREFIXES |= {"number": "datastyle", "fo": "xsl-fo-compatible"}
 _ROOT = " ".join(f'xmlns:{prefix}="{_URN}:{name}:1.0"' for prefix, name in _PREFIXES.items())
 _ROOT += ' xmlns:ooo="http://openoffice.org/2004/office" office:version="1.2"'
 _XML = '<?xml version="1.0" encoding="UTF-8"?>\n'
-_DECIMALS = {"count": 0, "cores": 3, "bytes": 0, "ratio": 2, "money": 2, "seconds": 1}
 _MEDIA_TYPE = FORMATS["ods"][1]
 
 
@@ -69,7 +68,7 @@ def _styles(widths: Iterable[int]) -> Iterator[str]:
     digits = '<number:number number:decimal-places="{0}" number:min-integer-digits="1" number:grouping="true"/>'
     long_parts = [f'<number:{part} number:style="long"/>' for part in ("year", "month", "day", "hours", "minutes")]
     date = "".join(f"{part}<number:text>{mark}</number:text>" for part, mark in zip(long_parts, "-- : ", strict=True))
-    formats = {unit: ("number", digits.format(places)) for unit, places in _DECIMALS.items()}
+    formats = {unit: ("number", digits.format(places)) for unit, places in DECIMALS.items()}
     formats |= {"share": ("percentage", digits.format(0) + "<number:text>%</number:text>"), "time": ("date", date)}
     for unit, (kind, body) in formats.items():
         yield f'<number:{kind}-style style:name="n-{unit}">{body}</number:{kind}-style>'

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from fitgauge.report.model import Cell, Column, Report, Table, Unit
+from fitgauge.report.sums import totals
 from fitgauge.report.units import printable, show
 
 # The header's unit and the divisor.
 _UNITS: dict[Unit, tuple[str, float]] = {"cores": ("cores", 1), "bytes": ("MiB", 2**20), "seconds": ("hours", 3600)}
+DECIMALS = {"count": 0, "cores": 3, "bytes": 0, "ratio": 2, "money": 2, "seconds": 1}
 _LONGEST_TEXT = 32000
 
 
@@ -26,26 +28,27 @@ def sheets(report: Report) -> Iterator[Sheet]:
     pools = next((table for table in report.tables if table.name == "pools"), None)
     if pools:
         notes = (f"{report.title}, {show(report.time, 'time')} UTC", *report.notes)
-        summary = _sheet(pools, report.currency)
-        yield summary._replace(name="Summary", total=_row(pools, pools.totals()), notes=tuple(map(printable, notes)))
+        summary, sums = _sheet(pools, report.currency), totals(pools)
+        total = _row(pools, ("Total", *(sums.get(column.key) for column in pools.columns[1:])))
+        yield summary._replace(name="Summary", total=total, notes=tuple(map(printable, notes)))
     yield from (_sheet(table, report.currency) for table in report.tables if table is not pools)
 
 
 def _sheet(table: Table, currency: str) -> Sheet:
-    widths = [
-        min(max((len(str(row[index] or "")) for row in table.rows[:500]), default=0) + 3, 60)
-        if column.unit == "text"
-        else 0
-        for index, column in enumerate(table.columns)
-    ]
     return Sheet(
         table.title,
         [_header(column, currency) for column in table.columns],
         [column.unit for column in table.columns],
-        [max(width, 18 if column.unit == "time" else 14) for width, column in zip(widths, table.columns, strict=True)],
+        [_width(column, (row[at] for row in table.rows[:500])) for at, column in enumerate(table.columns)],
         (_row(table, row) for row in table.rows),
         len(table.rows),
     )
+
+
+def _width(column: Column, cells: Iterable[Cell]) -> int:
+    if column.unit != "text":
+        return 18 if column.unit == "time" else 14
+    return min(max([14, *(len(str(cell or "")) + 3 for cell in cells)]), 60)
 
 
 def _header(column: Column, currency: str) -> str:

@@ -9,8 +9,9 @@ from rich.cells import cell_len
 
 from fitgauge.model.resources import DECLARED
 from fitgauge.report.formats.console import Lines
-from fitgauge.report.headline import sentences, totals
+from fitgauge.report.headline import sentences
 from fitgauge.report.model import Column, Report, Table
+from fitgauge.report.sums import totals
 from fitgauge.report.units import printable, show
 
 DEFAULT_ROWS = 200  # of a table that is asked for by name

@@ -8,20 +8,11 @@ from typing import Any, BinaryIO
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
-from fitgauge.report.formats.sheets import Sheet, sheets
+from fitgauge.report.formats.sheets import DECIMALS, Sheet, sheets
 from fitgauge.report.model import Cell, Report
 
-_NUMBER_FORMATS = {
-    "text": "@",
-    "count": "#,##0",
-    "cores": "#,##0.000",
-    "bytes": "#,##0",
-    "ratio": "0.00",
-    "share": "0%",
-    "money": "#,##0.00",
-    "seconds": "#,##0.0",
-    "time": "yyyy-mm-dd hh:mm",
-}
+_NUMBER_FORMATS = {unit: f"#,##0.{'0' * places}".rstrip(".") for unit, places in DECIMALS.items()}
+_NUMBER_FORMATS |= {"text": "@", "share": "0%", "time": "yyyy-mm-dd hh:mm"}
 _UNIX_EPOCH_DAY = 25569
 
 

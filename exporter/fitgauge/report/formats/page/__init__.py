@@ -7,21 +7,16 @@ from string import Template
 from typing import BinaryIO
 
 from fitgauge.report.formats.page.data import write_data
+from fitgauge.report.formats.page.modules import joined
 from fitgauge.report.model import Report
 
 _STYLES = ("base", "answer", "tables", "views")
-# They share one scope, and each uses only those before it while it loads.
-_SCRIPTS = (
-    *("data", "units", "matching", "filters", "headline", "notes", "address", "elements", "cells", "table"),
-    *("answer", "overview", "nodes", "chart", "patch", "command", "change", "container"),
-    *("zip", "workbooks", "downloads", "controls", "main"),
-)
 
 
 def write(report: Report, file: BinaryIO, *, downloads: bool = False) -> None:
     """With `downloads` it is served, and may point to the daemon for what it does not hold itself."""
     style = "".join(_read(f"style/{name}.css") for name in _STYLES)
-    script = '"use strict";\n' + "".join(_read(f"script/{name}.js") for name in _SCRIPTS)
+    script = joined("main", lambda name: _read(f"script/{name}.js"))
     policy = (
         f"default-src 'none'; img-src data:; style-src '{_digest(style)}'; script-src '{_digest(script)}'; "
         "base-uri 'none'; form-action 'none'"

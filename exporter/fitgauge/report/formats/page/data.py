@@ -7,18 +7,19 @@ from typing import Any, BinaryIO
 import msgspec
 
 from fitgauge.analysis.sizing.cautions import CAUTIONS
-from fitgauge.report import remedies
-from fitgauge.report.breakdown import Breakdown, Part
+from fitgauge.model.resources import DECLARED
+from fitgauge.report import notes, remedies
 from fitgauge.report.explain import sentence
 from fitgauge.report.formats.page import extras
 from fitgauge.report.headline import RISKS
-from fitgauge.report.model import Cell, Filters, Report
+from fitgauge.report.model import Breakdown, Cell, Part, Report
 
 _AT_ONCE = 500  # the encoder holds the GIL, and a scrape may be waiting for it
+_VERDICT_TONES = {"applied": "good", "not applied": "bad", "rolling out": "warn", "no pods": "warn"}
 
 
 def write_data(report: Report, file: BinaryIO, *, served: bool) -> None:
-    breakdown = report.breakdown() or Breakdown(Filters())
+    breakdown = report.breakdown()
     file.write(b'{"report":' + _json(_about(report, breakdown, served)) + b',"rows":[')
     for number, table in enumerate(report.tables):
         _write_list(file, b"," if number else b"", table.rows)
@@ -30,36 +31,32 @@ def write_data(report: Report, file: BinaryIO, *, served: bool) -> None:
     _write_list(file, b'],"workloads":', _workloads(breakdown))
     del breakdown
     charted, patched = extras.choose(report)
-    _write_list(file, b',"details":', extras.details_of(report, charted))
+    _write_list(file, b',"details":', map(extras.packed, report.details(charted)))
     _write_list(file, b',"patches":', extras.patches_of(report, patched))
     file.write(b"}")
 
 
 def _about(report: Report, breakdown: Breakdown, served: bool) -> dict[str, Any]:
-    filters = breakdown.filters
+    varying = notes.worded(breakdown.notes)
     return {
         "title": report.title,
         "time": report.time,
-        "notes": report.notes,
+        "fixedNotes": [each for each in report.notes if each not in varying],
+        "varyingNotes": [each._asdict() for each in breakdown.notes],
         "currency": report.currency,
         "tables": [msgspec.structs.replace(table, rows=[]) for table in report.tables],
         "served": served,
         "demo": breakdown.demo,
-        "filters": {
-            "node_pool": filters.pools,
-            "namespace": filters.namespaces,
-            "kind": filters.kinds,
-            "workload": filters.workloads,
-            "selector": filters.selector,
-            "team": filters.teams,
-        },
+        "resources": [{"name": e.name, "slug": e.slug, "noun": e.noun, "unit": e.unit} for e in DECLARED.values()],
+        "filters": breakdown.filters.by_name() | {"selector": breakdown.filters.selector},
+        "filterNouns": notes.FILTER_NOUNS,
         "brakes": report.brakes._asdict(),
-        "countedNotes": breakdown.counted_notes,
         "unknownTables": breakdown.unknown_tables,
         "risks": RISKS,
+        "tones": dict.fromkeys(remedies.FINDINGS, "warn") | dict.fromkeys(RISKS, "bad") | _VERDICT_TONES,
+        "harmfulOutcomes": breakdown.harmful_outcomes,
         "meanings": {name: sentence(text) for name, text in CAUTIONS.items()},
-        "remedies": remedies.FINDINGS,
-        "blockerRemedies": remedies.BLOCKERS,
+        "remedies": remedies.FINDINGS | remedies.BLOCKERS,
         "mostCharts": extras.MOST_CHARTS,
         "mostPatches": extras.MOST_PATCHES,
     }

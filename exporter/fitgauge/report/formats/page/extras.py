@@ -48,13 +48,10 @@ def patches_of(report: Report, patched: Patched) -> Iterator[tuple[object, ...]]
         yield *workload, "".join(patches.document_texts(made)), patches.skipped_text(made)
 
 
-def details_of(report: Report, charted: list[ContainerRecord]) -> Iterator[dict[str, Any]]:
-    return map(_packed, report.details(charted))
-
-
-def _packed(detail: Detail) -> dict[str, Any]:
+def packed(detail: Detail) -> dict[str, Any]:
+    """Its other fields are in the container's rows."""
     charts = [msgspec.structs.asdict(chart) | _packed_usage(chart.usage) for chart in detail.charts]
-    return msgspec.structs.asdict(detail) | {"charts": charts}
+    return {"charts": charts} | {name: getattr(detail, name) for name in ("key", "marks", "confidence", "notes")}
 
 
 def _packed_usage(usage: Sequence[float | None]) -> dict[str, Any]:

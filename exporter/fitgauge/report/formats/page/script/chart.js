@@ -1,4 +1,8 @@
 // Fourteen days of one resource: usage against the request, the limit and the advice.
+import { report } from "./data.js";
+import { make } from "./elements.js";
+import { show } from "./units.js";
+
 const CHART = { height: 210, top: 22, bottom: 24, left: 52, right: 112 };
 const DAY = 86400, NO_SAMPLE = 0xffff;
 const svg = (name, ...children) => make(`svg:${name}`, children);
@@ -28,7 +32,10 @@ function runsOf(usage) {
 // Each line's name at its right end, pushed apart where they would meet.
 function lineLabels(lines, x, y, unit, top) {
   let last = -Infinity;
-  const placed = lines.filter(([, , amount]) => amount !== null).sort((a, b) => b[2] - a[2]).map((each) => [...each, (last = Math.max(y(each[2]) + 4, last + 14))]);
+  const placed = lines.filter(([, , amount]) => amount !== null).sort((a, b) => b[2] - a[2]).map((each) => {
+    last = Math.max(y(each[2]) + 4, last + 14);
+    return [...each, last];
+  });
   const over = Math.max(0, last - CHART.height + 12);
   return placed.map(([name, word, amount, at], index) => svg(`text.${name}`, { x, y: Math.min(at, last - over - 14 * (placed.length - 1 - index)) }, `${word} ${show(amount, unit)}${amount > top ? " \u2191" : ""}`));
 }
@@ -76,7 +83,7 @@ function plot(chart, marks, width) {
 }
 
 // It is drawn when its width is known, and again when that changes, so that its text keeps its size.
-function chartElement(chart, marks) {
+export function chartElement(chart, marks) {
   const holder = make("div.plot");
   new ResizeObserver(() => holder.clientWidth && holder.replaceChildren(plot(chart, marks, holder.clientWidth))).observe(holder);
   return holder;

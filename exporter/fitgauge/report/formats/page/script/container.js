@@ -1,6 +1,18 @@
 // One container: its 14 days, why this advice, and its change.
+import { addressOf, queryOf } from "./address.js";
+import { changeCards, commandBlock } from "./change.js";
+import { chartElement } from "./chart.js";
+import { figures, limitChange } from "./columns.js";
+import { commandOf, isServed, patternOf, quoted, SOURCE_HINT } from "./command.js";
+import { allWorkloads, cellOf, CONTAINER, containersOf, details, idOf, isProse, listOf, namesOf, report, resources } from "./data.js";
+import { arrow, bar, card, empty, make, tag, withCode } from "./elements.js";
+import { NO_FILTERS } from "./filters.js";
+import { notesOf } from "./notes.js";
+import { total } from "./sums.js";
+import { counted, inWords, show } from "./units.js";
+
 function resourceCard(table, rows, resource, detail) {
-  const { slug, noun, unit, key } = resource, chart = detail?.charts.find((each) => each.resource.replaceAll("-", "_") === slug);
+  const { slug, noun, unit, key } = resource, chart = detail?.charts.find((each) => each.resource === resource.name);
   const cells = (name) => rows.map((row) => cellOf(table, row, key(name)));
   const highest = (name) => (total(cells(name)) === null ? null : Math.max(...cells(name)));
   const [advice, frees, lacks] = [highest("recommended"), total(cells("reclaimable")), total(cells("missing"))];
@@ -35,10 +47,10 @@ function withoutChart(names) {
     isServed && make("p.actions", make("a.button", { href: `?${queryOf({ workload: pattern })}#${queryOf({ open: names })}` }, "Open this workload's own page")));
 }
 
-function containerView(names) {
+export function containerView(names) {
   const table = allWorkloads, id = idOf(names), workload = names.slice(0, 3);
   const back = make("a.back", { href: addressOf({ open: [] }), id: "back" }, "\u2190 Back to the report");
-  const family = isAdvice ? table.rows.filter((row) => workload.every((name, index) => row[index] === name)) : [];
+  const family = containersOf.get(idOf(workload)) ?? [];
   const rows = family.filter((row) => row[3] === names[3]), detail = details.get(id);
   if (!rows.length) return make("div", back, card("Not in this report", empty(`There is no container ${names.join("/")} here.`)));
   const pools = rows.map((row) => cellOf(table, row, "node_pool")).filter(Boolean), replicas = total(rows.map((row) => cellOf(table, row, "replicas")));
@@ -50,6 +62,6 @@ function containerView(names) {
     make("div.heading", make("h2", { id: "heading", tabindex: -1 }, names[2], make("span.container", ` / ${names[3]}`)), make("p.faint", facts.filter(Boolean).join(" \u00b7 ")),
       siblings.length > 0 && make("p.siblings", "Beside it: ", siblings.map((name) => make("a", { href: addressOf({ open: [...workload, name] }) }, name)))),
     resources.map((resource) => resourceCard(table, rows, resource, detail)), !detail && withoutChart(names), trustCard(table, rows[0], detail),
-    changeCards([workload], only, notesOf(filteredTables(only), only)),
+    changeCards([workload], only, notesOf({ ...table, rows: family }, only)),
     rows.map((row) => make("details.card", make("summary", `All figures${pools.length > 1 ? ` in ${cellOf(table, row, "node_pool")}` : ""}`), figures(table, row, without))));
 }

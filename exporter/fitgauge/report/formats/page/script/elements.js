@@ -1,8 +1,10 @@
 // Strings become text nodes, so nothing from the cluster is ever parsed as markup.
-const byId = (id) => document.getElementById(id);
+import { report } from "./data.js";
+
+export const byId = (id) => document.getElementById(id);
 
 // make("td.number", ...children). An object among the children holds attributes; what is false or null is left out.
-function make(name, ...children) {
+export function make(name, ...children) {
   const [tag, ...classes] = name.split(".");
   const element = tag.startsWith("svg:") ? document.createElementNS("http://www.w3.org/2000/svg", tag.slice(4)) : document.createElement(tag);
   element.classList.add(...classes.filter(Boolean));
@@ -13,25 +15,24 @@ function make(name, ...children) {
   return element;
 }
 
-function button(name, label, action, attributes) {
+export function button(name, label, action, attributes) {
   const element = make(name, label, { type: "button" }, attributes);
   element.onclick = () => action(element);
   return element;
 }
 
-const card = (title, ...children) => make("section.card", make("h2", title), children);
-const empty = (text) => make("p.empty", text);
-const arrow = () => make("span.arrow", " \u2192 ");
+export const card = (title, ...children) => make("section.card", make("h2", title), children);
+export const empty = (text) => make("p.empty", text);
+export const arrow = () => make("span.arrow", " \u2192 ");
 
-const VERDICT_TONES = new Map([["applied", "good"], ["not applied", "bad"], ["rolling out", "warn"], ["no pods", "warn"]]);
-const toneOf = (name) => VERDICT_TONES.get(name) ?? (report.risks.includes(name) ? "bad" : name in report.remedies ? "warn" : "");
-const tag = (name) => make(`span.tag.${toneOf(name)}`, name, Object.hasOwn(report.meanings, name) && { title: report.meanings[name] });
+export const toneOf = (name) => report.tones[name] ?? "";
+export const tag = (name) => make(`span.tag.${toneOf(name)}`, name, Object.hasOwn(report.meanings, name) && { title: report.meanings[name] });
 
-// An annotation's name, with its value, is selected whole by one click.
-const withCode = (text) => text.split(/([a-z.-]+\.(?:io|sh)\/[\w-]+(?:: "[\w-]+")?)/).map((part, index) => (index % 2 ? make("code", part) : part));
+// What stands between backticks is selected whole by one click.
+export const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? make("code", part) : part));
 
 // Amounts against one another. What is unknown is not drawn.
-function bar({ whole = null, request, usage, advice }) {
+export function bar({ whole = null, request, usage, advice }) {
   const most = Math.max(whole, request, usage, advice) || 1;
   const part = (name, amount, side = "width") => {
     const element = make(`i.${name}`);
@@ -41,5 +42,5 @@ function bar({ whole = null, request, usage, advice }) {
   const over = request !== null && usage > request;
   return make("div.bar", { "aria-hidden": true }, part("whole", whole), part("request", request), part(over ? "usage.over" : "usage", usage), part("advice", advice, "left"));
 }
-const legend = (...keys) => make("p.legend", keys.map(([name, text]) => make("span", make(`i.${name}`), text)));
-const BAR_KEYS = [["request", "Requested"], ["usage", "Used"], ["usage.over", "Used over the request"], ["advice", "Advised"]];
+export const legend = (...keys) => make("p.legend", keys.map(([name, text]) => make("span", make(`i.${name}`), text)));
+export const BAR_KEYS = [["request", "Requested"], ["usage", "Used"], ["usage.over", "Used over the request"], ["advice", "Advised"]];

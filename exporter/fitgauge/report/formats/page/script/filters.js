@@ -1,8 +1,13 @@
 // The tables under some filters: the same rows and sums that `fitgauge report` gives with those flags.
-const FILTERS = ["node_pool", "namespace", "kind", "workload", "selector", "team"];
-const narrowsPools = (filters) => FILTERS.slice(1).some((key) => filters[key].length);
-const isFiltered = (filters) => FILTERS.some((key) => filters[key].length);
-const among = (chosen, value) => !chosen.length || chosen.includes(value);
+import { allParts, allTables, cellOf, idOf, isProse, namesOf, WORKLOAD, workloadFacts, workloadId } from "./data.js";
+import { glob, parseSelector } from "./matching.js";
+import { addedUp } from "./sums.js";
+
+export const NO_FILTERS = { node_pool: [], namespace: [], kind: [], workload: [], selector: "", team: [] };
+export const FILTERS = Object.keys(NO_FILTERS);
+export const narrowsPools = (filters) => FILTERS.slice(1).some((key) => filters[key].length);
+export const isFiltered = (filters) => FILTERS.some((key) => filters[key].length);
+export const among = (chosen, value) => !chosen.length || chosen.includes(value);
 
 function workloadTest(filters) {
   const kinds = filters.kind.map((kind) => kind.toLowerCase());
@@ -17,53 +22,32 @@ function workloadTest(filters) {
   };
 }
 
-// As _sum in breakdown.py, which says what the two marks mean.
-function sumOf(cells) {
-  const known = total(cells), mostlyWithoutAdvice = cells.filter((cell) => cell === "-").length > cells.length / 2;
-  return cells.includes("?") || (!known && mostlyWithoutAdvice) ? null : known;
+// What has no workload, as a node, is its pool's.
+export function shownRows(table, filters) {
+  const hasWorkload = workloadTest(filters), pools = "node_pool" in table.at ? filters.node_pool : [];
+  const isShown = (row) => cellOf(table, row, "workload") === null || hasWorkload(namesOf(table, row, WORKLOAD));
+  return { ...table, rows: table.rows.filter((row) => among(pools, cellOf(table, row, "node_pool")) && isShown(row)) };
 }
 
-// The table's rows that have a part, with the sums of those parts.
-function addedUp(table, sums, parts, narrowed) {
-  const groups = grouped(parts.rows, (part) => idOf(namesOf(parts, part, sums.by)));
-  return table.rows.flatMap((row) => {
-    const own = groups.get(idOf(namesOf(table, row, sums.by)));
-    return !own ? [] : [table.columns.map(({ key, unit }, index) => {
-      const source = sums.renamed[key] ?? key;
-      if (narrowed && sums.of_all.includes(key)) return null;
-      if (!(source in parts.at) || sums.by.includes(key)) return row[index];
-      const cells = own.map((part) => cellOf(parts, part, source));
-      if (unit === "text") return [...new Set(cells)].sort().join(", ");
-      const sum = sumOf(cells.filter((cell) => cell !== null));
-      return sum === null ? null : +sum.toFixed(unit === "bytes" ? 0 : 6) + 0;
-    })];
-  });
-}
-
-function filteredTables(filters) {
+export function filteredTables(filters) {
   if (!isFiltered(filters)) return allTables;
-  const hasWorkload = workloadTest(filters);
-  // What has no workload, as a node, is its pool's.
-  const isShown = (table, row) => cellOf(table, row, "workload") === null || hasWorkload(namesOf(table, row, WORKLOAD));
-  const inPool = (table, row) => among(filters.node_pool, cellOf(table, row, "node_pool"));
-  const shownParts = allParts.map((parts) => ({ ...parts, rows: parts.rows.filter((row) => inPool(parts, row) && isShown(parts, row)) }));
+  const shownParts = allParts.map((parts) => shownRows(parts, filters));
   // A finding or a change is in each pool that its workload has pods in.
-  const placed = new Set(shownParts.flatMap((parts) => parts.rows.map((row) => idOf(namesOf(parts, row, WORKLOAD)))));
+  const placed = new Set(shownParts.flatMap((parts) => parts.rows.map((row) => workloadId(parts, row))));
   return allTables.map((table) => {
     for (const parts of shownParts) {
       const sums = parts.sums.find((each) => each.table === table.name);
       if (sums) return { ...table, rows: addedUp(table, sums, parts, narrowsPools(filters)) };
     }
-    const isPlaced = (row) => !filters.node_pool.length || placed.has(idOf(namesOf(table, row, WORKLOAD)));
-    return { ...table, rows: table.rows.filter((row) => isShown(table, row) && ("node_pool" in table.at ? inPool(table, row) : isPlaced(row))) };
+    if ("node_pool" in table.at || !filters.node_pool.length) return shownRows(table, filters);
+    return { ...table, rows: table.rows.filter((row) => placed.has(workloadId(table, row))) };
   });
 }
 
-const isProse = (column) => /_explanation$|^notes$/.test(column.key);
 const searchedText = new WeakMap();
 
 // The rows on screen: those that have each of the words, in the order that was asked for.
-function searchedAndSorted(table, search, sort) {
+export function searchedAndSorted(table, search, sort) {
   const words = search.toLowerCase().split(/\s+/).filter(Boolean);
   const searched = table.columns.filter((column) => column.unit === "text" && !isProse(column)).map((column) => column.key);
   const rows = table.rows.filter((row) => words.every((word) => {

@@ -6,7 +6,7 @@ function characterSet(inside) {
 }
 
 // No regular expression, in which a pattern from a link could take for ever.
-function glob(pattern) {
+export function glob(pattern) {
   const tests = (pattern.match(/\[(?:!.|[^!])[^\]]*\]|./gsu) ?? []).map((token) => {
     if (token.length > 2) return characterSet(token.slice(1, -1));
     return token === "*" ? null : (character) => token === "?" || token === character;
@@ -25,7 +25,7 @@ function glob(pattern) {
 }
 
 // One test for each requirement, or null if the text is no selector.
-function parseSelector(given) {
+export function parseSelector(given) {
   const text = given.trim(), tests = [];
   const term = /\s*(?:!\s*([A-Za-z0-9][\w./-]*)|([A-Za-z0-9][\w./-]*)(?:\s*(==?|!=)\s*([\w.-]*)|\s+(in|notin)\s*\(([\w\s.,-]*)\))?)\s*(?:,|$)/y;
   while (term.lastIndex < text.length) {

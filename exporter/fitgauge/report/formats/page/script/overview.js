@@ -1,4 +1,10 @@
 // The first tab: the largest few changes, what is at risk, and each pool.
+import { tabAddress } from "./address.js";
+import { containerAddress, limitChange, nameOf } from "./columns.js";
+import { cellOf, named, namesOf, resources } from "./data.js";
+import { arrow, bar, BAR_KEYS, card, empty, legend, make, tag } from "./elements.js";
+import { counted, inWords, show } from "./units.js";
+
 const FEW = 5;
 const more = (address, text) => make("a.more", { href: address }, text);
 
@@ -20,14 +26,11 @@ function largestChanges(workloads) {
     make("footer", more(tabAddress("workloads"), "All workloads"), items.length > 0 && legend(...BAR_KEYS.filter(([name]) => !name.includes(".")))));
 }
 
-function atRisk(findings) {
-  const rank = (row) => report.risks.indexOf(cellOf(findings, row, "reason"));
-  const risky = findings.rows.filter((row) => rank(row) >= 0).sort((a, b) => rank(a) - rank(b));
-  const workloads = [...grouped(risky, (row) => idOf(namesOf(findings, row, WORKLOAD))).values()], rest = workloads.length - FEW;
-  const items = workloads.slice(0, FEW).map((rows) => {
-    const address = containerAddress(findings, rows[0]);
-    return make("li", make(address ? "a.name" : "span.name", address && { href: address }, nameOf(findings, rows[0])),
-      make("span.tags", [...new Set(rows.map((row) => cellOf(findings, row, "reason")))].map(tag)));
+function atRisk(findings, answer) {
+  const rest = answer.atRisk.length - FEW;
+  const items = answer.atRisk.slice(0, FEW).map(({ row, reasons }) => {
+    const address = containerAddress(findings, row);
+    return make("li", make(address ? "a.name" : "span.name", address && { href: address }, nameOf(findings, row)), make("span.tags", reasons.map(tag)));
   });
   return card("At risk", items.length ? make("ol.risks", items) : empty("No finding points to an outage."),
     make("footer", more(tabAddress("findings"), rest > 0 ? `${show(rest, "count")} more, and all findings with remedies` : "All findings, with remedies")));
@@ -48,8 +51,8 @@ function poolSummary(pools, answer) {
   return items.length > 0 && card("Pools", make("ol.changes", items), make("footer", more(tabAddress("pools"), "All pools, with their figures")));
 }
 
-function overview(tables) {
+export function overview(tables, answer) {
   const [workloads, findings, pools] = ["workloads", "findings", "pools"].map((name) => named(tables, name));
   if (!workloads.rows.length && !findings.rows.length) return card("Nothing to show", empty("No workload matches."));
-  return make("div.overview", largestChanges(workloads), atRisk(findings), poolSummary(pools, headline(tables)));
+  return make("div.overview", largestChanges(workloads), atRisk(findings, answer), poolSummary(pools, answer));
 }

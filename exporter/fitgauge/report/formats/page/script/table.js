@@ -1,6 +1,13 @@
 // One table, with its search box. Only the first rows are drawn; totals and downloads take in all.
+import { go, redraw, tabAddress, view } from "./address.js";
+import { columnsOf, containerAddress, figures, nameOf, tagsOf } from "./columns.js";
+import { cellOf, columnOf, isAdvice, report } from "./data.js";
+import { BAR_KEYS, button, legend, make, toneOf } from "./elements.js";
+import { totalOf } from "./sums.js";
+import { counted, show } from "./units.js";
+
 const FIRST_ROWS = 100;
-let drawnRows = FIRST_ROWS;
+let drawnRows, drawnAddress;
 
 function heading(column) {
   const { key, title, numeric, look } = column, direction = view.sort === key ? "ascending" : view.sort === `-${key}` && "descending";
@@ -20,7 +27,7 @@ function line(table, row, columns) {
     element.after(make("tr.detail", make("td", { colspan: columns.length + 1 }, figures(table, row, without))));
   };
   const name = address ? make("a.name", { href: address }, nameOf(table, row)) : button("button.name", nameOf(table, row), expand, { "aria-expanded": false });
-  const tone = VERDICT_TONES.get(cellOf(table, row, "expected")) ?? "";
+  const tone = toneOf(cellOf(table, row, "expected"));
   const element = make(`tr.row.${tone}`, make("td", name, tagsOf(table, row)), columns.map((column) => cellElement(column, column.content(row))));
   element.onclick = (event) => event.target.closest("a, button, code") || !getSelection().isCollapsed || name.click();
   return element;
@@ -37,7 +44,8 @@ searchBox.oninput = () => go({ search: searchBox.value }, "search");
 const tools = make("span.tools"), rowsHolder = make("div.rows");
 const tableCard = make("section.card.flush", make("div.toolbar", searchBox, tools), rowsHolder); // kept, so that typing goes on
 
-function tableView(table) {
+export function tableView(table) {
+  if (drawnAddress !== location.hash) [drawnRows, drawnAddress] = [FIRST_ROWS, location.hash];
   const columns = columnsOf(table), count = table.rows.length;
   const nameKey = table.named_by[Math.min(1, table.named_by.length - 1)];
   const keys = table.name === "nodes" ? [["whole", "Allocatable"], ...BAR_KEYS] : columns.some((column) => column.look === "bars") && BAR_KEYS;
@@ -49,7 +57,7 @@ function tableView(table) {
     make("tbody", table.rows.slice(0, drawnRows).map((row) => line(table, row, columns))), totalLine(table, columns));
   const showMore = () => {
     drawnRows += 5 * FIRST_ROWS;
-    draw();
+    redraw();
   };
   const none = report.unknownTables.includes(table.name) ? "Unknown: not all of the cluster's nodes and pods could be read." : table.name === "changes" ? "None is recorded. Only a daemon records changes, as it sees them." : "No rows.";
   const status = count ? `${count > drawnRows ? `${show(drawnRows, "count")} of ` : ""}${counted(count, "row")}. A blank is unknown, or not set.` : none;
@@ -59,7 +67,7 @@ function tableView(table) {
 }
 
 // The first layout that fits: all of it, then without bars, then a block for each row.
-function fitTable() {
+export function fitTable() {
   const grid = rowsHolder.querySelector("table");
   for (const layout of grid ? ["", "tight", "stacked"] : []) {
     grid.className = layout;

@@ -6,7 +6,7 @@ function rounded(number, places = 0) {
 }
 const digits = (number) => String(number >= 1 ? rounded(number, number >= 100 ? 0 : number >= 10 ? 1 : 2) : +number.toPrecision(3));
 const stepOf = (size, steps) => steps.find(([least]) => size >= least) ?? steps.at(-1);
-const rfc3339 = (seconds) => `${new Date(seconds * 1000).toISOString().slice(0, 19)}Z`;
+export const rfc3339 = (seconds) => `${new Date(seconds * 1000).toISOString().slice(0, 19)}Z`;
 const UNITS = {
   cores: (size) => (size >= 0.9995 || !size ? digits(size) : size < 5e-4 ? "<1m" : `${rounded(size * 1000)}m`),
   bytes(size) {
@@ -24,16 +24,16 @@ const UNITS = {
   count: (size) => size.toLocaleString("en"),
 };
 
-function show(cell, unit, unknown = "") {
+export function show(cell, unit, unknown = "") {
   if (cell === null || typeof cell === "string") return cell ?? unknown;
   return (cell < 0 ? "-" : "") + (UNITS[unit] ?? digits)(Math.abs(cell));
 }
-const inWords = (cell, unit) => show(cell, unit, "unknown") + (unit === "cores" && Math.abs(cell) > 1 ? " cores" : "");
-const counted = (count, noun) => `${show(count, "count")} ${noun}${count === 1 ? "" : "s"}`;
+export const inWords = (cell, unit) => show(cell, unit, "unknown") + (unit === "cores" && Math.abs(cell) > 1 ? " cores" : "");
+export const counted = (count, noun) => `${show(count, "count")} ${noun}${count === 1 ? "" : "s"}`;
 
 // Control characters spelt out, so that text from the cluster can't end a comment or break XML.
-const UNPRINTABLE = /(?! )[\p{C}\p{Z}]/gu;
-function printable(text) {
+export const UNPRINTABLE = /(?! )[\p{C}\p{Z}]/gu;
+export function printable(text) {
   return text.replace(UNPRINTABLE, (character) => {
     const code = character.codePointAt(0), [letter, width] = code < 256 ? ["x", 2] : code < 65536 ? ["u", 4] : ["U", 8];
     return { "\n": "\\n", "\r": "\\r", "\t": "\\t" }[character] ?? `\\${letter}${code.toString(16).padStart(width, "0")}`;

@@ -1,9 +1,13 @@
 // XLSX and ODS, with the sheets and units of sheets.py. They are made here so that they hold the rows on screen.
+import { named, report } from "./data.js";
+import { totalOf } from "./sums.js";
+import { printable, show } from "./units.js";
+
 const SHEET_UNITS = { cores: ["cores", 1], bytes: ["MiB", 2 ** 20], seconds: ["hours", 3600], money: [report.currency, 1] };
 const XML = '\x3c?xml version="1.0" encoding="UTF-8"?>';
 const xmlText = (text) => printable(text).slice(0, 32000).replace(/[<>&"]/g, (character) => `&#${character.charCodeAt(0)};`);
 
-function sheetsOf(tables, notes) {
+export function sheetsOf(tables, notes) {
   const sheet = (table, name, ...last) => {
     const units = table.columns.map(({ unit }) => SHEET_UNITS[unit] ?? ["", 1]);
     const header = table.columns.map(({ title }, index) => (units[index][0] ? `${title} (${units[index][0]})` : title));
@@ -15,7 +19,7 @@ function sheetsOf(tables, notes) {
   return [...summary, ...tables.filter((table) => table !== pools).map((table) => sheet(table, table.title))];
 }
 
-function xlsx(sheets) {
+export function xlsx(sheets) {
   const OPEN_XML = "http://schemas.openxmlformats.org", RELATIONS = `${OPEN_XML}/officeDocument/2006/relationships`, MAIN = `xmlns="${OPEN_XML}/spreadsheetml/2006/main"`;
   const each = (text) => sheets.map((sheet, index) => text(index + 1, sheet)).join("");
   const relations = (inside) => `${XML}<Relationships xmlns="${OPEN_XML}/package/2006/relationships">${inside}</Relationships>`;
@@ -33,7 +37,7 @@ function xlsx(sheets) {
   ]);
 }
 
-function ods(sheets) {
+export function ods(sheets) {
   const TYPE = "application/vnd.oasis.opendocument.spreadsheet";
   const spaces = (...names) => names.map((name) => `xmlns:${name}="urn:oasis:names:tc:opendocument:xmlns:${name}:1.0"`).join(" ");
   const cell = (value) => (value === null ? "<table:table-cell/>" : typeof value === "number" ? `<table:table-cell office:value-type="float" office:value="${value}"/>`
@@ -46,4 +50,31 @@ function ods(sheets) {
     ["META-INF/manifest.xml", `${XML}<manifest:manifest ${spaces("manifest")} manifest:version="1.2">${entry("/", TYPE)}${entry("content.xml", "text/xml")}</manifest:manifest>`],
     ["content.xml", `${XML}<office:document-content ${spaces("office", "table", "text")} office:version="1.2"><office:body><office:spreadsheet>${sheets.map(table).join("")}</office:spreadsheet></office:body></office:document-content>`],
   ]);
+}
+
+// A ZIP file whose members are stored as they are.
+const CRC_TABLE = Uint32Array.from({ length: 256 }, (_, byte) => Array.from({ length: 8 }).reduce((crc) => (crc >>> 1) ^ (crc & 1 ? 0xedb88320 : 0), byte));
+
+function crc32(bytes) {
+  let crc = -1;
+  for (let at = 0; at < bytes.length; at++) crc = (crc >>> 8) ^ CRC_TABLE[(crc ^ bytes[at]) & 255];
+  return ~crc >>> 0;
+}
+
+// Little-endian halves: a field of four bytes is given by `long`.
+const shorts = (...values) => Uint8Array.from(values.flat().flatMap((value) => [value & 255, value >>> 8]));
+const long = (value) => [value & 0xffff, value >>> 16];
+
+function zip(members) {
+  const files = [], directory = [];
+  let offset = 0, directorySize = 0;
+  for (const member of members) {
+    const [name, content] = member.map((text) => new TextEncoder().encode(text));
+    const fields = [20, 0, 0, 0, 33, ...long(crc32(content)), ...long(content.length), ...long(content.length), name.length, 0]; // 33 is 1980-01-01
+    files.push(shorts(long(0x04034b50), fields), name, content);
+    directory.push(shorts(long(0x02014b50), 20, fields, 0, 0, 0, long(0), long(offset)), name);
+    offset += 30 + name.length + content.length;
+    directorySize += 46 + name.length;
+  }
+  return new Blob([...files, ...directory, shorts(long(0x06054b50), 0, 0, members.length, members.length, long(directorySize), long(offset), 0)]);
 }

@@ -1,15 +1,18 @@
 // What a table shows of a row. A column here is { key, title, numeric, content(row) }; without a key it can't be sorted.
-const containerIds = new Set(isAdvice ? allWorkloads.rows.map((row) => idOf(namesOf(allWorkloads, row, CONTAINER))) : []);
-const firstContainers = new Map([...(isAdvice ? allWorkloads.rows : [])].reverse().map((row) => [idOf(row.slice(0, 3)), row.slice(0, 4)]));
+import { addressOf, tabAddress, view } from "./address.js";
+import { allTables, allWorkloads, cellOf, columnOf, CONTAINER, containersOf, grouped, isAdvice, listOf, named, namesOf, report, resources, workloadId } from "./data.js";
+import { arrow, bar, make, tag, withCode } from "./elements.js";
+import { NO_FILTERS } from "./filters.js";
+import { inWords, show } from "./units.js";
 
 // A finding on a whole pod leads to its largest container.
-function containerAddress(table, row) {
-  const names = namesOf(table, row, CONTAINER);
-  const open = containerIds.has(idOf(names)) ? names : names[3] === "" && firstContainers.get(idOf(names.slice(0, 3)));
-  return open && addressOf({ open });
+export function containerAddress(table, row) {
+  const name = cellOf(table, row, "container");
+  const own = containersOf.get(workloadId(table, row))?.find((each) => name === "" || cellOf(allWorkloads, each, "container") === name);
+  return own && addressOf({ open: namesOf(allWorkloads, own, CONTAINER) });
 }
 
-function nameOf(table, row, insteadOfKind) {
+export function nameOf(table, row, insteadOfKind) {
   if (!("container" in table.at)) {
     const names = namesOf(table, row, table.named_by).filter(Boolean);
     return [make("b", names.at(-1) ?? "The node itself"), names.length > 1 && make("small", names.slice(0, -1).join(" / "))];
@@ -18,14 +21,16 @@ function nameOf(table, row, insteadOfKind) {
   const place = [namespace, insteadOfKind ?? kind, cellOf(table, row, "node_pool")].filter(Boolean).join(" \u00b7 ");
   return [make("b", workload), container && make("span.container", ` / ${container}`), make("small", place)];
 }
-const tagsOf = (table, row) => [...new Set(table.remarks.flatMap((key) => listOf(cellOf(table, row, key))))].map(tag);
+export const tagsOf = (table, row) => [...new Set(table.remarks.flatMap((key) => listOf(cellOf(table, row, key))))].map(tag);
 
 function plainColumn(table, column, title = column.short) {
   const { key, unit } = column, isText = unit === "text";
   const content = (row) => {
     const cell = cellOf(table, row, key), lowest = cellOf(table, row, column.low);
     if (cell === null) return "";
-    if (isText) return key === "reason" ? tag(cell) : key === "remedy" ? withCode(cell) : /^regressed|^reverted/.test(cell) ? make("span.loss", cell) : cell;
+    if (key === "reason") return tag(cell);
+    if (key === "remedy") return withCode(report.remedies[cellOf(table, row, "reason")]);
+    if (isText) return key === "outcome" && report.harmfulOutcomes.includes(cell) ? make("span.loss", cell) : cell;
     const text = (lowest === null ? "" : `${show(lowest, unit)}\u2013`) + show(cell, unit);
     const frees = /_(reclaimable|saved)_/.test(key);
     return make(frees && cell > 0 ? "span.gain" : frees && cell < 0 ? "span.loss" : cell ? "span" : "span.faint", text);
@@ -34,7 +39,7 @@ function plainColumn(table, column, title = column.short) {
 }
 
 // "limit 1Gi -> 2Gi" where the advice changes it.
-function limitChange(table, row, resource) {
+export function limitChange(table, row, resource) {
   const [now, advised] = namesOf(table, row, [resource.key("limit"), resource.key("limit_recommended")]);
   const changes = listOf(cellOf(table, row, "limits_removed")).includes(resource.slug) || (advised !== null && advised !== now);
   return changes ? make("small.limit", "limit ", make("span", show(now, resource.unit, "none"), arrow(), show(advised, resource.unit, "none"))) : null;
@@ -57,7 +62,40 @@ function withExpected(table, column) {
   return { ...column, content: (row) => [column.content(row), remark(row)] };
 }
 
-function columnsOf(table) {
+const allBlockers = named(allTables, "blockers");
+const blockersByNode = grouped(allBlockers?.rows ?? [], (row) => cellOf(allBlockers, row, "node"));
+
+function nodeGauge(table, { slug, noun, unit, key }) {
+  const content = (row) => {
+    const [whole, request, usage, advice] = namesOf(table, row, ["allocatable", "request", "usage", "recommended"].map(key));
+    const words = [[request, "requested"], [usage, "used"], [advice, "advised"]].map(([amount, word]) => make("span", make("b", show(amount, unit, "unknown")), ` ${word}`));
+    return [make("div.scale", bar({ whole, request, usage, advice }), make("span", inWords(whole, unit))), make("p.amounts", words)];
+  };
+  return { key: `${slug}_requests_ratio`, title: noun, look: "gauge", content };
+}
+
+function keeper(table, row) {
+  const [node, state, reasons, share] = namesOf(table, row, ["node", "scale_down", "kept_by", "scale_down_utilization_ratio"]);
+  if (state === "candidate") return [make("span.tag.good", "No blocker"), make("small", "It may go once its pods fit elsewhere.")];
+  if (state === "blockers unknown") return [make("span.tag", "Unknown"), make("small", "It is idle, but disruption budgets can't be read.")];
+  // The autoscaler judges a GPU node by its GPUs alone, which have no bar.
+  const [gpus, requested] = namesOf(table, row, ["gpu_allocatable", "gpu_scheduled"]);
+  const ofGpus = gpus > 0 && Math.abs(requested / gpus - share) < 0.001 ? " of its GPUs" : "";
+  if (!state) return share === null ? make("span.faint", "unknown") : [make("span.tag", "Its requests"), make("small", `At ${show(share, "share")}${ofGpus}, it is too full to scale down.`)];
+  return listOf(reasons).map((reason) => {
+    const rows = (blockersByNode.get(node) ?? []).filter((each) => cellOf(allBlockers, each, "reason") === reason && cellOf(allBlockers, each, "pod"));
+    const pods = rows.slice(0, 2).map((each) => namesOf(allBlockers, each, ["namespace", "pod"]).join("/")).join(", ");
+    const href = tabAddress("blockers", { ...NO_FILTERS, node_pool: view.node_pool, search: node });
+    return make("div", make("a.tag.warn", { href, title: report.remedies[reason].replaceAll("`", "") }, reason), make("small", pods + (rows.length > 2 ? ` and ${rows.length - 2} more` : "")));
+  });
+}
+
+function nodeColumns(table) {
+  const keptBy = { key: "scale_down", title: "What keeps it", look: "keeper", content: (row) => keeper(table, row) };
+  return [plainColumn(table, columnOf(table, "node_pool")), ...resources.map((resource) => nodeGauge(table, resource)), keptBy];
+}
+
+export function columnsOf(table) {
   if (table.name === "nodes") return nodeColumns(table);
   const own = table.name === "workloads" && isAdvice ? resources.flatMap((resource) => resourceColumns(table, resource)) : [];
   const isShown = ({ key, short }) => short && !own.some((each) => each.key === key) && !(key === "node_pool" && "container" in table.at);
@@ -65,7 +103,7 @@ function columnsOf(table) {
 }
 
 // All that is known of a row, but for the columns `without`.
-function figures(table, row, without) {
+export function figures(table, row, without) {
   const known = table.columns.filter(({ key }, index) => row[index] !== null && row[index] !== "" && !without.includes(key));
   return make("dl.figures", known.map((column) => make("div", make("dt", column.title), make("dd", plainColumn(table, column).content(row)))));
 }

@@ -1,4 +1,9 @@
 // The tiles above every tab: what can be freed and what is at risk, or what a change saved.
+import { columnOf, grouped, isComparison, named, report, resources } from "./data.js";
+import { arrow, make } from "./elements.js";
+import { totalOf, verdictsOf } from "./sums.js";
+import { counted, inWords, show } from "./units.js";
+
 function tile(id, title, value, remark, tone = "") {
   return make(`div.tile.${value === "unknown" ? "unknown" : tone}`, { id: `tile-${id}` }, make("h2", title), make("b", value), [remark].flat().map((text) => text && make("small", text)));
 }
@@ -12,7 +17,7 @@ const fewer = (unit, less, more) => (fall) => [fall ? `${show(Math.abs(fall), un
 const billTitle = `Bill a month${report.currency ? `, ${report.currency}` : ""}`;
 
 function adviceTiles(tables, answer) {
-  const pools = named(tables, "pools");
+  const pools = named(tables, "pools"), atRisk = answer.atRisk.length;
   const freed = resources.map(({ slug, noun, unit, key }, index) => {
     const [frees, lacks] = [answer.frees[index], answer.lacks[index]];
     const [requested, unused] = [totalOf(pools, key("scheduled")), totalOf(pools, key("unused"))];
@@ -20,34 +25,32 @@ function adviceTiles(tables, answer) {
     if (frees === null) remark = [unused !== null && `${inWords(unused, unit)} unused now`, remark[1] || "There is no advice"];
     return tile(slug, `${noun} to free`, inWords(frees, unit), remark, frees ? "good" : "");
   });
-  const risks = Object.entries(answer.risks).map(([reason, count]) => `${show(count, "count")} ${reason}`);
+  const byReason = grouped(answer.atRisk.flatMap((each) => each.reasons), (reason) => reason);
+  const risks = report.risks.filter((reason) => byReason.has(reason)).map((reason) => `${show(byReason.get(reason).length, "count")} ${reason}`);
   return [
     ...freed,
     fromTo("nodes", `Nodes, now and ${answer.frees.some((each) => each !== null) ? "as advised" : "needed"}`, answer.nodes, "count", fewer("count", "fewer", "more")),
     "cost_per_month" in pools.at && fromTo("cost", billTitle, answer.cost, "money", fewer("money", "less, once they go", "more")),
-    tile("risk", "At risk", counted(answer.at_risk, "workload"), risks.length > 2 ? [risks[0], `${risks.length - 1} other kinds of finding`] : risks, answer.at_risk ? "bad" : ""),
+    tile("risk", "At risk", counted(atRisk, "workload"), risks.length > 2 ? [risks[0], `${risks.length - 1} other kinds of finding`] : risks, atRisk ? "bad" : ""),
   ];
 }
 
 function comparisonTiles(tables) {
   const [workloads, pools] = [named(tables, "workloads"), named(tables, "pools")];
-  const saved = (workloads ?? pools).columns.filter(({ key }) => /_saved_(cores|bytes)$/.test(key)).map(({ key, title, unit }) => {
-    const sum = totalOf(workloads ?? pools, key), sides = pools && ["before", "after"].map((side) => totalOf(pools, key.replace("saved", `scheduled_${side}`)));
+  const pair = (keyOf) => ["before", "after"].map((side) => totalOf(pools, keyOf(side)));
+  const saved = resources.map(({ slug, unit, key }) => {
+    const sum = totalOf(workloads ?? pools, key("saved")), sides = pools && pair((side) => key(`scheduled_${side}`));
     const remark = sides?.every((each) => each !== null) ? `Requested: ${show(sides[0], unit)} before, ${show(sides[1], unit)} after` : "";
-    return tile(key.split("_saved")[0], title, inWords(sum, unit), remark, sum > 0 ? "good" : "");
+    return tile(slug, columnOf(workloads ?? pools, key("saved")).title, inWords(sum, unit), remark, sum > 0 ? "good" : "");
   });
-  const pair = (name) => ["before", "after"].map((side) => totalOf(pools, name.replace("*", side)));
-  const verdicts = workloads ? verdictsOf(workloads) : [], missed = verdicts.find(([name]) => name === "not applied")?.[1] ?? 0;
+  const verdicts = verdictsOf(workloads), missed = verdicts.find(([name]) => name === "not applied")?.[1] ?? 0;
   const others = verdicts.filter(([name]) => name !== "not applied").map(([name, count]) => `${count} ${name}`).join(", ");
   return [
     ...saved,
-    pools && fromTo("nodes", "Nodes", pair("nodes_*"), "count", fewer("count", "fewer", "more")),
-    pools && "cost_saved_per_month" in pools.at && fromTo("cost", billTitle, pair("cost_*_per_month"), "money", fewer("money", "less", "more")),
+    pools && fromTo("nodes", "Nodes", pair((side) => `nodes_${side}`), "count", fewer("count", "fewer", "more")),
+    pools && "cost_saved_per_month" in pools.at && fromTo("cost", billTitle, pair((side) => `cost_${side}_per_month`), "money", fewer("money", "less", "more")),
     verdicts.length > 0 && tile("verdicts", "Not applied", counted(missed, "container"), others, missed ? "bad" : ""),
   ];
 }
 
-function tiles(tables) {
-  const answer = headline(tables), isComparison = tables.some((table) => "cpu_scaled_away_cores" in table.at);
-  return (answer ? adviceTiles(tables, answer) : isComparison ? comparisonTiles(tables) : []).filter(Boolean);
-}
+export const tiles = (tables, answer) => (answer ? adviceTiles(tables, answer) : isComparison ? comparisonTiles(tables) : []).filter(Boolean);

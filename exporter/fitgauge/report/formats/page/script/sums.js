@@ -1,0 +1,56 @@
+// Every sum that the page makes, as sums.py and headline.py make them. Those give the reasons.
+import { cellOf, columnOf, grouped, idOf, named, namesOf, report, resources, workloadId } from "./data.js";
+
+const UNKNOWN = "?", NO_ADVICE = "-";
+
+export function total(cells) {
+  const known = cells.filter((cell) => typeof cell === "number");
+  if (!known.length || cells.includes(UNKNOWN)) return null;
+  const amount = +known.reduce((a, b) => a + b).toFixed(9);
+  return !amount && cells.filter((cell) => cell === NO_ADVICE).length > cells.length / 2 ? null : amount;
+}
+
+export function totalOf(table, key) {
+  const { summed, whole, unit } = columnOf(table, key) ?? {};
+  const blank = whole || unit === "count" ? UNKNOWN : ["cores", "bytes", "money"].includes(unit) && NO_ADVICE;
+  return summed ? total(table.rows.map((row) => cellOf(table, row, key) ?? blank)) : null;
+}
+
+// The table's rows that have a part, with the sums of those parts.
+export function addedUp(table, sums, parts, narrowed) {
+  const groups = grouped(parts.rows, (part) => idOf(namesOf(parts, part, sums.by)));
+  return table.rows.flatMap((row) => {
+    const own = groups.get(idOf(namesOf(table, row, sums.by)));
+    return !own ? [] : [table.columns.map(({ key, unit }, index) => {
+      const source = sums.renamed[key] ?? key;
+      if (narrowed && sums.of_all.includes(key)) return null;
+      if (!(source in parts.at) || sums.by.includes(key)) return row[index];
+      const cells = own.map((part) => cellOf(parts, part, source));
+      if (unit === "text") return [...new Set(cells)].sort().join(", ");
+      const sum = total(cells.filter((cell) => cell !== null));
+      return sum === null ? null : +sum.toFixed(unit === "bytes" ? 0 : 6) + 0;
+    })];
+  });
+}
+
+export function headline(tables) {
+  const [workloads, pools, findings] = ["workloads", "pools", "findings"].map((name) => named(tables, name));
+  const withNodes = pools.rows.filter((row) => cellOf(pools, row, "nodes") || cellOf(pools, row, "cost_per_month"));
+  const hasAdvice = (row) => cellOf(pools, row, "nodes_needed_recommended") !== null;
+  const sum = (key, withoutAdvice = key) => total(withNodes.map((row) => cellOf(pools, row, hasAdvice(row) ? key : withoutAdvice) ?? UNKNOWN));
+  const risky = report.risks.flatMap((reason) => findings.rows.filter((row) => cellOf(findings, row, "reason") === reason));
+  return {
+    frees: resources.map((resource) => totalOf(workloads, resource.key("reclaimable"))),
+    lacks: resources.map((resource) => totalOf(workloads, resource.key("missing"))),
+    nodes: [sum("nodes"), sum("nodes_needed_recommended", "nodes_needed")],
+    cost: [sum("cost_per_month"), sum("cost_recommended_per_month", "cost_needed_per_month")],
+    atRisk: [...grouped(risky, (row) => workloadId(findings, row)).values()].map((rows) => (
+      { row: rows[0], reasons: [...new Set(rows.map((row) => cellOf(findings, row, "reason")))] })),
+  };
+}
+
+// In a comparison: each verdict with its count, the most common first.
+export function verdictsOf(workloads) {
+  const groups = grouped(workloads?.rows ?? [], (row) => cellOf(workloads, row, "expected"));
+  return [...groups].filter(([name]) => name).map(([name, rows]) => [name, rows.length]).sort((a, b) => b[1] - a[1]);
+}

@@ -1,0 +1,116 @@
+"""What a report says above its tables. Notes that depend on the filters are records, which the page words again."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from fitgauge.analysis.cost.bill import Bill
+from fitgauge.engine import Assessment
+from fitgauge.model.node_labels import instance_type_of, is_spot
+from fitgauge.model.snapshot import Snapshot
+from fitgauge.report.model import WORKLOAD_COLUMNS, Filters, Note, Table
+from fitgauge.report.units import show
+
+FILTER_NOUNS = {"node_pool": "node pool", "selector": "labels"}  # where a filter's name is not its noun
+_WHOLE_POOLS = "Nodes and their bill are those of whole pools, with every workload in them."
+_IN_POOL = "Pods and savings are those in the pool. Requests, usage and status are the whole workload's."
+_NODES_NAMED = 5
+
+
+def worded(notes: Iterable[Note]) -> list[str]:
+    return [note.wording.format_map(note.figures) for note in notes if note.applies]
+
+
+def caveats(snapshot: Snapshot) -> Iterator[str]:
+    if snapshot.demo:
+        yield "This is a demo: the cluster is simulated."
+    if snapshot.stale:
+        yield "The cluster can't be reached: pods are as last seen, and usage is withheld."
+    yield from snapshot.gaps
+    for status in snapshot.sources:
+        if status.skipped_objects and status.source in ("pods", "nodes"):
+            yield f"Sums are too low: {status.skipped_objects:,} of the {status.source} can't be read."
+    if not snapshot.all_pods_visible:
+        yield "Some pods are hidden, so node loads, blockers and nodes needed are unknown."
+    down = ", ".join(status.source for status in snapshot.sources if not status.up)
+    if down and not snapshot.stale:
+        yield f"Not working, so what depends on them is unknown: {down}."
+    progress = snapshot.backfill_progress
+    if progress is not None and progress < 1:
+        yield f"History is still being read from Prometheus ({progress:.0%}), so advice may yet rise."
+
+
+def on_usage(assessment: Assessment) -> Iterator[str]:
+    if not len(assessment.advice.keys):
+        yield "No pods are running." if assessment.snapshot.all_pods_visible else "No pods run in what was read."
+    elif np.any(assessment.advice.evidence.history_seconds):
+        yield "Requests, usage and advice are for one replica; what is freed is for all."
+    elif assessment.has_usage:
+        yield "Usage is a single sample, too little to resize on."
+        yield "For advice, add history: --prometheus.url, --state-dir or --exporter."
+    else:
+        yield "There is no usage, so only requests are shown."
+
+
+def on_prices(bill: Bill | None, snapshot: Snapshot, filters: Filters) -> Iterator[str]:
+    shown = (node for node in snapshot.nodes or () if filters.has_pool(node.pool))
+    if lacking := [node for node in shown if bill and bill.nodes[node.name] is None]:
+        names = ", ".join(sorted(node.name for node in lacking)[:_NODES_NAMED])
+        more = f" and {len(lacking) - _NODES_NAMED:,} more" if len(lacking) > _NODES_NAMED else ""
+        types = {
+            (instance_type_of(each.labels) or "no instance type") + (" on spot" if is_spot(each.labels) else "")
+            for each in lacking
+        }
+        named = f"{names}{more} ({', '.join(sorted(types))})"
+        yield f"No price for {named}, so the costs that they are part of are unknown."
+
+
+def on_advice(assessment: Assessment, workloads: Table) -> Iterator[Note]:
+    """How much of it there is, and what the user could have by asking for it."""
+    advice, limits, requests = assessment.advice, 0.0, 0.0
+    guaranteed = {key for key, each in zip(advice.keys, advice.recommendations, strict=True) if each.guaranteed}
+    advised = {}
+    for row in workloads.records():
+        key = tuple(row[column.key] for column in WORKLOAD_COLUMNS)  # a container has a row in each of its pools
+        advised[key] = row["confidence"] is not None
+        limit, lowest = row["memory_limit_recommended_bytes"], row["memory_limit_lowest_bytes"]
+        if limit and lowest:
+            fall = (limit - lowest) * row["replicas"]
+            limits += fall
+            if key in guaranteed:
+                requests += fall
+    if np.any(advice.evidence.history_seconds):
+        figures = {"advised": f"{sum(advised.values()):,}", "all": f"{len(advised):,}"}
+        figures["profile"] = assessment.settings.advice.profile
+        yield Note("advised", "{advised} of {all} containers have advice ({profile}).", figures)
+    if limits:
+        freed = f"{show(requests, 'bytes')} more of requests, in Guaranteed pods" if requests else "no further requests"
+        figures = {"limits": show(limits, "bytes"), "freed": freed}
+        yield Note(
+            "lower_limits", "advice.lowerLimits would take {limits} off memory limits, and free {freed}.", figures
+        )
+
+
+def on_filters(filters: Filters) -> Iterator[Note]:
+    chosen = [f"{FILTER_NOUNS.get(name, name)} {', '.join(own)}" for name, own in filters.by_name().items() if own]
+    yield Note("only", "Only {chosen}.", {"chosen": "; ".join(chosen)}, applies=bool(chosen))
+    yield Note("whole_pools", _WHOLE_POOLS, applies=filters.narrows_pools)
+
+
+def on_shapes(pools: Table) -> Iterator[Note]:
+    """Where a candidate beats keeping the pool's own nodes."""
+    for row in pools.records():
+        own = row.get("cost_recommended_per_month") or row.get("cost_needed_per_month") or math.inf
+        if row.get("best_shape") and (cost := row["best_shape_cost_per_month"]) < own:
+            wording = "Pool {node_pool} would cost least as {best_shape_nodes} of {best_shape}: {cost} a month."
+            figures = {key: row[key] for key in ("node_pool", "best_shape_nodes", "best_shape")}
+            yield Note("shape", wording, figures | {"cost": show(cost, "money")})
+
+
+def on_comparison(filters: Filters, workloads: Table) -> Iterator[Note]:
+    yield Note("in_pool", _IN_POOL, applies=bool(filters.pools))
+    counts = Counter(row["expected"] for row in workloads.records() if row.get("expected"))
+    verdicts = ", ".join(f"{count} {name}" for name, count in counts.most_common())
+    yield Note("verdicts", "Of the expected: {verdicts}.", {"verdicts": verdicts}, applies=bool(verdicts))
