@@ -186,3 +186,34 @@ def test_a_caution_on_both_resources_is_worded_once():
 
 def test_a_newer_exporters_caution_is_shown_by_its_name():
     assert describe([Caution("Novel", "cpu", {"novel": 1, "limit": 2})]) == {"Novel": "Novel (a CPU limit of 2)"}
+
+
+NO_CUT = ("no cut", "limits", 0)
+
+
+def floor(amount):
+    return "floor", "requests", amount
+
+
+@pytest.mark.parametrize(
+    ("resource", "given", "bounds"),
+    [
+        (CPU, {}, []),
+        (CPU, {"throttled": True}, [floor(1), NO_CUT]),
+        (CPU, hpa("cpu", 0.5, cpu_total=3), [floor(0.2 / 0.5), floor(3 / (0.5 * 10))]),
+        (CPU, {"limits": limits(least={"cpu": 0.1})}, [floor(0.1)]),
+        (CPU, {"limits": limits(ratio={"cpu": 4})}, [floor(2 / 4)]),
+        (CPU, {"limits": limits(ratio={"cpu": 20})}, []),
+        (CPU, {"rollbacks": (("app", "cpu", Amounts(1.5, 2)),)}, [floor(1.5), NO_CUT]),
+        (MEMORY, KILLED, [floor(4916 * MI), NO_CUT]),
+        (MEMORY, {"leaking": True}, [floor(2 * GI), NO_CUT]),
+        (MEMORY, {"runtime": Runtime("go", follows_request=True)}, [floor(2 * GI)]),
+        # These hold the advice back out of doubt.
+        (CPU, {"partial": True}, []),
+        (CPU, {"template": template(cpu=2)}, []),
+        (MEMORY, {"own": GUARANTEED}, []),
+        (MEMORY, {"runtime": Runtime("jvm", unreadable=True)}, []),
+    ],
+)
+def test_what_a_rule_demands_of_pull_requests(resource, given, bounds):
+    assert [(each.kind, each.side, each.amount) for each in sized(resource, **given).bounds] == bounds

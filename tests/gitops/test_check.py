@@ -3,8 +3,14 @@
 import pytest
 import yaml
 
-from tests.builders import MI, container, manifest, pod
+from fitgauge.analysis.sizing.cautions import CAUTIONS
+from fitgauge.analysis.sizing.rules import RULES
+from fitgauge.report.build import build_report
+from fitgauge.report.formats import records
+from fitgauge.report.model import Filters
+from tests.builders import GI, MI, NOW, assess, cli, container, limit_range, manifest, node, pod, status, with_history
 from tests.gitops.cluster import runner
+from tests.gitops.servers import serving
 
 LIVE = {"cpu": 2, "memory": "2Gi", "memory_limit": "4Gi"}
 HEAP = {"env": [{"name": "JAVA_TOOL_OPTIONS", "value": "-Xms1500m -Xmx3g"}]}
@@ -26,14 +32,14 @@ def check(tmp_path, change, *flags, live=None, usage=(1, 1000 * MI), around=(), 
     [
         ({"memory": "900Mi", "memory_limit": "900Mi"}, {}, "900Mi", "it would be OOM-killed"),
         ({"memory": "1050Mi", "memory_limit": "1050Mi"}, {}, "1050Mi", "leaves no room over its peak"),
-        ({"memory_limit": "3Gi"}, {"live": HEAP}, "3Gi", "leaves no room over its heap of 3Gi"),
+        ({"memory_limit": "3Gi"}, {"live": HEAP}, "3Gi", "room for its declared heap (a heap of 3Gi)"),
         ({"memory": "1200Mi"}, {"live": HEAP}, "1200Mi", "set to take a heap"),
         ({"memory": "5Gi"}, {}, "4Gi", "the API server refuses"),
         ({"memory": "500Mi"}, {}, "500Mi", "is under its peak"),
         ({"cpu": "500m"}, {}, "500m", "is under its busy level"),
         ({"cpu": "500m", "cpu_limit": "600m"}, {}, "600m", "CPU limit of 600m is under its busy level"),
-        ({"cpu": 17}, {}, "17", "fits no node"),
-        ({"cpu": 5}, {"around": [QUOTA]}, "5", "quota"),
+        ({"cpu": 17}, {}, "17", "fit no node that it may run on (the largest has 16)"),
+        ({"cpu": 5}, {"around": [QUOTA]}, "5", "(2 left in the quota, replicas: 1)"),
     ],
 )
 def test_harm_is_named_at_its_line(tmp_path, change, more, on_line, cause):
@@ -85,19 +91,110 @@ def java(options):
 
 
 @pytest.mark.parametrize(
-    ("change", "live", "code"),
+    ("change", "live", "level"),
     [
-        (java("-Xmx6g"), HEAP, 3),
-        (java("-Xmx4g"), {}, 3),
-        (java("-Xmx6g"), java("-Xmx6g"), 0),
-        ({"env": [{"name": "GOMEMLIMIT", "value": "4GiB"}]}, {}, 0),
-        (java("-Xms1g -Xmx2g") | {"memory": "1200Mi", "memory_limit": "3Gi"}, HEAP, 0),
+        (java("-Xmx6g"), HEAP, "error"),
+        (java("-Xmx4g"), {}, "error"),
+        (java("-Xmx6g"), java("-Xmx6g"), "warning"),
+        ({"env": [{"name": "GOMEMLIMIT", "value": "4GiB"}]}, {}, None),
+        (java("-Xms1g -Xmx2g") | {"memory": "1Gi", "memory_limit": "3Gi"}, HEAP, None),
+        (java("-Xms1500m") | {"memory": "1200Mi"}, {}, "error"),
+        ({"memory_limit": "3Gi"}, java("-XX:MaxRAMPercentage=75"), "warning"),
     ],
-    ids=["grown", "new", "unchanged", "go-at-its-limit", "cut-with-the-heap"],
+    ids=["grown", "new", "unchanged", "go-at-its-limit", "cut-with-the-heap", "cut-under-a-new-one", "follows-limit"],
 )
-def test_the_heap_is_the_one_in_git(tmp_path, change, live, code):
+def test_the_heap_is_the_one_in_git(tmp_path, change, live, level):
     result, _ = check(tmp_path, change, live=live)
-    assert (result.exit_code, "no room over its new heap" in result.stdout) == (code, code == 3)
+    said = [(line.split(": ")[1], "heap" in line.partition("app: ")[2]) for line in result.stdout.splitlines()]
+    assert (result.exit_code, said) == (3 if level == "error" else 0, [(level, True)] if level else [])
+
+
+def exported(folder, *objects, live=None, statuses=(), rule=None, days=9, **usage):
+    """Writes what an exporter answers with, and returns its one record."""
+    config = {"advice": {"rules": [rule or {}]}}
+    state = with_history(1, 1000 * MI, days=days, config=config, **usage)
+    web = pod(containers=[container(**LIVE | (live or {}))], statuses=statuses)
+    assessment = assess(web, node(cpu=16, memory="64Gi"), *objects, state=state, config=config)
+    with (folder / "report").open("wb") as file:
+        records.write(build_report(assessment, Filters()), file)
+    return next(assessment.containers())
+
+
+def check_exported(folder, change):
+    (folder / "web.yaml").write_text(deployment("web", LIVE | change))
+    with serving(folder) as server:
+        return cli("check", folder / "web.yaml", "--exporter", server.url)
+
+
+def made_up_rule(size, _):
+    size = size.at_least(1500 * MI, "MadeUp", floor=1500 * MI).no_lower_limit("MadeUp")
+    return size.demand("ceiling", "requests", 3 * GI, "MadeUp")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"memory": "1400Mi"}, "request of 1400Mi is under 1500Mi: "),
+        ({"memory": "3500Mi"}, "request of 3500Mi is too high: "),
+        ({"memory_limit": "3Gi"}, "limit of 3Gi is a cut, but "),
+    ],
+)
+def test_a_new_rule_guards_both_the_advice_and_pull_requests(tmp_path, monkeypatch, change, cause):
+    assert exported(tmp_path).advice("memory").request < 1500 * MI
+    assert check_exported(tmp_path, change).exit_code == 0
+    monkeypatch.setitem(RULES, "memory", (*RULES["memory"], made_up_rule))
+    monkeypatch.setitem(CAUTIONS, "MadeUp", "it is made up")
+    assert exported(tmp_path).advice("memory").request == 1500 * MI
+    for result in (check(tmp_path, change)[0], check_exported(tmp_path, change)):
+        assert (result.exit_code, f"{cause}it is made up (a floor of 1500Mi)" in result.stdout) == (3, True)
+    assert check_exported(tmp_path, {"memory": "1500Mi"}).exit_code == 0
+
+
+def targeting(kind, **spec):
+    target = {"kind": "Deployment", "name": "web"}
+    version = "autoscaling/v2" if kind == "Horizontal" else "autoscaling.k8s.io/v1"
+    return manifest(version, f"{kind}PodAutoscaler", "web", spec={"scaleTargetRef": target, "targetRef": target} | spec)
+
+
+HPA = targeting(
+    "Horizontal", maxReplicas=9, metrics=[{"resource": {"name": "cpu", "target": {"averageUtilization": 60}}}]
+)
+KILLED = {"statuses": [status(oom_at=NOW - 60)]}
+THROTTLED = {"live": {"cpu_limit": 4}, "throttled_ratio": 0.6}
+CRASHING = {"statuses": [status(state={"waiting": {"reason": "CrashLoopBackOff"}})]}
+FULL = manifest("v1", "ResourceQuota", "q", status={"hard": {"limits.memory": "5Gi"}, "used": {"limits.memory": "4Gi"}})
+
+
+@pytest.mark.parametrize(
+    ("change", "around", "given", "error"),
+    [
+        ({"cpu": 1.5}, [HPA], {}, "a CPU target of 60%"),
+        ({"cpu": 1.5}, [HPA], {"rule": {"maxCpu": "1500m"}}, None),  # the advice itself gives way to the cap
+        ({"cpu": 1.2}, [], {"rule": {"minCpu": "1500m"}}, "a floor of 1500m"),
+        ({"cpu": 1.45}, [], {"rule": {"minCpu": "1500m"}}, None),  # within 5%
+        ({"cpu": 1.5}, [], CRASHING, None),  # the advice holds back only out of doubt
+        ({"cpu": 1.2}, [limit_range(min={"cpu": "1500m"})], CRASHING, "LimitRange"),
+        ({"cpu": 0.1}, [targeting("Vertical")], {"rule": {"minCpu": "1500m"}}, None),
+        ({"cpu_limit": 3}, [], THROTTLED, "is a cut, but it is throttled"),
+        ({"cpu_limit": 3}, [], THROTTLED | {"days": 0.5}, "is a cut, but it is throttled"),
+        ({"memory_limit": "3Gi"}, [], KILLED, "killed at 4Gi"),
+        ({"memory_limit": "3Gi"}, [FULL], KILLED, "killed at 4Gi"),  # though the raise is withheld
+        ({"memory_limit": "5Gi"}, [FULL], {}, None),
+        ({"memory_limit": "5121Mi"}, [FULL], {}, "1Gi left in the quota"),
+    ],
+)
+def test_the_rules_bounds_arrive_with_an_exporters_records(tmp_path, change, around, given, error):
+    exported(tmp_path, *around, **given)
+    result = check_exported(tmp_path, change)
+    errors = [error in line for line in result.stdout.splitlines() if ": error: " in line] if error else []
+    assert (result.exit_code, errors) == ((3, [True]) if error else (0, []))
+
+
+def test_records_without_bounds_pass_nothing(tmp_path):
+    exported(tmp_path)
+    (tmp_path / "report").write_text((tmp_path / "report").read_text().replace('"ceilings"', '"largest_node"'))
+    result = check_exported(tmp_path, {})
+    assert (result.exit_code, "another version than this command" in result.stderr) == (1, True)
 
 
 def check_beside(tmp_path, text, *flags):

@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 
 from fitgauge.analysis.findings import Finding
-from fitgauge.analysis.namespaces import left_in_quotas
 from fitgauge.analysis.ratios import GroupSums
 from fitgauge.analysis.records import ContainerRecord, PoolAmounts, PoolRecord, ResourceRecord
 from fitgauge.analysis.sizing.advice import Advice
 from fitgauge.analysis.sizing.cautions import CONFIDENCE
 from fitgauge.analysis.sizing.mesh import MeshDefault
+from fitgauge.analysis.sizing.room import Room
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Floats, max_by, mean_by, min_by, only, optional
 from fitgauge.model.pod import Container
@@ -37,33 +37,33 @@ def container_records(
     evidence = advice.evidence
     statistics, growth = np.stack([evidence.basis, evidence.p95, evidence.peak], -1), optional(evidence.memory_growth)
 
-    nodes = tables.nodes.records
-    largest_node = {name: max((each.allocatable.get(name, 0) for each in nodes), default=None) for name in RESOURCES}
-    quota_left = left_in_quotas(tables)
+    room = Room(tables)
 
     def in_pool(group: int) -> PoolRecord:
         amounts = {name: PoolAmounts(*optional(columns[group])) for name, columns in by_group.items()}
         counts = int(sums.replicas[group]), int(sums.measured_replicas[group])
         return PoolRecord(tables.groups[group].pool, tables.groups[group].role, *counts, amounts)
 
-    def of_resource(position: int, name: str) -> ResourceRecord:
+    def of_resource(position: int, name: str, replicas: int) -> ResourceRecord:
         basis, p95, peak = optional(statistics[AXIS[name], position])
-        left = quota_left.get((advice.keys[position].namespace, name), (None, None))
-        return ResourceRecord(basis, p95, peak, advice.recommendations[position].size(name), largest_node[name], left)
+        own = advice.recommendations[position]
+        ceilings = room.ceilings(advice.keys[position].namespace, name, own.container.spec, replicas)
+        return ResourceRecord(basis, p95, peak, own.size(name), tuple(ceilings))
 
     for position, (key, each) in enumerate(zip(advice.keys, advice.recommendations, strict=True)):
+        pools = tuple(map(in_pool, groups_of[position])) or (_without_pods(each.container),)
+        replicas = max(sum(pool.replicas for pool in pools), 1)
         yield ContainerRecord(
             key,
             each.container,
-            pools=tuple(map(in_pool, groups_of[position])) or (_without_pods(each.container),),
-            resources={name: of_resource(position, name) for name in RESOURCES},
+            pools,
+            resources={name: of_resource(position, name, replicas) for name in RESOURCES},
             history_seconds=float(evidence.history_seconds[position]),
             memory_growth=growth[position],
             findings=(*reasons.get(key, ()), *reasons.get((*key.workload, ""), ())),
             preferences=each.preferences,
             guaranteed=each.guaranteed,
             resized=key in resized,
-            cautions=each.cautions,
             confidence=CONFIDENCE[each.confidence] if each.has_advice else None,
             vpa_mode=advice.vertical_autoscalers.get(key.workload),
             mesh_default=mesh_defaults.get(each.container.sidecar) if each.container.injected else None,

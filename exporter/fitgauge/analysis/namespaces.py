@@ -41,22 +41,6 @@ def quota_fullness(tables: Tables) -> dict[QuotaKey, float]:
     }
 
 
-def left_in_quotas(tables: Tables) -> dict[tuple[str, str], tuple[float | None, float | None]]:
-    """By namespace and resource: the least that any quota has left for requests, and for limits."""
-    left: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for quota in tables.snapshot.quotas or ():
-        for key, hard in quota.hard.items():
-            left[quota.namespace, key.removeprefix("requests.")].append(hard - quota.used.get(key, 0))
-    return {
-        (namespace, name): (
-            min(left[namespace, name], default=None),
-            min(left[namespace, f"limits.{name}"], default=None),
-        )
-        for namespace in {namespace for namespace, _ in left}
-        for name in RESOURCES
-    }
-
-
 def quota_unused(tables: Tables, sums: GroupSums) -> dict[QuotaKey, float]:
     """The share of each quota that unused requests take. Which pods a scoped quota counts is not worked out."""
     quotas = [quota for quota in tables.snapshot.quotas or () if not quota.scoped]

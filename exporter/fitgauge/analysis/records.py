@@ -1,12 +1,16 @@
 """All that is known of one workload container. Reports and patches read these. None is unknown or unset."""
 
+from msgspec.structs import replace
+
+from fitgauge.analysis.sizing import heap
 from fitgauge.analysis.sizing.cautions import WITHHELD, describe
 from fitgauge.analysis.sizing.mesh import MeshDefault, exceeds_default
 from fitgauge.analysis.sizing.preferences import Preferences
-from fitgauge.analysis.sizing.proposal import Size
+from fitgauge.analysis.sizing.proposal import Bound, Size
 from fitgauge.analysis.sizing.replicas import MinReplicas
 from fitgauge.model.pod import Container, Role
 from fitgauge.model.record import Record
+from fitgauge.model.runtime import Runtime
 from fitgauge.model.workload import WorkloadContainer
 
 
@@ -38,8 +42,7 @@ class ResourceRecord(Record, frozen=True):
     p95: float | None
     peak: float | None
     advice: Size
-    largest_node: float | None = None  # its allocatable amount
-    quota_left: tuple[float | None, float | None] = (None, None)  # in the namespace, for requests and for limits
+    ceilings: tuple[Bound, ...]  # of the nodes and the quotas
 
 
 class ContainerRecord(Record, frozen=True):
@@ -53,7 +56,6 @@ class ContainerRecord(Record, frozen=True):
     preferences: Preferences
     guaranteed: bool
     resized: bool  # the ledger has a change of it
-    cautions: tuple[str, ...]  # their names, on any resource
     confidence: str | None
     vpa_mode: str | None
     mesh_default: MeshDefault | None  # for an injected sidecar
@@ -62,6 +64,23 @@ class ContainerRecord(Record, frozen=True):
 
     def advice(self, resource: str) -> Size:
         return self.resources[resource].advice
+
+    def bounds(self, resource: str, runtime: Runtime | None = None) -> list[Bound]:
+        """All that the sizing rules demand of its next pod, which has `runtime` or else the one that runs."""
+        own, now = self.resources[resource], self.container.spec
+        found, advised = list(own.ceilings), own.advice.request or 0
+        for bound in reversed(own.advice.bounds):  # a later rule has the last word, and may have overruled a floor
+            is_overruled = bound.is_request_floor and bound.amount > advised
+            found.append(replace(bound, amount=advised) if is_overruled else bound)
+        if resource == "memory":
+            running = self.container.runtime or Runtime()
+            found += heap.bounds(runtime or running, running, now.memory_request or 0, now.memory_limit or 0)
+        return found if own.advice.sets_request else [each for each in found if not each.is_request_floor]
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        """Their names, on any resource."""
+        return tuple(dict.fromkeys(name for own in self.resources.values() for name in own.advice.cautions))
 
     def caution_texts(self) -> dict[str, str]:
         """Each of `cautions` in words, with its figures."""

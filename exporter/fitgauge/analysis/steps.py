@@ -40,7 +40,7 @@ def next_step(record: ContainerRecord, brakes: Brakes) -> Step:
             if limit and not resource.compressible:
                 step.limits[name] = limit
             continue
-        if size.request and "VerticalAutoscaler" not in size.cautions:
+        if size.request and size.sets_request:
             least, brake = _least_request(resource, request or 0, size.confidence, brakes)
             step.requests[name] = max(size.request, least)
             if least > size.request:

@@ -1,31 +1,28 @@
-"""Holds what Git would deploy against history. Harm is what the files would bring; what is so already is a warning."""
+"""Holds what Git would deploy against usage, and against the bounds that the sizing rules left in the records.
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, NamedTuple
+Harm that the files would bring is an error, and what is so already is a warning. No rule is named here.
+"""
 
-from fitgauge.analysis.records import ContainerRecord
-from fitgauge.analysis.sizing.cautions import describe
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from fitgauge.analysis.records import ContainerRecord, ResourceRecord
+from fitgauge.analysis.sizing.cautions import Caution, describe
+from fitgauge.analysis.sizing.proposal import Bound, Level
 from fitgauge.gitops.deployable import Place
 from fitgauge.gitops.matching import Live, as_admitted
 from fitgauge.gitops.rendering import Problem, Rendered
 from fitgauge.gitops.tree import Tree
-from fitgauge.gitops.validity import faults
+from fitgauge.gitops.validity import faults, requests_over_limits
 from fitgauge.history.layout import STORED_PEAK_ERROR
 from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field, with_values
-from fitgauge.model.resources import DECLARED, MEMORY, Resource
-from fitgauge.model.runtime import Runtime
+from fitgauge.model.resources import DECLARED
 from fitgauge.model.workload import WorkloadContainer
-
-Level = Literal["error", "warning"]
 
 _ROUNDING = 0.95  # people round the advice
 _LEAST_HEADROOM = 1.1  # of a lowered limit over the peak
 _LEAST_WASTE = 10  # times the least advice, so that 30m against 10m fails nobody's pull request
-# Where one of these decided the advice, less than the advice does harm whatever usage says.
-_FLOORS = {
-    *("HorizontalAutoscaler", "MaxReplicas", "InitialHeap", "HeapFollowsRequest", "LimitRange"),
-    *("MemoryLeak", "OomKilled", "Rollback", "Throttled", "UserFloor"),
-}
 
 
 class Objection(NamedTuple):
@@ -42,36 +39,34 @@ class Verdict(NamedTuple):
     unread: list[Problem]  # containers that may run, and whose amounts only the cluster knows
 
 
-class _Case(NamedTuple):
-    """One resource of one container. An amount that is not set is 0."""
+class _Value(NamedTuple):
+    """One request or limit. An amount that is not set is 0."""
 
-    resource: Resource
-    record: ContainerRecord
-    declared: Declared
-    request: float
-    limit: float
-    live_request: float
-    live_limit: float
-    max_oversize: float | None
-    runtime: Runtime  # as Git sets it up, or else as it runs
+    field: Field
+    in_git: float
+    live: float
 
     @property
-    def live_runtime(self) -> Runtime:
-        return self.record.container.runtime or Runtime()
+    def falls(self) -> bool:
+        if self.field.side == "limits":
+            return 0 < self.in_git < (self.live or math.inf)
+        return self.in_git < self.live
 
     @property
-    def limit_falls(self) -> bool:
-        return 0 < self.limit < (self.live_limit or float("inf"))
+    def level(self) -> Level:
+        """Of its being too low."""
+        return "error" if self.falls else "warning"
 
     def show(self, amount: float) -> str:
-        return self.resource.format(self.resource.round_up(amount))
+        resource = DECLARED[self.field.resource]
+        return resource.format(resource.round_up(amount))
 
-    def has(self, side: str) -> str:
-        amount = self.request if side == "request" else self.limit
-        return f"the {self.resource.word} {side} of {self.resource.format(amount) if amount else 'none'}"
+    def __str__(self) -> str:
+        side, amount = self.field.side.removesuffix("s"), self.field.text(self.in_git or None) or "none"
+        return f"the {DECLARED[self.field.resource].word} {side} of {amount}"
 
 
-_Found = Iterator[tuple[Level, str, str]]  # with the side, requests or limits, and the cause
+_Found = Iterator[tuple[Level, str]]  # with what is said of the value
 
 
 def check(
@@ -120,136 +115,67 @@ def _objections(
     yield from (("error", field, f"{owner}, {declared.container}", cause) for field, cause in invalid)
     for record in found if declared.amounts != UNREADABLE else ():
         namespace, kind, name, container = record.key
-        for resource in DECLARED.values():
-            case = _case(declared, source.runtimes.get(declared), record, resource, max_oversize)
-            for level, side, cause in (each for rule in _RULES for each in rule(case)):
-                if (field := Field(side, resource.name), cause) not in invalid:
-                    yield level, field, f"{kind} {namespace}/{name}, {container}", cause
-
-
-def _case(
-    declared: Declared, in_git: Runtime | None, record: ContainerRecord, resource: Resource, max_oversize: float | None
-) -> _Case:
-    name, git, live = resource.name, as_admitted(declared, record), record.container.spec
-    if declared.by_operator:  # which has defaults of its own for what is left unsaid
-        git = with_values(git, {field: field.of(live) for field in FIELDS if field.of(git) is None})
-    amounts = git.request(name), git.limit(name), live.request(name), live.limit(name)
-    request, limit, live_request, live_limit = (amount or 0.0 for amount in amounts)
-    # A heap that Git does not name may come from a webhook or a ConfigMap.
-    runtime = in_git if in_git and (in_git.max_heap or in_git.initial_heap) else record.container.runtime or Runtime()
-    return _Case(resource, record, declared, request, limit, live_request, live_limit, max_oversize, runtime)
-
-
-def _request_over_limit(case: _Case) -> _Found:
-    if 0 < case.limit < case.request:
-        yield "error", "limits", f"{case.has('request')} is over {case.has('limit')}, which the API server refuses"
-
-
-def _memory_limit(case: _Case) -> _Found:
-    if case.resource is not MEMORY or not case.limit:
-        return
-    record, runtime = case.record, case.runtime
-    peak, size = record.resources["memory"].peak or 0, record.advice("memory")
-    if case.limit * STORED_PEAK_ERROR < peak:
-        yield "error", "limits", f"{case.has('limit')} is under its peak of {case.show(peak)}: it would be OOM-killed"
-    elif _heap_outgrows_limit(case):
-        heap = case.show(runtime.max_heap or 0)
-        yield "error", "limits", f"{case.has('limit')} leaves no room over its new heap of {heap}"
-    elif not case.limit_falls:
-        if case.limit < (size.limit or 0) * _ROUNDING and size.cautions:
-            yield (
-                "warning",
-                "limits",
-                f"{case.has('limit')} should be {case.show(size.limit or 0)}: {_why(case, size.cautions)}",
-            )
-    elif case.limit < peak * _LEAST_HEADROOM:
-        yield "error", "limits", f"{case.has('limit')} leaves no room over its peak of {case.show(peak)}"
-    elif case.limit <= (runtime.max_heap or 0):
-        yield (
-            "error",
-            "limits",
-            f"{case.has('limit')} leaves no room over its heap of {case.show(runtime.max_heap or 0)}",
+        subject, git, live = (
+            f"{kind} {namespace}/{name}, {container}",
+            as_admitted(declared, record),
+            record.container.spec,
         )
-    elif harm := [each for each in size.cautions if each in ("OomKilled", "MemoryLeak", "Rollback")]:
-        yield "error", "limits", f"{case.has('limit')} is a cut, but {_why(case, harm)}"
-    elif runtime.follows_limit:
-        yield "warning", "limits", f"{case.has('limit')} shrinks the heap, which its runtime takes from the limit"
-
-
-def _heap_outgrows_limit(case: _Case) -> bool:
-    """GOMEMLIMIT covers nearly all of the process, and is often set to the limit itself."""
-    heap = case.runtime.max_heap or 0
-    fits = heap <= case.limit if case.runtime.name == "go" else heap < case.limit
-    return heap > (case.live_runtime.max_heap or 0) and not fits
-
-
-def _cpu_limit(case: _Case) -> _Found:
-    own = case.record.resources[case.resource.name]
-    if case.resource.compressible and case.limit_falls:
-        if case.limit < (own.basis or 0) * _ROUNDING:
-            yield "error", "limits", f"{case.has('limit')} is under its busy level of {case.show(own.basis or 0)}"
-        elif {"Throttled", "Rollback"} & set(own.advice.cautions):
-            yield "error", "limits", f"{case.has('limit')} is a cut, but {_why(case, own.advice.cautions)}"
-
-
-def _request_too_low(case: _Case) -> _Found:
-    own = case.record.resources[case.resource.name]
-    advice = own.advice
-    if advice.request is None or "VerticalAutoscaler" in advice.cautions:
-        return
-    level: Level = "error" if case.request < case.live_request else "warning"
-    floors = [each for each in advice.reasons if each in _FLOORS]
-    heap = case.runtime.initial_heap or 0
-    if 0 < heap < (case.live_runtime.initial_heap or 0) and heap <= case.request:  # the heap is cut along with it
-        floors = [each for each in floors if each != "InitialHeap"]
-    if floors and case.request < advice.request * _ROUNDING:
-        yield level, "requests", f"{case.has('request')} is under {case.show(advice.request)}: {_why(case, floors)}"
-    elif case.request < min(own.basis or 0, advice.request) * _ROUNDING:
-        what = "busy level" if case.resource.compressible else "peak"
-        yield level, "requests", f"{case.has('request')} is under its {what} of {case.show(own.basis or 0)}"
-
-
-def _no_room(case: _Case) -> _Found:
-    own = case.record.resources[case.resource.name]
-    if own.largest_node is not None and case.request > max(own.largest_node, case.live_request):
-        yield "error", "requests", f"{case.has('request')} fits no node: the largest has {case.show(own.largest_node)}"
-    replicas = max(sum(each.replicas for each in case.record.pools), 1)
-    raises = (
-        ("request", case.request - case.live_request, own.quota_left[0]),
-        ("limit", case.limit - case.live_limit, own.quota_left[1]),
-    )
-    for side, more, left in raises:
-        if left is not None and more * replicas > max(left, 0):
-            yield (
-                "error",
-                f"{side}s",
-                f"{case.has(side)} is more than the namespace's quota has left for {replicas} replicas",
+        if declared.by_operator:  # which has defaults of its own for what is left unsaid
+            git = with_values(git, {field: field.of(live) for field in FIELDS if field.of(git) is None})
+        yield from (("error", each[0], subject, each[1]) for each in requests_over_limits(git) if each not in invalid)
+        runtime = source.runtimes.get(declared)
+        if runtime and not (runtime.max_heap or runtime.initial_heap):
+            runtime = None  # a heap that Git does not name may come from a webhook or a ConfigMap
+        for field in FIELDS:
+            value, own = _Value(field, field.of(git) or 0, field.of(live) or 0), record.resources[field.resource]
+            bounds = [each for each in record.bounds(field.resource, runtime) if each.side == field.side]
+            said = (
+                _of_request(value, own, bounds, max_oversize)
+                if field.side == "requests"
+                else _of_limit(value, own, bounds)
             )
+            # One line for a value: the first error, or else the first warning.
+            if worst := min(said, key=lambda each: each[0] != "error", default=None):
+                yield worst[0], field, subject, f"{value} {worst[1]}"
 
 
-def _oversize(case: _Case) -> _Found:
-    advised = case.record.advice(case.resource.name).request
-    if (
-        case.max_oversize
-        and advised
-        and case.request > max(advised * case.max_oversize, case.resource.least * _LEAST_WASTE)
-    ):
-        yield (
-            "error",
-            "requests",
-            f"{case.has('request')} is {case.request / advised:.1f} times the advised {case.show(advised)}",
-        )
+def _of_request(value: _Value, own: ResourceRecord, bounds: list[Bound], max_oversize: float | None) -> _Found:
+    yield from _out_of_bounds(value, bounds)
+    resource, advised, basis = DECLARED[value.field.resource], own.advice.request or 0, own.basis or 0
+    if own.advice.sets_request and value.in_git < min(basis, advised) * _ROUNDING:
+        yield value.level, f"is under its {'busy level' if resource.compressible else 'peak'} of {value.show(basis)}"
+    if max_oversize and advised and value.in_git > max(advised * max_oversize, resource.least * _LEAST_WASTE):
+        yield "error", f"is {value.in_git / advised:.1f} times the advised {value.show(advised)}"
 
 
-def _why(case: _Case, cautions: Sequence[str]) -> str:
-    return describe(case.record.advice(case.resource.name).caution_records)[cautions[-1]]
+def _of_limit(value: _Value, own: ResourceRecord, bounds: list[Bound]) -> _Found:
+    if not value.in_git:
+        return
+    basis, advice = own.basis or 0, own.advice
+    if DECLARED[value.field.resource].compressible:
+        if value.falls and value.in_git < basis * _ROUNDING:
+            yield "error", f"is under its busy level of {value.show(basis)}"
+    elif value.in_git * STORED_PEAK_ERROR < basis:
+        yield "error", f"is under its peak of {value.show(basis)}: it would be OOM-killed"
+    elif value.falls and value.in_git < basis * _LEAST_HEADROOM:
+        yield "error", f"leaves no room over its peak of {value.show(basis)}"
+    yield from _out_of_bounds(value, bounds)
+    if not value.falls and value.in_git < (advice.limit or 0) * _ROUNDING and advice.caution_records:
+        yield "warning", f"should be {value.show(advice.limit or 0)}: {_why(advice.caution_records[-1])}"
 
 
-_RULES: tuple[Callable[[_Case], _Found], ...] = (
-    _request_over_limit,
-    _memory_limit,
-    _cpu_limit,
-    _request_too_low,
-    _no_room,
-    _oversize,
-)
+def _out_of_bounds(value: _Value, bounds: list[Bound]) -> _Found:
+    for bound in bounds:
+        level, why = bound.level or value.level, _why(bound.caution)
+        if bound.kind == "ceiling" and value.in_git > max(bound.amount, value.live):
+            yield bound.level or "error", f"is too high: {why}"
+        elif bound.kind == "no cut" and value.falls:
+            yield level, f"is a cut, but {why}"
+        elif bound.kind == "floor" and bound.side == "requests" and value.in_git < bound.amount * _ROUNDING:
+            yield level, f"is under {value.show(bound.amount)}: {why}"
+        elif bound.kind == "floor" and bound.side == "limits" and value.in_git < bound.amount:
+            yield level, f"is too low: {why}"
+
+
+def _why(caution: Caution) -> str:
+    return describe([caution])[caution.name]

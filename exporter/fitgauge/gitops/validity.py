@@ -6,6 +6,7 @@ from typing import Any
 
 from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field
 from fitgauge.manifests.objects import Object
+from fitgauge.model.pod import Amounts
 from fitgauge.model.quantity import parse_quantity
 from fitgauge.model.resources import DECLARED
 from fitgauge.yamltext import at
@@ -25,8 +26,13 @@ def faults(found: Object, declared: Declared) -> Iterator[tuple[Field, str]]:
             # Any other text may be a secret that a replacement or a template put there.
             amount = f" of {written}" if _LIKE_AN_AMOUNT.fullmatch(str(written)) else ""
             yield field, f"the {DECLARED[field.resource].word} {field.side.removesuffix('s')}{amount} {fault}"
-    for name, resource in DECLARED.items() if declared.amounts != UNREADABLE else ():
-        request, limit = declared.amounts.request(name) or 0, declared.amounts.limit(name) or 0
+    if declared.amounts != UNREADABLE:
+        yield from requests_over_limits(declared.amounts)
+
+
+def requests_over_limits(amounts: Amounts) -> Iterator[tuple[Field, str]]:
+    for name, resource in DECLARED.items():
+        request, limit = amounts.request(name) or 0, amounts.limit(name) or 0
         if 0 < limit < request:
             both = (
                 f"request of {resource.format(request)} is over the {resource.word} limit of {resource.format(limit)}"

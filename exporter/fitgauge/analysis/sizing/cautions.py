@@ -40,7 +40,7 @@ CAUTIONS = WITHHELD | {
     "MemoryLeak": "its memory keeps growing, or did before a restart, so that is not cut",
     "PageCache": "it is held at the limit: page cache fills any limit, and there was no OOM kill",
     "InitialHeap": "it is set to take a heap of about this size, whatever it has touched so far",
-    "DeclaredHeap": "the limit leaves room for its declared heap",
+    "DeclaredHeap": "the limit must leave room for its declared heap",
     "HeapOverLimit": "its declared heap is larger than its limit, so one of the two is wrong",
     "HeapFollowsLimit": "its runtime takes its heap from the limit, so the limit stays",
     "HeapFollowsRequest": "its runtime takes its heap from the request, so the request stays",
@@ -58,12 +58,14 @@ _FIGURES = {
     "floor": "a floor of {amount}",
     "heap": "a heap of {amount}",
     "killed_at": "killed at {amount}",
+    "largest_node": "the largest has {amount}",
     "limit": "a {resource} limit of {amount}",
     "max_replicas": "at most {number:.0f} replicas",
     "more": "{amount} more needed",
     "needed": "{amount} needed",
     "node_room": "room for at most {amount} on a node",
     "quota_left": "{amount} left in the quota",
+    "replicas": "replicas: {number:.0f}",
     "request": "a {resource} request of {amount}",
     "smallest_node": "a node of {amount}",
     "target": "a {resource} target of {number:.0%}",
@@ -77,7 +79,7 @@ class Caution(Record, frozen=True):
 
 
 def describe(cautions: Iterable[Caution]) -> dict[str, str]:
-    """By name, a clause with the figures: `the limit leaves room for its declared heap (a heap of 3Gi)`."""
+    """By name, a clause with the figures: `the limit must leave room for its declared heap (a heap of 3Gi)`."""
     figures: dict[str, list[str]] = {}
     for caution in cautions:
         resource, own = DECLARED[caution.resource], figures.setdefault(caution.name, [])

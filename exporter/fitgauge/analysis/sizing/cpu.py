@@ -15,7 +15,8 @@ def throttled(size: Size, facts: Facts) -> Size:
     """Usage under throttling is only a lower bound of demand."""
     if not facts.need.throttled:
         return size
-    return size.caution("Throttled", limit=facts.limit).at_least(facts.request, "Throttled")
+    size = size.caution("Throttled", limit=facts.limit)
+    return size.at_least(facts.request, "Throttled").no_lower_limit("Throttled")
 
 
 def within_limit(size: Size, facts: Facts) -> Size:

@@ -53,7 +53,7 @@ def enough_history(size: Size, facts: Facts) -> Size:
     if any(target.resource == facts.resource.name for target in facts.pod.policies.targets or ()):
         size = size.caution("HorizontalAutoscaler")
     if facts.resource.name == "cpu" and facts.need.throttled:
-        size = size.caution("Throttled", limit=facts.limit)
+        size = size.caution("Throttled", limit=facts.limit).no_lower_limit("Throttled")
     if facts.resource.name == "memory" and facts.runtime.initial_heap:
         size = size.caution("InitialHeap", heap=facts.runtime.initial_heap)
     return size
@@ -78,7 +78,7 @@ def user_floor(size: Size, facts: Facts) -> Size:
 
 def no_cut(size: Size, facts: Facts) -> Size:
     reason = reason_not_to_cut(facts)
-    return size.at_least(facts.request, reason).caution(reason) if reason else size
+    return size.held_at(facts.request, reason).caution(reason) if reason else size
 
 
 def reason_not_to_cut(facts: Facts) -> str:
@@ -100,7 +100,7 @@ def template_ahead(size: Size, facts: Facts) -> Size:
     higher_limit = 0 < facts.limit < limit
     # Pods that were resized in place to the advice are behind their template too.
     if higher_limit or (request > facts.request and size.request != facts.request):
-        size = size.caution("TemplateAhead", request=request, limit=limit).at_least(request, "TemplateAhead")
+        size = size.caution("TemplateAhead", request=request, limit=limit).held_at(request, "TemplateAhead")
     if size.limit and "TemplateAhead" in size.cautions:
         return replace(size, limit=max(size.limit, limit, size.request or 0), lowest_limit=None)
     return size
@@ -111,7 +111,8 @@ def rollback(size: Size, facts: Facts) -> Size:
     if before is None:
         return size
     old_request, old_limit = before.request(name) or 0, before.limit(name) or 0
-    size = size.caution("Rollback", request=old_request, limit=old_limit).at_least(old_request, "Rollback")
+    size = size.caution("Rollback", request=old_request, limit=old_limit)
+    size = size.at_least(old_request, "Rollback").no_lower_limit("Rollback")
     if not facts.limit:
         return size
     if not old_limit:

@@ -24,7 +24,7 @@ def follow_the_target(size: Size, facts: Facts) -> Size:
     if not requests:
         return size
     request, fraction = max(requests)
-    return size.moved_to(request, "HorizontalAutoscaler", target=fraction)
+    return size.exactly(request, "HorizontalAutoscaler", target=fraction)
 
 
 def fit_in_max_replicas(size: Size, facts: Facts) -> Size:

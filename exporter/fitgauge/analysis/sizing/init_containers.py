@@ -34,7 +34,7 @@ def follow_the_sidecar(sizes: Sequence[Size], pod: PodFacts) -> Sequence[Size]:
         if pod.shape.containers[position].spec in (pod.shape.containers[leader].spec, Amounts()):
             sidecar = sizes[leader]
             followed[position] = (
-                sidecar if sidecar.withheld else replace(sidecar, reasons=("Proxy",), caution_records=())
+                sidecar if sidecar.withheld else replace(sidecar, reasons=("Proxy",), caution_records=(), bounds=())
             )
     return followed
 

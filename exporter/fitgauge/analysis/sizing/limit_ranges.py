@@ -10,18 +10,18 @@ from fitgauge.analysis.sizing.proposal import Facts, PodFacts, Size
 from fitgauge.model.charging import charge_with
 
 
-class Bounds(NamedTuple):
+class Allowed(NamedTuple):
     least: float
     most: float
     ratio: float  # of the limit to the request
 
 
-def bounds(pod: PodFacts, scope: str = "Container") -> Bounds:
+def strictest(pod: PodFacts, scope: str = "Container") -> Allowed:
     """The strictest of all the LimitRanges."""
-    name, found = pod.resource.name, Bounds(0.0, math.inf, math.inf)
+    name, found = pod.resource.name, Allowed(0.0, math.inf, math.inf)
     for item in pod.policies.limits:
         if item.type == scope:
-            found = Bounds(
+            found = Allowed(
                 max(found.least, item.min.get(name, 0)),
                 min(found.most, item.max.get(name, math.inf)),
                 min(found.ratio, item.max_limit_request_ratio.get(name) or math.inf),
@@ -30,21 +30,26 @@ def bounds(pod: PodFacts, scope: str = "Container") -> Bounds:
 
 
 def minimum(size: Size, facts: Facts) -> Size:
-    return size.at_least(bounds(facts.pod).least, "LimitRange")
+    return size.at_least(strictest(facts.pod).least, "LimitRange")
 
 
 def cpu_ratio(size: Size, facts: Facts) -> Size:
-    return size.at_least(facts.resource.round_up(facts.limit / bounds(facts.pod).ratio), "LimitRange")
+    return _within_ratio(size, facts.resource.round_up(facts.limit / strictest(facts.pod).ratio))
 
 
 def memory_ratio(size: Size, facts: Facts) -> Size:
     limit = size.limit or 0
-    return size.at_least(min(facts.resource.round_up(limit / bounds(facts.pod).ratio), limit), "LimitRange")
+    return _within_ratio(size, min(facts.resource.round_up(limit / strictest(facts.pod).ratio), limit))
+
+
+def _within_ratio(size: Size, least: float) -> Size:
+    """It is a floor only where it decides, since a pull request may lower the limit too."""
+    return size.at_least(least, "LimitRange") if least > (size.request or 0) else size
 
 
 def maximum(size: Size, facts: Facts) -> Size:
     """A raised limit may give up its headroom, and nothing else gives way."""
-    most = bounds(facts.pod).most
+    most = strictest(facts.pod).most
     kept_limit = min(size.limit or facts.limit, facts.limit)
     needed = max(size.request or 0, kept_limit, facts.peak if size.limit_must_rise else 0)
     if needed > most:
@@ -59,7 +64,7 @@ def whole_pod(sizes: Sequence[Size], pod: PodFacts) -> Sequence[Size]:
     request = charge_with(pod.shape, name, {each.name: size.request for each, size in pairs if size.request})
     new_limits = {each.name: (own := each.in_force.limit(name)) and (size.limit or own) for each, size in pairs}
     limit = charge_with(pod.shape, name, new_limits)
-    least, most, ratio = bounds(pod, "Pod")
+    least, most, ratio = strictest(pod, "Pod")
     if request < least or max(request, limit) > most or limit / ratio > request:
         return [size if size.withheld else size.withhold("LimitRangeForbids") for size in sizes]
     return sizes

@@ -1,11 +1,11 @@
 """Sizing rules for the memory request."""
 
+from fitgauge.analysis.sizing import heap
 from fitgauge.analysis.sizing.proposal import Facts, Size
 from fitgauge.history.layout import STORED_PEAK_ERROR
 from fitgauge.model.resources import MEMORY
 
 OOM_MARGIN = 0.2
-_BESIDE_THE_HEAP = 0.1
 _FILLED = 0.85  # of the limit
 
 
@@ -18,7 +18,7 @@ def page_cache(size: Size, facts: Facts) -> Size:
 def heap_follows_an_amount(size: Size, facts: Facts) -> Size:
     """Usage would follow each change, so advice that followed usage would never settle."""
     if facts.runtime.follows_request and facts.request:
-        return size.moved_to(facts.request, "HeapFollowsRequest")
+        return size.exactly(facts.request, "HeapFollowsRequest")
     if facts.runtime.follows_limit and peak_fits(facts) and (size.request or 0) > facts.limit:
         return size.moved_to(facts.limit, "HeapFollowsLimit")
     return size
@@ -28,22 +28,21 @@ def oom_killed(size: Size, facts: Facts) -> Size:
     if facts.need.oom_limit is None:
         return size
     size = size.caution("OomKilled", killed_at=facts.need.oom_limit)
-    return size.at_least(max(over_the_kill(facts), facts.request), "OomKilled")
+    return size.at_least(max(over_the_kill(facts), facts.request), "OomKilled").no_lower_limit("OomKilled")
 
 
 def leak(size: Size, facts: Facts) -> Size:
-    return size.at_least(facts.request, "MemoryLeak").caution("MemoryLeak") if facts.need.leaking else size
+    if not facts.need.leaking:
+        return size
+    return size.caution("MemoryLeak").at_least(facts.request, "MemoryLeak").no_lower_limit("MemoryLeak")
 
 
 def initial_heap(size: Size, facts: Facts) -> Size:
-    """A cut also leaves room for what is outside the heap. That alone is no reason for a raise."""
+    """Its floor is in `heap.bounds`, since a pull request may change the heap too."""
     for runtime in facts.runtimes:
         if runtime.unreadable:
-            size = size.at_least(facts.request, "HeapUnknown")
-        heap = MEMORY.round_up(runtime.initial_heap or 0)
-        taken = max(heap, runtime.claimed or 0)
-        with_room = MEMORY.round_up(taken * (1 + _BESIDE_THE_HEAP))
-        size = size.at_least(max(heap, min(with_room, facts.request)), "InitialHeap", heap=taken)
+            size = size.held_at(facts.request, "HeapUnknown")
+        size = size.held_at(heap.least_request(runtime, facts.request), "InitialHeap", heap=heap.at_start(runtime))
     return size
 
 

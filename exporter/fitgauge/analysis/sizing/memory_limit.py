@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from fitgauge.analysis.sizing.cautions import HIGH
 from fitgauge.analysis.sizing.general import reason_not_to_cut
+from fitgauge.analysis.sizing.heap import at_most, least_limit
 from fitgauge.analysis.sizing.memory import over_the_kill, peak_fits
 from fitgauge.analysis.sizing.proposal import Facts, Size
 from fitgauge.model.resources import MEMORY, MI
@@ -11,8 +12,6 @@ from fitgauge.model.settings.profiles import PROFILES
 
 LEAST_MEMORY_LIMIT = 32 * MI  # twice what container runtimes need to start
 OVER_THE_PEAK = 2
-# For a runtime's stacks, code and buffers: the larger of a share of the heap and an amount.
-_HEAP_ROOM, _LEAST_HEAP_ROOM = 0.25, 256 * MI
 
 
 def stay_or_rise(size: Size, facts: Facts) -> Size:
@@ -22,7 +21,7 @@ def stay_or_rise(size: Size, facts: Facts) -> Size:
     required = max(size.request or 0, over_the_kill(facts), 0 if peak_fits(facts) else facts.peak)
     if required <= facts.limit:
         return replace(size, limit=facts.limit)
-    return replace(size, limit=max(_with_headroom(required, facts), _over_the_heap(facts)), limit_must_rise=True)
+    return replace(size, limit=max(_with_headroom(required, facts), least_limit(_heap(facts))), limit_must_rise=True)
 
 
 def fall(size: Size, facts: Facts) -> Size:
@@ -30,7 +29,7 @@ def fall(size: Size, facts: Facts) -> Size:
     if size.limit != facts.limit or not _evidence_allows_a_fall(facts):
         return size
     by_usage = max(MEMORY.round_up(OVER_THE_PEAK * facts.peak), _with_headroom(size.request or 0, facts))
-    lowest = min(max(by_usage, _over_the_heap(facts)), facts.limit)
+    lowest = min(max(by_usage, least_limit(_heap(facts))), facts.limit)
     obstacle = _runtime_obstacle(facts)
     if not facts.preferences.lower_limits:
         return replace(size, lowest_limit=lowest) if lowest < facts.limit and not obstacle else size
@@ -40,7 +39,7 @@ def fall(size: Size, facts: Facts) -> Size:
 
 
 def guaranteed(size: Size, facts: Facts) -> Size:
-    return size.at_least(size.limit or 0, "Guaranteed") if facts.guaranteed else size
+    return size.held_at(size.limit or 0, "Guaranteed") if facts.guaranteed else size
 
 
 def heap_over_limit(size: Size, facts: Facts) -> Size:
@@ -73,9 +72,4 @@ def _with_headroom(amount: float, facts: Facts) -> float:
 
 
 def _heap(facts: Facts) -> float:
-    return max((max(each.max_heap or 0, each.claimed or 0) for each in facts.runtimes), default=0)
-
-
-def _over_the_heap(facts: Facts) -> float:
-    heap = _heap(facts)
-    return MEMORY.round_up(heap + max(heap * _HEAP_ROOM, _LEAST_HEAP_ROOM)) if heap else 0
+    return max(map(at_most, facts.runtimes), default=0)

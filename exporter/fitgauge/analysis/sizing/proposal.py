@@ -1,7 +1,7 @@
 """What a sizing rule is given, and what it returns."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,7 +14,26 @@ from fitgauge.model.record import Record
 from fitgauge.model.resources import AXIS, Resource
 from fitgauge.model.runtime import Runtime
 
+Side = Literal["requests", "limits"]
+Level = Literal["error", "warning"]
+BoundKind = Literal["floor", "ceiling", "no cut"]
+
 _NO_RUNTIME = Runtime()
+
+
+class Bound(Record, frozen=True, omit_defaults=True):
+    """What a rule demands of any value, whoever chose it. `check` holds Git's values against these."""
+
+    kind: BoundKind
+    side: Side
+    amount: float  # of a floor or a ceiling
+    caution: Caution
+    # By default, a change that breaks it is an error, and a floor that is broken already is a warning.
+    level: Level | None = None
+
+    @property
+    def is_request_floor(self) -> bool:
+        return self.kind == "floor" and self.side == "requests"
 
 
 class Size(Record, frozen=True, omit_defaults=True):
@@ -27,6 +46,7 @@ class Size(Record, frozen=True, omit_defaults=True):
     reasons: tuple[str, ...] = ()  # the rules that moved the request away from the need, in order
     limit_must_rise: bool = False
     caution_records: tuple[Caution, ...] = ()
+    bounds: tuple[Bound, ...] = ()
     confidence: int = 0  # a position in CONFIDENCE
     removes_limit: bool = False  # the rollback of a limit that was added
     lowest_limit: float | None = None  # what `lowerLimits` would advise, where it is off
@@ -40,6 +60,11 @@ class Size(Record, frozen=True, omit_defaults=True):
         """Their names."""
         return tuple([each.name for each in self.caution_records])
 
+    @property
+    def sets_request(self) -> bool:
+        """There is an advised request, and it is not left to a VPA."""
+        return bool(self.request) and "VerticalAutoscaler" not in self.cautions
+
     def caution(self, reason: str, **figures: float) -> "Size":
         """One that it has already keeps its figures."""
         if reason in self.cautions:
@@ -51,11 +76,32 @@ class Size(Record, frozen=True, omit_defaults=True):
             return self
         return replace(self.caution(reason, **figures), request=request, reasons=(*self.reasons, reason))
 
-    def at_least(self, request: float, reason: str, **figures: float) -> "Size":
+    def held_at(self, request: float, reason: str, **figures: float) -> "Size":
+        """The advice goes no lower, out of doubt. Someone who knows better may."""
         return self if request <= (self.request or 0) else self.moved_to(request, reason, **figures)
 
+    def at_least(self, request: float, reason: str, **figures: float) -> "Size":
+        """Less does harm, so it is a floor for the advice and for pull requests."""
+        if not request:
+            return self
+        return self.held_at(request, reason, **figures).demand("floor", "requests", request, reason, **figures)
+
+    def exactly(self, request: float, reason: str, **figures: float) -> "Size":
+        """The advice moves up or down to it, and less does harm."""
+        return self if request == self.request else self.moved_to(request, reason, **figures).at_least(request, reason)
+
+    def no_lower_limit(self, reason: str) -> "Size":
+        return self.demand("no cut", "limits", 0, reason)
+
+    def demand(self, kind: BoundKind, side: Side, amount: float, reason: str, **figures: float) -> "Size":
+        """It leaves the advice as it is."""
+        known = (each for each in self.caution_records if each.name == reason)
+        caution = next(known, None) or Caution(reason, self.resource, figures)
+        return replace(self, bounds=(*self.bounds, Bound(kind, side, amount, caution)))
+
     def withhold(self, reason: str, **figures: float) -> "Size":
-        return Size(self.resource, withheld=reason, limit_must_rise=self.limit_must_rise).caution(reason, **figures)
+        withheld = Size(self.resource, withheld=reason, limit_must_rise=self.limit_must_rise, bounds=self.bounds)
+        return withheld.caution(reason, **figures)
 
 
 class Policies(Record, frozen=True):

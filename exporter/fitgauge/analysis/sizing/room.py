@@ -9,11 +9,12 @@ import numpy as np
 
 from fitgauge.analysis.nodes import node_load
 from fitgauge.analysis.sizing.cautions import Caution
+from fitgauge.analysis.sizing.proposal import Bound, Side
 from fitgauge.analysis.sizing.recommendation import Growth
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Bools, Floats, Ints, by_resource, sum_by
 from fitgauge.model.node_filter import NodeFilter
-from fitgauge.model.pod import PodShape
+from fitgauge.model.pod import Amounts, PodShape
 from fitgauge.model.policies import Quota
 from fitgauge.model.resources import AXIS, RESOURCES
 from fitgauge.model.workload import ON_EVERY_NODE, Workload
@@ -34,7 +35,7 @@ class Raised(NamedTuple):
 class Room:
     """For one tick. It counts what it has granted, so that raises also fit together."""
 
-    def __init__(self, tables: Tables, headroom: float) -> None:
+    def __init__(self, tables: Tables, headroom: float = 0) -> None:
         self._tables, self._headroom = tables, headroom
         self._admitting: dict[NodeFilter, Bools] = {}
         self._granted: dict[tuple[str, str, str], float] = defaultdict(float)  # by namespace, quota and its key
@@ -56,6 +57,18 @@ class Room:
                 self._unrequested[AXIS[each.growth.resource], self._own_nodes(each)] -= more
                 self._on_every_node[AXIS[each.growth.resource], self._own_nodes(each)] += more
         return None
+
+    def ceilings(self, namespace: str, resource: str, now: Amounts, replicas: int) -> Iterator[Bound]:
+        """What a container can't have, even with no headroom, surge or selector. `claim` allows less."""
+        if largest := self._largest_node[resource]:
+            yield Bound("ceiling", "requests", largest, Caution("NoNodeFits", resource, {"largest_node": largest}))
+        for quota, key, side in self._quotas_on(namespace, resource):
+            left, amount = (
+                max(self._left(quota, key), 0),
+                now.limit(resource) if side == "limits" else now.request(resource),
+            )
+            caution = Caution("QuotaForbids", resource, {"quota_left": left, "replicas": replicas})
+            yield Bound("ceiling", side, round((amount or 0) + left / replicas, 9), caution)
 
     def _nodes(self, workload: Workload, raised: Sequence[Raised]) -> Caution | None:
         for each in raised:
@@ -124,17 +137,20 @@ class Room:
     def _left(self, quota: Quota, key: str) -> float:
         return quota.hard[key] - quota.used.get(key, 0) - self._granted[quota.namespace, quota.name, key]
 
+    def _quotas_on(self, namespace: str, resource: str) -> Iterator[tuple[Quota, str, Side]]:
+        """With the key. Which pods a scoped quota counts is not worked out, so it is taken to count these."""
+        for quota in self._quotas.get(namespace, ()):
+            for key in sorted(quota.hard.keys() & {resource, f"requests.{resource}", f"limits.{resource}"}):
+                yield quota, key, "limits" if key.startswith("limits.") else "requests"
+
     def _asked_of_quotas(self, workload: Workload, raised: Sequence[Raised]) -> Iterator[tuple[Quota, str, float]]:
-        """Which pods a scoped quota counts is not worked out, so it is taken to count these."""
-        name = raised[0].growth.resource
-        for quota in self._quotas.get(workload.namespace, ()):
-            for key in sorted(quota.hard.keys() & {name, f"requests.{name}", f"limits.{name}"}):
-                if key.startswith("limits."):
-                    amounts = [(each.growth.limit, each.growth.limit_before) for each in raised]
-                else:
-                    amounts = [(each.growth.request, each.growth.request_before) for each in raised]
-                if any(new > old for new, old in amounts):
-                    yield quota, key, self._more(workload, raised, amounts, self._left(quota, key))
+        for quota, key, side in self._quotas_on(workload.namespace, raised[0].growth.resource):
+            if side == "limits":
+                amounts = [(each.growth.limit, each.growth.limit_before) for each in raised]
+            else:
+                amounts = [(each.growth.request, each.growth.request_before) for each in raised]
+            if any(new > old for new, old in amounts):
+                yield quota, key, self._more(workload, raised, amounts, self._left(quota, key))
 
     def _more(
         self, workload: Workload, raised: Sequence[Raised], amounts: list[tuple[float, float]], left: float
@@ -160,6 +176,12 @@ class Room:
     def _nodes_by_cohort(self) -> tuple[Ints, Ints]:
         pods = self._tables.pods
         return pods.node[np.argsort(pods.cohort, kind="stable")], np.cumsum([0, *self._tables.replicas])
+
+    @cached_property
+    def _largest_node(self) -> dict[str, float]:
+        """A virtual node counts, since a pod may go there."""
+        nodes = self._tables.nodes.records
+        return {name: max((each.allocatable.get(name, 0) for each in nodes), default=0) for name in RESOURCES}
 
     @cached_property
     def _allocatable(self) -> Floats:

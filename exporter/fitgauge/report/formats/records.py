@@ -25,5 +25,8 @@ def read(content: bytes | bytearray) -> Report:
     """A report without tables. Raises ValueError for anything that `write` did not write."""
     first_line, _, rest = content.partition(b"\n")
     head = msgspec.json.decode(first_line, type=_Head)
-    records = msgspec.json.Decoder(ContainerRecord).decode_lines(rest)
+    try:
+        records = msgspec.json.Decoder(ContainerRecord).decode_lines(rest)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"it is of another version than this command; use the same for both ({error})") from None
     return Report(head.title, head.time, head.notes, [], containers=lambda: records)
