@@ -6,10 +6,10 @@ import click
 
 from fitgauge.analysis.sizing.cautions import CAUTIONS, WITHHELD
 from fitgauge.cli.main import COMMANDS, fitgauge
+from fitgauge.manifests.kinds import KNOWN_OPERATORS
 from fitgauge.metrics.catalog import SUBJECTS
 from fitgauge.metrics.metric import CONTAINER
 from fitgauge.metrics.process import ProcessMetrics
-from fitgauge.model.settings.operators import KNOWN_OPERATORS
 from fitgauge.report import remedies
 
 _RAISED_WHEN = {

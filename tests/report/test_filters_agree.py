@@ -13,7 +13,7 @@ from fitgauge.report.headline import headline
 from fitgauge.report.model import ALL_TABLES, Filters
 from fitgauge.report.sums import totals
 from fitgauge.report.units import show
-from fitgauge.sources.files.templates import decode_template
+from fitgauge.sources.files.templates import decode_manifest
 from tests import builders as make
 from tests.builders import DEMO
 from tests.lab.exporter import Exporter
@@ -80,7 +80,7 @@ def comparison_of(seed):
     before, after = (cluster(seed, resized)[0] for resized in (False, True))
     sides = [make.snapshot(*objects, config=CONFIG) for objects in (before, after)]
     git = [each for each in before[::2] + after[1::2] if each["kind"] in KINDS]
-    templates = [decode_template(json.dumps(each).encode(), each["kind"], "apps/v1") for each in git]
+    templates = [decode_manifest(json.dumps(each).encode(), each["kind"], "apps/v1") for each in git]
     prices = make.new_state(CONFIG).settings.prices
     return lambda filters: build_comparison(*sides, templates, filters, prices, ["team"])
 

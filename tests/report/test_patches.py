@@ -6,10 +6,11 @@ import pytest
 import yaml
 
 from fitgauge.analysis.steps import Brakes
-from fitgauge.report import patches
+from fitgauge.gitops.patch_file import advised_workloads, patches_for
+from fitgauge.manifests.workloads import under_live_names
 from fitgauge.report.build import build_report
+from fitgauge.report.formats.patch import patch_text
 from fitgauge.report.model import Filters
-from fitgauge.report.template_matching import under_live_names
 from fitgauge.sources.demo.objects import manifests as demo_manifests
 from fitgauge.sources.files.templates import read_templates
 from tests.builders import DEMO, MI, assess, cli, container, manifest, new_state, pod, saved, with_history
@@ -30,8 +31,11 @@ def patch_for(tmp_path, pods, manifests, days=14, brakes=NO_BRAKES):
         if key.container != "setup":
             with_history(0, 100 * MI, days=days, state=state, key=key)
     report = build_report(assess(*pods, state=state), Filters())
-    templates = under_live_names(read_templates([saved(tmp_path / "base.json", *manifests)]), report.containers())
-    return patches.patch_text(patches.build_patches(patches.advised_workloads(report), templates, brakes), report)
+    advised = advised_workloads(report.containers())
+    given = under_live_names(
+        read_templates([saved(tmp_path / "base.json", *manifests)]), {each: {"app"} for each in advised}
+    )
+    return patch_text(patches_for(advised, given, brakes), report)
 
 
 @pytest.mark.parametrize("namespace", [{"namespace": "shop"}, {}], ids=["in-the-manifests", "in-the-kustomization"])

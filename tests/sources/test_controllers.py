@@ -4,13 +4,14 @@ import json
 
 import pytest
 
+from fitgauge.manifests.containers import in_template
 from fitgauge.model.injection import annotations_for
 from fitgauge.model.pod import Amounts
 from fitgauge.model.policies import ContainerPolicy
 from fitgauge.model.settings import Settings
 from fitgauge.model.workload import Workload
 from fitgauge.sources.files.collector import Collector
-from fitgauge.sources.files.templates import decode_template
+from fitgauge.sources.files.templates import decode_manifest
 from fitgauge.store.snapshots import decode_snapshot, encode_snapshot
 
 APP = {"name": "app", "resources": {"limits": {"cpu": "1", "memory": "1Gi"}}}
@@ -112,4 +113,5 @@ def test_an_injected_sidecars_absent_limits_stay_absent(container, limits):
     annotations = annotations_for(container, amounts)
     assert [value for key, value in annotations.items() if "limit" in key] == limits
     patch = item("Deployment", spec={"template": {"metadata": {"annotations": annotations}}})
-    assert decode_template(json.dumps(patch).encode(), "Deployment", "apps/v1").annotated == {container: amounts}
+    declared = in_template(decode_manifest(json.dumps(patch).encode(), "Deployment", "apps/v1").found)
+    assert {each.container: each.amounts for each in declared if each.amounts != Amounts()} == {container: amounts}

@@ -2,29 +2,21 @@
 
 import glob
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from fitgauge.manifests.kinds import KNOWN_OPERATORS, WORKLOAD_KINDS
 from fitgauge.manifests.objects import Identity, Object, group_of, identity_of
 from fitgauge.model.injection import RESOURCE_ANNOTATIONS, annotated_amounts
 from fitgauge.model.pod import Amounts
 from fitgauge.model.quantity import parse_quantity
 from fitgauge.model.resources import DECLARED
-from fitgauge.model.settings.operators import KNOWN_OPERATORS, Operator
+from fitgauge.model.settings.operators import Operator
 from fitgauge.yamltext import KeyPath, at
 
-# By group and kind: the path to the pod's template.
-_TEMPLATES: dict[tuple[str, str], KeyPath] = {
-    **{("apps", kind): ("spec", "template") for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")},
-    ("", "ReplicationController"): ("spec", "template"),
-    ("", "Pod"): (),
-    ("batch", "Job"): ("spec", "template"),
-    ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
-    ("argoproj.io", "Rollout"): ("spec", "template"),
-    ("apps.openshift.io", "DeploymentConfig"): ("spec", "template"),
-}
 # Stands for amounts that are no quantities, such as a variable that is substituted later. It equals nothing live.
 UNREADABLE = Amounts(-1.0, -1.0, -1.0, -1.0)
+_SIDECARS = tuple(container for container, _, _ in RESOURCE_ANNOTATIONS.values())
 _PLACEHOLDER = re.compile(r"\{(name|item|label:[^}]*)\}")
 _POSTGRES_SIZE = re.compile(r"(\d{1,15})\s*(B|kB|MB|GB|TB|)")
 _POSTGRES_UNITS = {"B": 1, "kB": 2**10, "MB": 2**20, "GB": 2**30, "TB": 2**40, "": 8192}
@@ -78,44 +70,63 @@ def declared_in(objects: Sequence[Object], own_operators: Sequence[Operator] = (
         operators = operators or [entry for entry in KNOWN_OPERATORS if (entry.group, entry.kind) == kind]
         if operators:
             declared += _in_operators_resource(each, position, operators)
-        elif kind in _TEMPLATES:
-            workload = ("Rollout", rollouts[owner]) if owner in rollouts else (owner.kind, owner.name)
-            declared += _in_template(each, position, _TEMPLATES[kind], *map(glob.escape, workload))
+        elif owner.kind in WORKLOAD_KINDS and WORKLOAD_KINDS[owner.kind].group == group_of(each):
+            in_pod = in_template(each, position, rollouts.get(owner, ""))
+            if not all(container.annotated for container in in_pod):  # one without containers makes no pod
+                declared += in_pod
+    return declared
+
+
+def in_template(
+    found: Object, position: int = 0, rollout: str = "", sidecars: Container[str] = _SIDECARS
+) -> list[Declared]:
+    """Of an object of one of the WORKLOAD_KINDS, with those of `sidecars` that annotations size.
+
+    `rollout` names the Rollout that it lends its template to.
+    """
+    owner, declared = identity_of(found), []
+    template = WORKLOAD_KINDS[owner.kind].template
+    kind, name = "Rollout" if rollout else owner.kind, glob.escape(rollout or owner.name)
+    for key in ("initContainers", "containers"):
+        for path, container in _items(found, (*template, "spec", key)):
+            own_name, amounts = str(container.get("name")), amounts_in(container.get("resources"))
+            runs_once = key == "initContainers" and container.get("restartPolicy") != "Always"
+            declared.append(Declared(owner, position, (*path, "resources"), own_name, amounts, kind, name, runs_once))
+    path, listed = (*template, "metadata", "annotations"), {each.container for each in declared}
+    annotations = at(found, path)
+    for sidecar in _SIDECARS:
+        if sidecar in sidecars and sidecar not in listed:
+            amounts = _sidecars_amounts(sidecar, annotations)
+            declared.append(Declared(owner, position, path, sidecar, amounts, kind, name, annotated=True))
     return declared
 
 
 def amounts_in(resources: Any) -> Amounts:
-    sides = [at(resources, (side,)) or {} for side in ("requests", "limits")]
+    if not isinstance(resources, dict):
+        return Amounts()
     try:
-        return Amounts.of(
-            *({k: parse_quantity(v) for k, v in side.items() if k in DECLARED and v is not None} for side in sides)
-        )
+        return Amounts.of(_parsed(resources.get("requests") or {}), _parsed(resources.get("limits") or {}))
     except (ValueError, AttributeError):
         return UNREADABLE
 
 
-def _in_template(found: Object, position: int, template: KeyPath, kind: str, name: str) -> Iterator[Declared]:
-    owner, names = identity_of(found), set()
-    for key in ("initContainers", "containers"):
-        for path, [container] in _expand(found, (*template, "spec"), f"{key}[].resources"):
-            names.add(own_name := str(container.get("name")))
-            runs_once = key == "initContainers" and container.get("restartPolicy") != "Always"
-            yield Declared(owner, position, path, own_name, amounts_in(at(found, path)), kind, name, runs_once)
-    path = (*template, "metadata", "annotations")
-    annotations = at(found, path) if isinstance(at(found, path), dict) else {}
-    for sidecar, *_ in RESOURCE_ANNOTATIONS.values() if names else ():
-        if sidecar not in names:
-            try:
-                amounts = annotated_amounts(sidecar, annotations)
-            except ValueError:
-                amounts = UNREADABLE
-            yield Declared(owner, position, path, sidecar, amounts, kind, name, annotated=True)
+def _parsed(quantities: Any) -> dict[str, float]:
+    return {name: parse_quantity(text) for name in DECLARED if (text := quantities.get(name)) is not None}
+
+
+def _sidecars_amounts(sidecar: str, annotations: Any) -> Amounts:
+    if not annotations or not isinstance(annotations, dict):
+        return Amounts()
+    try:
+        return annotated_amounts(sidecar, annotations)
+    except ValueError:
+        return UNREADABLE
 
 
 def _in_operators_resource(found: Object, position: int, operators: Sequence[Operator]) -> Iterator[Declared]:
     chosen: dict[tuple[str, str], Declared] = {}
     for entry in operators:
-        for path, items in _expand(found, (), entry.field):
+        for path, items in _expand(found, entry.field):
             if not isinstance(at(found, path[:-1]), dict):
                 continue
             # Knative names the one container that has no name.
@@ -129,20 +140,22 @@ def _in_operators_resource(found: Object, position: int, operators: Sequence[Ope
     return iter(chosen.values())
 
 
-def _expand(found: Object, start: KeyPath, field: str) -> list[tuple[KeyPath, list[Object]]]:
+def _expand(found: Object, field: str) -> list[tuple[KeyPath, list[Object]]]:
     """Each path that a dotted field stands for, with the list items on the way."""
-    paths: list[tuple[KeyPath, list[Object]]] = [(start, [])]
+    paths: list[tuple[KeyPath, list[Object]]] = [((), [])]
     for part in field.split("."):
         paths = [((*path, part.removesuffix("[]")), items) for path, items in paths]
         if part.endswith("[]"):
-            paths = [
-                ((*path, index), [*items, item])
-                for path, items in paths
-                if isinstance(listed := at(found, path), list)
-                for index, item in enumerate(listed)
-                if isinstance(item, dict)
-            ]
+            paths = [(own, [*items, item]) for path, items in paths for own, item in _items(found, path)]
     return paths
+
+
+def _items(found: Object, path: KeyPath) -> list[tuple[KeyPath, Object]]:
+    """The mappings in the list at `path`, each with its own path."""
+    listed = at(found, path)
+    if not isinstance(listed, list):
+        return []
+    return [((*path, index), item) for index, item in enumerate(listed) if isinstance(item, dict)]
 
 
 def _filled(pattern: str, found: Object, items: list[Object]) -> str:

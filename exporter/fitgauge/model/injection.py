@@ -1,6 +1,7 @@
 """The pod annotations through which an injector is told its sidecar's resources."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import msgspec
 
@@ -46,7 +47,8 @@ _GCS_FUSE = "gke-gcsfuse-sidecar"
 _NONE = {"vault-agent": "", _GCS_FUSE: "0"}
 
 
-def annotation_keys(container: str) -> dict[str, str]:
+@lru_cache(maxsize=64)
+def annotation_keys(container: str) -> Mapping[str, str]:
     """By field of Amounts; empty for a container that no annotation sizes."""
     for name, prefix, suffixes in RESOURCE_ANNOTATIONS.values():
         if name == container:

@@ -5,7 +5,6 @@ from functools import partial
 from fitgauge.engine import Assessment
 from fitgauge.report import causes, notes, pools
 from fitgauge.report.details import details
-from fitgauge.report.live_templates import live_templates
 from fitgauge.report.model import Breakdown, Filters, Note, Report, Table
 from fitgauge.report.nodes import node_table
 from fitgauge.report.selection import Selection
@@ -36,7 +35,7 @@ def build_report(assessment: Assessment, filters: Filters) -> Report:
         prices.currency if prices else "",
         containers=lambda: filter(filters.has_container, assessment.containers()),
         details=partial(details, assessment),
-        templates=partial(live_templates, snapshot, filters),
+        controllers=snapshot.controllers,
         breakdown=partial(_breakdown, shown, workloads, varying),
     )
 

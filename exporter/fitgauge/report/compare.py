@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from fitgauge.analysis.cost.bill import Bill
 from fitgauge.analysis.workload_pods import WorkloadPods, side_of
+from fitgauge.manifests.workloads import Manifest
 from fitgauge.model.node import NO_POOL
 from fitgauge.model.pod import Amounts
 from fitgauge.model.resources import RESOURCES
 from fitgauge.model.settings.prices import PriceSettings
 from fitgauge.model.snapshot import Snapshot
-from fitgauge.model.template import Template
 from fitgauge.report import money, notes
 from fitgauge.report.expectations import expectations, verdict
 from fitgauge.report.model import (
@@ -50,7 +50,7 @@ _SAVED = money.cost("cost_saved", "Saved", "Saved a month")
 def build_comparison(
     before: Snapshot,
     after: Snapshot,
-    templates: Sequence[Template] | None,
+    templates: Sequence[Manifest] | None,
     filters: Filters,
     prices: PriceSettings | None,
     team_labels: Sequence[str] = (),

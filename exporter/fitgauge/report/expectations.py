@@ -1,63 +1,49 @@
 """Whether the pods run with the values that the manifests give."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from fitgauge.analysis.workload_pods import WorkloadPods
 from fitgauge.errors import InputError
+from fitgauge.manifests.containers import in_template
+from fitgauge.manifests.workloads import LiveNames, Manifest
 from fitgauge.model.pod import Amounts
 from fitgauge.model.quantity import is_same_amount
-from fitgauge.model.template import Template
 from fitgauge.model.workload import ONE_OFF_KINDS, Workload
 from fitgauge.report.model import Report
 
 Expected = dict[Workload, dict[str, Amounts]]
-_Index = Mapping[tuple[str, str], set[Workload]]  # by kind and name
 
 _MADE_FROM_A_TEMPLATE = ("Pod", "ReplicaSet", "Job", "ReplicationController")
-_MOST_WORDS = 20
 _ROUNDING = 0.05
 
 
-def expectations(templates: Iterable[Template], known: Iterable[Workload]) -> Expected:
-    """A later template is laid over an earlier one, as a patch is."""
-    templates = [each for each in templates if not (each.controller and each.workload.kind in _MADE_FROM_A_TEMPLATE)]
-    namesakes, by_part = defaultdict(set), defaultdict(set)
-    named = {each.workload[1:] for each in templates}
-    for workload in known:
-        namesakes[workload[1:]].add(workload)
-        if workload[1:] not in named:
-            for part in _without_affixes(workload.name):
-                by_part[workload.kind, part].add(workload)
+def expectations(manifests: Iterable[Manifest], known: Iterable[Workload]) -> Expected:
+    """A later manifest is laid over an earlier one, as a patch is."""
+    manifests = [each for each in manifests if not (each.controller and each.workload.kind in _MADE_FROM_A_TEMPLATE)]
+    names, named = LiveNames(known), {each.workload[1:] for each in manifests}
     expected: Expected = defaultdict(dict)
-    for template in templates:
-        workload = _live_workload(template.workload, namesakes, by_part)
-        for name, amounts in {**template.annotated, **template.init_containers, **template.containers}.items():
-            if amounts != Amounts():
-                earlier = expected[workload].get(name, Amounts())
+    for manifest in manifests:
+        workload = _live_workload(manifest.workload, names, named)
+        for declared in in_template(manifest.found):
+            if (amounts := declared.amounts) != Amounts():
+                earlier = expected[workload].get(declared.container, Amounts())
                 merged = earlier.requests() | amounts.requests(), earlier.limits() | amounts.limits()
-                expected[workload][name] = Amounts.of(*merged)
+                expected[workload][declared.container] = Amounts.of(*merged)
     return dict(expected)
 
 
-def _live_workload(written: Workload, namesakes: _Index, by_part: _Index) -> Workload:
-    """A patch has the name in the base, to which an overlay may add a prefix, a suffix or a namespace."""
-    for index in (namesakes, by_part):
-        matches = {each for each in index.get(written[1:], ()) if written.namespace in ("", each.namespace)}
-        if len(matches) == 1:
-            return matches.pop()
-        if matches and index is namesakes:
-            where = ", ".join(sorted(each.namespace for each in matches))
-            raise InputError(
-                f"--expect: {written.kind} {written.name} names no namespace, and there is one in each of "
-                f"{where}; choose with --namespace"
-            )
-    return written
-
-
-def _without_affixes(name: str) -> set[str]:
-    words = name.split("-")[:_MOST_WORDS]
-    return {"-".join(words[start:end]) for start in range(len(words)) for end in range(start + 1, len(words) + 1)}
+def _live_workload(written: Workload, names: LiveNames, named: set[tuple[str, str]]) -> Workload:
+    """`named` has the kind and name of each manifest. A workload that has its own is not taken for another's."""
+    namesakes = names.same_as(written)
+    if len(namesakes) > 1:
+        where = ", ".join(sorted(each.namespace for each in namesakes))
+        raise InputError(
+            f"--expect: {written.kind} {written.name} names no namespace, and there is one in each of "
+            f"{where}; choose with --namespace"
+        )
+    matches = namesakes or [each for each in names.around(written) if each[1:] not in named]
+    return matches[0] if len(matches) == 1 else written
 
 
 def verdict(expected: Amounts, pods: WorkloadPods, container: str) -> str:
@@ -65,10 +51,10 @@ def verdict(expected: Amounts, pods: WorkloadPods, container: str) -> str:
     forms = [each for each, _ in pods.containers.get(container, ())]
     waiting = [each for each in pods.waiting if each.name == container]
     if not pods.whole.replicas and not pods.waiting:
-        in_template = next((each.spec for each in pods.template if each.name == container), None)
-        if in_template is None:
+        given = next((each.spec for each in pods.template if each.name == container), None)
+        if given is None:
             return "no pods"
-        return "applied" if _agrees(expected, in_template) else "not applied"
+        return "applied" if _agrees(expected, given) else "not applied"
     if forms and all(_agrees(expected, each.in_force) and _agrees(expected, each.spec) for each in forms + waiting):
         return "applied"
     return "rolling out" if any(_agrees(expected, each.spec) for each in forms + waiting) else "not applied"

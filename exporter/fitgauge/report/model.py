@@ -13,9 +13,9 @@ from fitgauge.analysis.cohorts import Placement
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.steps import Brakes
 from fitgauge.errors import ConfigError
+from fitgauge.model.controller import Controller
 from fitgauge.model.pod import Labels
 from fitgauge.model.resources import DECLARED
-from fitgauge.model.template import Template
 from fitgauge.model.workload import Workload
 from fitgauge.report.detail_model import Detail
 
@@ -131,7 +131,7 @@ class Report(msgspec.Struct, frozen=True):
     currency: str = ""
     containers: Callable[[], Iterable[ContainerRecord]] = tuple  # the records behind the workloads table
     details: Callable[[Iterable[ContainerRecord]], Iterable[Detail]] = lambda _: ()  # the view of each of some of those
-    templates: Callable[[], Iterable[Template]] = tuple  # of their workloads, as far as they were read
+    controllers: Mapping[Workload, Controller] = {}  # as far as they were read; patches need their templates
     breakdown: Callable[[], Breakdown] = Breakdown
     brakes: Brakes = _DEFAULT_BRAKES  # on the patches that /report and the page give
 

@@ -1,53 +1,58 @@
-"""Workloads' pod templates: from manifests, from patches, or from the cluster."""
+"""Workloads' manifests: from files, from our patches, or from the cluster."""
 
 import contextlib
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from fitgauge.errors import InputError
 from fitgauge.kube.client import ApiClient
 from fitgauge.kube.resources import Collection, list_pages
+from fitgauge.manifests.kinds import PATCHABLE_KINDS, WORKLOAD_KINDS
+from fitgauge.manifests.workloads import RENAMED, Manifest
 from fitgauge.model.injection import RESOURCE_ANNOTATIONS, annotated_amounts
-from fitgauge.model.pod import Amounts
-from fitgauge.model.template import PATCHABLE_KINDS, RENAMED, Template
 from fitgauge.model.workload import Workload
-from fitgauge.sources.cluster.decode.containers import size
-from fitgauge.sources.cluster.decode.pod_wire import ContainerSpec
-from fitgauge.sources.cluster.decode.wire import Metadata, Wire
+from fitgauge.sources.cluster.decode.pod_wire import Resources
+from fitgauge.sources.cluster.decode.wire import Metadata, Wire, amounts
 from fitgauge.sources.files.documents import parse_documents
 from fitgauge.sources.files.folders import File, contents_of
 from fitgauge.sources.files.layouts import place_of
 from fitgauge.sources.files.objects import Foreign, Object, objects_in
 from fitgauge.sources.files.text import UnreadableError, as_utf8
+from fitgauge.yamltext import at
 
 
 class _Annotated(Wire):
     annotations: dict[str, str | float | None] | None = None
 
 
-class _Spec(Wire):
-    """Any level of a workload's spec, down to the pod's."""
-
-    containers: list[ContainerSpec] | None = None
-    init_containers: list[ContainerSpec] | None = None
-    template: "_Holder | None" = None
-    job_template: "_Holder | None" = None
+class _Container(Wire):
+    name: str
+    resources: Resources | None = None
 
 
-class _Holder(Wire):
+class _PodSpec(Wire):
+    containers: list[_Container] | None = None
+    init_containers: list[_Container] | None = None
+
+
+class _Pod(Wire):
     metadata: _Annotated | None = None
-    spec: _Spec | None = None
+    spec: _PodSpec | None = None
 
 
 class _Metadata(Metadata):
     namespace: str = ""
 
 
-class _Named(Wire):
+class _Workload(Wire):
+    """Without its status and managed fields, which are most of a live one."""
+
     metadata: _Metadata
+    spec: dict[str, Any] | None = None
 
 
 class _Names(Wire):
@@ -59,7 +64,6 @@ class _Generated(Wire):
     metadata: _Names
 
 
-_WITH_TEMPLATES = {*PATCHABLE_KINDS, "Job", "Pod", "ReplicaSet", "ReplicationController", "Rollout", "DeploymentConfig"}
 _NAMES = RENAMED.format(kind=r"(\w+)", written=r"(?:([\w-]+)/)?([\w.-]+)", live=r"([\w-]+)/([\w.-]+)")
 _RENAMED = re.compile(rf"^# {_NAMES}\r?$".encode(), re.MULTILINE)
 _UNRENDERED = ("kustomization.", "chart.", "values.")
@@ -69,30 +73,26 @@ _RELEASE = re.compile(rb"^REVISION: \d", re.MULTILINE)
 _NOTES = re.compile(rb"^NOTES:\r?$", re.MULTILINE)
 
 
-def decode_template(raw: bytes | msgspec.Raw, kind: str, api_version: str) -> Template:
-    metadata, holder = msgspec.json.decode(raw, type=_Named).metadata, msgspec.json.decode(raw, type=_Holder)
-    while holder.spec and (inner := holder.spec.job_template or holder.spec.template):
-        holder = inner
-    spec, owner = holder.spec or _Spec(), metadata.owner()
-    annotations = (holder.metadata and holder.metadata.annotations) or {}
-    annotated = {}
-    for container, _, _ in RESOURCE_ANNOTATIONS.values():
-        if (given := annotated_amounts(container, annotations)) != Amounts():
-            annotated[container] = given
-    return Template(
-        Workload(metadata.namespace, kind, metadata.name),
-        api_version,
-        {each.name: size(each.resources, None, None).spec for each in spec.containers or ()},
-        {each.name: size(each.resources, None, None).spec for each in spec.init_containers or ()},
-        annotated,
-        owner.kind if owner and owner.is_controller else "",
-    )
+def decode_manifest(raw: bytes | msgspec.Raw, kind: str, api_version: str) -> Manifest:
+    """Raises ValueError unless its containers and their amounts can be read."""
+    found = {"apiVersion": api_version or WORKLOAD_KINDS[kind].api_version, "kind": kind}
+    found |= msgspec.to_builtins(msgspec.json.decode(raw, type=_Workload))
+    pod = msgspec.convert(at(found, WORKLOAD_KINDS[kind].template) or {}, _Pod)
+    spec = pod.spec or _PodSpec()
+    for container in (spec.init_containers or []) + (spec.containers or []):
+        if container.resources:
+            amounts(container.resources.requests)
+            amounts(container.resources.limits)
+    if pod.metadata and pod.metadata.annotations:
+        for sidecar, *_ in RESOURCE_ANNOTATIONS.values():
+            annotated_amounts(sidecar, pod.metadata.annotations)
+    return Manifest.of(found)
 
 
-def read_templates(paths: Sequence[Path], *, is_dump: bool = False) -> list[Template]:
+def read_templates(paths: Sequence[Path], *, is_dump: bool = False) -> list[Manifest]:
     """Under the names that they run with, where a patch file of ours gives those.
 
-    With `is_dump`, what can't be read is passed over: reading the dump itself has reported it.
+    With `is_dump`, only those for patches. What can't be read is passed over: reading the dump itself has reported it.
     """
     templates = []
     everywhere: dict[Workload, Workload] = {}
@@ -117,7 +117,7 @@ def read_templates(paths: Sequence[Path], *, is_dump: bool = False) -> list[Temp
     return _renamed(templates, everywhere)  # a base's manifests may be given beside the patches
 
 
-def _templates_in(content: bytes, file: File, is_dump: bool) -> list[Template]:
+def _templates_in(content: bytes, file: File, is_dump: bool) -> list[Manifest]:
     likely_kind = place_of(file.parts).kind if is_dump else ""
     templates = []
     for document in parse_documents(_without_helms_words(content), file.name):
@@ -134,14 +134,14 @@ def _templates_in(content: bytes, file: File, is_dump: bool) -> list[Template]:
     return templates
 
 
-def _template_of(found: Object, is_dump: bool) -> Template | None:
-    if found.kind not in _WITH_TEMPLATES:
+def _template_of(found: Object, is_dump: bool) -> Manifest | None:
+    if found.kind not in (PATCHABLE_KINDS if is_dump else WORKLOAD_KINDS):
         return None
     try:
         metadata = msgspec.json.decode(found.json, type=_Generated).metadata
         if metadata.generate_name and not metadata.name:  # a hook, which has another name each time
             return None
-        return decode_template(found.json, found.kind, found.api_version)
+        return decode_manifest(found.json, found.kind, found.api_version)
     except ValueError:
         group = found.api_version.rpartition("/")[0]
         is_namesake = "." in group and b'"containers"' not in bytes(found.json)  # an operator's own Job, say
@@ -161,18 +161,19 @@ def _without_helms_words(content: bytes) -> bytes:
     return b"\n" * content.count(b"\n", 0, start) + manifests  # lines keep their numbers
 
 
-def _renamed(templates: list[Template], live: dict[Workload, Workload]) -> list[Template]:
-    return [msgspec.structs.replace(each, workload=live.get(each.workload, each.workload)) for each in templates]
+def _renamed(templates: list[Manifest], live: dict[Workload, Workload]) -> list[Manifest]:
+    return [each._replace(workload=live.get(each.workload, each.workload)) for each in templates]
 
 
-async def list_templates(client: ApiClient, kinds: Iterable[str], namespaces: Sequence[str]) -> list[Template]:
+async def list_templates(client: ApiClient, kinds: Iterable[str], namespaces: Sequence[str]) -> list[Manifest]:
     templates = []
     async with client:
         for kind in kinds:
+            api_version = WORKLOAD_KINDS[kind].api_version
             for namespace in namespaces or (None,):
-                collection = Collection(PATCHABLE_KINDS[kind], f"{kind.lower()}s", namespace)
+                collection = Collection(api_version, f"{kind.lower()}s", namespace)
                 async for page in list_pages(client, collection):
                     for raw in page.items or ():
                         with contextlib.suppress(ValueError):  # it is then listed as having no template
-                            templates.append(decode_template(raw, kind, PATCHABLE_KINDS[kind]))
+                            templates.append(decode_manifest(raw, kind, api_version))
     return templates

@@ -8,9 +8,10 @@ import msgspec
 import numpy as np
 
 from fitgauge.analysis.records import ContainerRecord
+from fitgauge.gitops.patch_file import live_patches
 from fitgauge.model.workload import Workload
-from fitgauge.report import patches
 from fitgauge.report.detail_model import Detail
+from fitgauge.report.formats.patch import document_text, skipped_text
 from fitgauge.report.headline import RISKS
 from fitgauge.report.model import Report
 
@@ -42,10 +43,9 @@ def choose(report: Report) -> tuple[list[ContainerRecord], Patched]:
 
 def patches_of(report: Report, patched: Patched) -> Iterator[tuple[object, ...]]:
     """For each workload: its name, its document if it has one, and its comments on what is not patched."""
-    templates = {each.workload: [each] for each in report.templates() if each.workload in patched}
     for workload, records in sorted(patched.items()):
-        made = patches.build_patches(patches.with_advice(records), templates.get(workload, ()), report.brakes)
-        yield *workload, "".join(patches.document_texts(made)), patches.skipped_text(made)
+        patches = live_patches(records, report.controllers, report.brakes)
+        yield *workload, "".join(map(document_text, patches)), "".join(map(skipped_text, patches))
 
 
 def packed(detail: Detail) -> dict[str, Any]:
