@@ -168,9 +168,9 @@ def test_the_page_filters_as_the_commands_do(tmp_path, page, seed, builder):
         report = build(filters)
         page.goto(at(address, **{name: getattr(filters, key) for key, name in IN_ADDRESS.items()}))
         shown = page.evaluate("""() => {
-            const { main, data, change, command, downloads: { json, csv } } = modules;
+            const { main, data, change, downloads: { json, csv } } = modules;
             const { tables, table, notes, answer } = main.onScreen();
-            const patch = data.isAdvice ? change.patchOf(command.workloadsOf(table), notes).text : null;
+            const patch = data.isAdvice ? change.patchOf(change.workloadsOf(table), notes).text : null;
             return JSON.stringify({ json: json(tables, notes), csv: csv(table), answer, patch });
         }""")
         shown = json.loads(shown)

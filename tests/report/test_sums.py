@@ -34,6 +34,22 @@ def test_the_note_on_lower_limits_counts_the_replicas_that_are_shown():
         assert f"would take {fall} off memory limits, and free {fall} more of requests" in " ".join(report.notes)
 
 
+def test_the_note_on_a_cheaper_shape_follows_the_pages_pool(tmp_path, page):
+    """Each pool's one pod fits one small node, for 0.1 an hour instead of 1."""
+    small = {"name": "small", "cpu": 2, "memory": "8Gi", "hour": 0.1}
+    config = {"prices": {"instanceTypes": {"m": 1}}, "packing": {"candidates": [small]}}
+    nodes = [node(name, pool=name, labels={"node.kubernetes.io/instance-type": "m"}) for name in "ab"]
+    pods = [pod(name, [container(cpu=1)], node=name) for name in "ab"]
+    address = as_page(build_report(assess(*nodes, *pods, config=config), Filters()), tmp_path)
+    for view, pools in (({}, "ab"), ({"namespace": "shop"}, "ab"), ({"node_pool": "b"}, "b")):
+        page.goto(at(address, **view))
+        notes = page.locator("#notes").text_content()
+        assert (
+            "".join(each for each in "ab" if f"Pool {each} would cost least as 1 of small: 73 a month." in notes)
+            == pools
+        )
+
+
 def first_day(exempt):
     """Three workloads without history, of which some are exempt and so known to free nothing."""
     marks = [{"fitgauge.io/allow-oversize": "true"} if number < exempt else {} for number in range(3)]

@@ -49,9 +49,10 @@ def patches_of(report: Report, patched: Patched) -> Iterator[tuple[object, ...]]
 
 
 def packed(detail: Detail) -> dict[str, Any]:
-    """Its other fields are in the container's rows."""
+    """Without the fields that the page has in the container's rows."""
     charts = [msgspec.structs.asdict(chart) | _packed_usage(chart.usage) for chart in detail.charts]
-    return {"charts": charts} | {name: getattr(detail, name) for name in ("key", "marks", "confidence", "notes")}
+    read = ("key", "marks", "confidence", "cautions", "notes")
+    return {name: getattr(detail, name) for name in read} | {"charts": charts}
 
 
 def _packed_usage(usage: Sequence[float | None]) -> dict[str, Any]:

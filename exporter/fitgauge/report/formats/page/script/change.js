@@ -1,12 +1,53 @@
-// The change itself: the patch for some workloads, and the command that writes the same into Git.
+// The change itself: the patch for some workloads, and commands that choose the same workloads as the page.
 import { queryOf, tabAddress, view } from "./address.js";
-import { BRAKES, choiceOf, commandOf, isServed, SOURCE_HINT, workloadsOf } from "./command.js";
-import { idOf, patches, report } from "./data.js";
+import { allWorkloads, containersOf, idOf, patches, report, workloadId } from "./data.js";
 import { save } from "./downloads.js";
 import { button, card, empty, make } from "./elements.js";
-import { counted, printable, rfc3339, show } from "./units.js";
+import { FILTERS, isFiltered, NO_FILTERS, shownRows } from "./filters.js";
+import { counted, printable, rfc3339, show, UNPRINTABLE } from "./units.js";
 
+const MOST_NAMED = 100;
 const PREVIEW_LINES = 400;
+
+export function quoted(word) {
+  if (/^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word)) return word;
+  if (printable(word) === word) return `'${word.replaceAll("'", "'\\''")}'`;
+  const asBytes = (character) => [...new TextEncoder().encode(character)].map((byte) => `\\x${byte.toString(16).padStart(2, "0")}`).join("");
+  return `$'${word.replace(/['\\!]/g, asBytes).replace(UNPRINTABLE, asBytes)}'`;
+}
+export const patternOf = ([namespace, , name]) => `${namespace}/${name}`.replace(/[*?[]/g, "[$&]");
+
+// Each once, and only those that have advice to give.
+export function workloadsOf(table) {
+  const ids = new Set(table.rows.map((row) => workloadId(table, row)));
+  return [...ids].filter((id) => containersOf.has(id)).map((id) => JSON.parse(id));
+}
+
+// The report's own filters and the page's as one. Where that takes in other workloads, each is named.
+function choiceOf(workloads, filters) {
+  const chosen = Object.fromEntries(FILTERS.map((key) => [key, filters[key].length ? filters[key] : report.filters[key]]));
+  chosen.selector = [report.filters.selector, filters.selector].map((each) => each.trim().replace(/,$/, "")).filter(Boolean).join(",");
+  const extra = (some) => workloadsOf(shownRows(allWorkloads, some)).length - workloads.length;
+  // A value of the page's that the report's own filter left out would widen it.
+  const widens = FILTERS.some((key) => key !== "selector" && report.filters[key].length && filters[key].some((each) => !report.filters[key].includes(each)));
+  if (!widens && !extra(filters)) return { chosen };
+  if (workloads.length > MOST_NAMED) return { chosen, caveat: `It takes in more than these rows: it has no search, and ${counted(workloads.length, "workload")} are too many to name. Choose them with the filters.` };
+  const kinds = [...new Set(workloads.map(([, kind]) => kind))], names = { ...NO_FILTERS, workload: [...new Set(workloads.map(patternOf))] };
+  const namesakes = isFiltered(report.filters) || extra(names) > 0;
+  const others = extra({ ...filters, ...names, kind: kinds });
+  return { chosen: { ...names, kind: namesakes ? kinds : [] }, caveat: others > 0 && `It also takes in ${counted(others, "workload")} of another kind with the same name.` };
+}
+
+const BRAKES = { min_confidence: report.brakes.min_confidence, max_cut: report.brakes.max_cut === null ? "" : `${+(report.brakes.max_cut * 100).toFixed(6)}%` };
+const daemonAddress = () => location.origin + location.pathname.replace(/\/report$/, "");
+export const isServed = report.served && location.protocol.startsWith("http");
+
+export function commandOf(start, values) {
+  const flags = [...queryOf(values)].map(([key, value]) => `--${key.replace("_", "-")}${value.startsWith("-") ? "=" : " "}${quoted(value)}`);
+  const source = isServed ? [`--exporter ${quoted(daemonAddress())}`] : report.demo ? ["--demo"] : [];
+  return ["fitgauge", start, ...source, ...flags].join(" ");
+}
+export const SOURCE_HINT = isServed || report.demo ? "" : " Add the flags that gave this report its cluster and history.";
 
 // Null unless the page holds all of it: written over an older file, a part would undo the rest.
 export function patchOf(workloads, notes) {

@@ -1,9 +1,8 @@
 // One container: its 14 days, why this advice, and its change.
 import { addressOf, queryOf } from "./address.js";
-import { changeCards, commandBlock } from "./change.js";
+import { changeCards, commandBlock, commandOf, isServed, patternOf, quoted, SOURCE_HINT } from "./change.js";
 import { chartElement } from "./chart.js";
 import { figures, limitChange } from "./columns.js";
-import { commandOf, isServed, patternOf, quoted, SOURCE_HINT } from "./command.js";
 import { allWorkloads, cellOf, CONTAINER, containersOf, details, idOf, isProse, listOf, namesOf, report, resources } from "./data.js";
 import { arrow, bar, card, empty, make, tag, withCode } from "./elements.js";
 import { NO_FILTERS } from "./filters.js";
@@ -36,7 +35,7 @@ function trustCard(table, row, detail) {
   return make("section.card.trust",
     make("div", make("h2", "How sure we are"), make("p", detail?.confidence ?? (confidence ? `Confidence is ${confidence}.` : "There is no advice.")),
       (detail?.notes ?? [notes]).filter(Boolean).map((note) => make("p", withCode(note)))),
-    make("div", make("h2", "Cautions"), explained(cautions, report.meanings, "None.")),
+    make("div", make("h2", "Cautions"), explained(cautions, detail ? Object.fromEntries(detail.cautions) : report.meanings, "None.")),
     make("div", make("h2", "Findings"), explained(findings, report.remedies, "None.")));
 }
 
