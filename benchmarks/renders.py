@@ -14,12 +14,12 @@ from typing import NamedTuple
 from unittest import mock
 
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.deployable import Wish
-from fitgauge.gitops.deployers.helm import Chart, Release
-from fitgauge.gitops.editing import _Attempt
-from fitgauge.gitops.layers import MappingLayer
-from fitgauge.gitops.rendering import render_all
+from fitgauge.gitops.deployers.helm import Chart, Release, Values
+from fitgauge.gitops.discovery import render_releases
+from fitgauge.gitops.locations import InFile
+from fitgauge.gitops.proof import Proof
 from fitgauge.gitops.tree import Tree
+from fitgauge.gitops.wishes import Wish
 from fitgauge.manifests.containers import Field
 
 LARGE = "{requests: {cpu: 1, memory: 1Gi}, limits: {memory: 2Gi}}"
@@ -64,18 +64,18 @@ def measure(folder: Path, containers: int) -> Result:
     file = folder / "values.yaml"
     file.write_text("")
     tree = Tree(Checkout(file))
-    release = Release(file, Chart(tree.checkout, folder / "chart"), "store", "shop", [MappingLayer(file)])
+    release = Release(file, Chart(tree.checkout, folder / "chart"), "store", "shop", [Values(InFile(file))])
     with mock.patch("subprocess.Popen", wraps=subprocess.Popen) as helm:
         start = time.perf_counter()
-        [source], _ = render_all(tree, [release], ())
+        [source], _ = render_releases(tree, [release], ())
         own = [each for each in source.declared if not each.annotated]
         wishes = {each: Wish({Field("requests", "cpu"): (10 + number) / 1000}) for number, each in enumerate(own)}
-        attempt = _Attempt(source, tree, wishes)
-        edited = attempt.run()
-        for declared, values in attempt.proven.items():
+        proof = Proof(source, tree, wishes)
+        edited = proof.tree
+        for declared, values in proof.proven.items():
             source.locate(edited, declared, next(iter(values)))
         seconds = time.perf_counter() - start
-    as_wished = sum(attempt.proven.get(each) == wish.values for each, wish in wishes.items())
+    as_wished = sum(proof.proven.get(each) == wish.values for each, wish in wishes.items())
     return Result(as_wished, helm.call_count, seconds / median(_one_render(release, tree) for _ in range(5)))
 
 

@@ -180,10 +180,11 @@ def test_a_workload_that_is_only_partly_under_the_path(git, files):
 def test_a_path_that_an_override_changes_is_not_taken_as_written(git):
     patch = {"target": {"name": "inner"}, "patch": "- {op: replace, path: /spec/path, value: b}"}
     git.write({"root/a.yaml": flux("kustomize", "Kustomization", "outer", "f", path="apps", patches=[patch])})
-    git.write(
-        {"apps/a.yaml": flux("kustomize", "Kustomization", "inner", "f", path="a"), "a/a.yaml": OTHER, "b/b.yaml": WEB}
-    )
-    assert (git.check(), "an override changes its path" in git.said, git.edit()) == (1, True, set())
+    git.write({"apps/a.yaml": flux("kustomize", "Kustomization", "inner", "f", path="a"), "a/a.yaml": OTHER})
+    # Only a controller makes a workload of a base that an overlay includes.
+    git.write({"b/b.yaml": HARMFUL, "b/kustomization.yaml": "resources: [b.yaml]"})
+    git.write({"test/kustomization.yaml": "namespace: test\nresources: [../b]"})
+    assert (git.check(), "b/b.yaml:9: error" in git.said) == (3, True)
 
 
 def test_another_clusters_files_do_not_pass(git):

@@ -13,13 +13,13 @@ from ruamel.yaml import YAML
 from benchmarks import renders
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.deployable import Wish
-from fitgauge.gitops.deployers.helm import Chart, Release
+from fitgauge.gitops.deployers.helm import Chart, Release, Values
 from fitgauge.gitops.deployers.helm.contents import missing_dependencies
-from fitgauge.gitops.editing import _Attempt
-from fitgauge.gitops.layers import MappingLayer
-from fitgauge.gitops.rendering import render_all
+from fitgauge.gitops.discovery import render_releases
+from fitgauge.gitops.locations import InFile
+from fitgauge.gitops.proof import Proof
 from fitgauge.gitops.tree import Tree
+from fitgauge.gitops.wishes import Wish
 from fitgauge.manifests.containers import Field
 from tests.lab.programs import program
 
@@ -58,21 +58,21 @@ class Case:
         self.lower.write_text(lower)
 
     def release(self, name="store", layers=None, **more):
-        layers = layers or [MappingLayer(self.lower, obstacle="others use it"), MappingLayer(self.file)]
+        layers = layers or [Values(InFile(self.lower), obstacle="others use it"), Values(InFile(self.file))]
         return Release(self.file, Chart(Checkout(self.file), self.folder / "chart"), name, "shop", layers, **more)
 
     def edit(self, wishes, release=None):
         """By container, a CPU request, all values or a Wish. Returns the reasons for those that were refused."""
         tree = Tree(Checkout(self.file))
-        sources, problems = render_all(tree, [release or self.release()], ())
+        sources, problems = render_releases(tree, [release or self.release()], ())
         assert not problems
         wished = {}
         for each in sources[0].declared:
             if wish := wishes.get((each.owner.name, each.container), wishes.get(each.container)):
                 wished[each] = wish if isinstance(wish, Wish) else Wish(wish if isinstance(wish, dict) else {CPU: wish})
-        attempt = _Attempt(sources[0], tree, wished)
-        attempt.run().write()
-        return {each.container: reason for each, reason in attempt.refused.items()}
+        proof = Proof(sources[0], tree, wished)
+        proof.tree.write()
+        return {each.container: reason for each, reason in proof.refused.items()}
 
     def templates(self):
         command = ["helm", "template", "store", self.folder / "chart", "-f", self.lower, "-f", self.file]
@@ -102,7 +102,7 @@ def test_a_value_is_changed_on_its_line(case):
     case.chart(pod(box("app", ".Values.app.resources")), own=own)
     assert case.edit({"app": 0.1}) == {}
     assert case.file.read_text() == own.replace("900m", "100m")
-    source = render_all(Tree(Checkout(case.file)), [case.release()], ())[0][0]
+    source = render_releases(Tree(Checkout(case.file)), [case.release()], ())[0][0]
     assert source.locate(Tree(Checkout(case.file)), source.declared[0], CPU) == (case.file, 4)
 
 
@@ -275,7 +275,7 @@ def test_what_no_key_reaches_is_refused_and_the_rest_is_edited(case):
 
 def test_a_value_that_wins_where_it_may_not_be_edited_is_refused(case):
     case.chart(pod(box("app", ".Values.resources")), lower=f"resources: {LARGE}")
-    release = case.release(layers=[MappingLayer(case.file), MappingLayer(case.lower, obstacle="others use it")])
+    release = case.release(layers=[Values(InFile(case.file)), Values(InFile(case.lower), obstacle="others use it")])
     reason = case.edit({"app": 0.1}, release)["app"]
     assert reason == "resources.requests.cpu belongs in base.yaml, but others use it"
     assert case.file.read_text() == ""

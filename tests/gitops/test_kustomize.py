@@ -7,11 +7,11 @@ import yaml
 
 from fitgauge.analysis.steps import Brakes
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.deployable import Wish
 from fitgauge.gitops.deployers.kustomize import apply_patches, building
 from fitgauge.gitops.discovery import find_deployed
 from fitgauge.gitops.editing import edit
 from fitgauge.gitops.tree import Tree
+from fitgauge.gitops.wishes import Wish
 from fitgauge.manifests.containers import Field
 from fitgauge.report.build import build_report
 from fitgauge.report.model import Filters
@@ -310,20 +310,11 @@ def test_kubectl_builds_where_there_is_no_kustomize(tmp_path, monkeypatch):
     assert sources_in(Tree(Checkout(tmp_path / "prod")))[1][0].reason == "neither kustomize nor kubectl is on the PATH"
 
 
-def test_own_files_are_in_rising_precedence(tmp_path):
-    fields = "patches: [{path: late.yaml}]\nresources: [../base, own.yaml]\n"
-    write(tmp_path, BASE | TEST | {"prod/kustomization.yaml": fields, "prod/late.yaml": MERGE, "prod/own.yaml": ""})
-    tree = Tree(Checkout(tmp_path))
-    prod = sources_in(tree)[0][0].deployable.files
-    assert [each.name for each in prod.own_files(tree)] == ["own.yaml", "late.yaml"]
-    assert tmp_path / "base/web.yaml" in prod.all_files(tree)
-
-
-def test_objects_go_through_a_kustomizations_fields(tmp_path):
+def test_objects_keep_their_strings_through_a_patch(tmp_path):
     web = yaml.safe_load(WEB)
     web["metadata"]["annotations"] = {"port": "1e3", "answer": "y"}
-    [after] = apply_patches(Tree(Checkout(tmp_path)), [web], {"namespace": "shop", "patches": [{"patch": MERGE}]})
-    assert after["metadata"] == web["metadata"] | {"namespace": "shop"}
+    [after] = apply_patches(Tree(Checkout(tmp_path)), [web], [{"patch": MERGE}])
+    assert after["metadata"] == web["metadata"]
     assert pod_of(after)["spec"]["containers"][1]["resources"]["requests"] == {"cpu": "2", "memory": "2Gi"}
 
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from fitgauge.gitops.releases.shapes import leaves, with_value
+from fitgauge.yamltext import walk, with_value
 from tests.gitops.releases import LIVE_VALUES, WEB, git_fixture  # noqa: F401
 from tests.gitops.test_argo_cd import application
 from tests.gitops.test_flux import FROM_MAP, release
@@ -65,7 +65,7 @@ ODD = [
 def test_a_field_of_the_wrong_kind(git, seed):
     chance = random.Random(seed)
     name, found = SAMPLES[seed % len(SAMPLES)]
-    path = chance.choice([path for path, _ in leaves(found)])
+    path = chance.choice([path for path, value in walk(found) if not (value and isinstance(value, dict | list))])
     path = path[: chance.randint(max(1, len(path) - 2), len(path))]
     git.write({"base/web.yaml": WEB, "base/kustomization.yaml": "resources: [web.yaml]", "env/a.yaml": LIVE_VALUES})
     git.write(dict(SAMPLES[:2]) | {"all/Chart.yaml": SAMPLES[-1][1], "b.yaml": application("all", path="all")})

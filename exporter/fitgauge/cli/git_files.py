@@ -12,15 +12,14 @@ import msgspec
 from fitgauge.cli.parameters import PATH, option_group
 from fitgauge.errors import ConfigError, InputError
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.deployers.helm import Chart, Release
+from fitgauge.gitops.deployers.helm import Chart, Release, Values, is_chart
 from fitgauge.gitops.discovery import find_deployed, render_releases
-from fitgauge.gitops.layers import MappingLayer
+from fitgauge.gitops.graph import Reader
+from fitgauge.gitops.locations import InFile
 from fitgauge.gitops.paths import checkout_above, followed
-from fitgauge.gitops.readers import Reader
-from fitgauge.gitops.releases.pointers import is_chart
 from fitgauge.gitops.rendering import Problem, Rendered
-from fitgauge.gitops.survey import Survey
 from fitgauge.gitops.tree import Tree
+from fitgauge.gitops.walk import Walk
 from fitgauge.manifests.containers import Declared
 from fitgauge.model.runtime import Runtime
 from fitgauge.model.settings import Settings
@@ -72,9 +71,9 @@ class GitFiles:
     def _release(self, tree: Tree) -> Release:
         for file in (*self.values, self.path):
             tree.read(file)  # so that a missing one is named at once
-        earlier = [MappingLayer(file, obstacle="it was given with --values") for file in self.values]
+        earlier = [Values(InFile(file), obstacle="it was given with --values") for file in self.values]
         file = tree.checkout.scope
-        layers = (*earlier, MappingLayer(file))
+        layers = (*earlier, Values(InFile(file)))
         return Release(file, self._chart(tree.checkout), str(self.release), str(self.release_namespace), layers)
 
     def _chart(self, checkout: Checkout) -> Chart:
@@ -87,13 +86,13 @@ class GitFiles:
 
 def _note_other_readers(tree: Tree, release: str, namespace: str) -> None:
     """The release on the command line is one more reader of its values, unless it is the Application that has them."""
-    Survey(tree)
-    file, readers = tree.checkout.scope, tree.checkout.readers
-    route = readers.only_route(file)
+    Walk(tree)
+    file, graph = tree.checkout.scope, tree.checkout.graph
+    route = [each.effect for each in graph.only_route(file)]
     ends_up_in = next((each.namespace for each in reversed(route) if each.namespace), namespace)
     has_other_name = any(each.renames or release not in (each.releases or [release]) for each in route[:1])
     if ends_up_in != namespace or has_other_name:
-        readers.add(file, Reader(file.parent, "the release on the command line"))
+        graph.add(file, Reader(file.parent, "the release on the command line"))
 
 
 def _runtimes(source: Rendered) -> dict[Declared, Runtime]:

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fitgauge.errors import CannotEditError
+from fitgauge.gitops.graph import Graph
 from fitgauge.gitops.paths import checkout_above, followed, is_inside, real
-from fitgauge.gitops.readers import Readers
 
 MAX_FILE_BYTES = 16 << 20
+_LONGEST_NAME, _LONGEST_PATH = 255, 1000
 _Result = TypeVar("_Result")
 
 
@@ -34,7 +35,7 @@ class Checkout:
         root = checkout_above(self._folder)
         self.root, self.has_git = root or self._folder, root is not None
         self.tls_only, self.allowed_hosts = tls_only, {host.lower() for host in allowed_hosts}
-        self.readers = Readers(self.shown)
+        self.graph = Graph(self.shown)  # empty until a `Walk` has filled it
         self._excluded = [os.path.normpath(pattern) for pattern in excluded]
         self._named = set(map(followed, named))
         self._done: dict[Hashable, Any] = {}
@@ -47,6 +48,16 @@ class Checkout:
         names = [str(each) for each in (relative, *relative.parents[:-1])] if self._excluded else []
         patterns = {form for pattern in self._excluded for form in (pattern, pattern.replace("**/", ""))}
         return not any(name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+    def resolve(self, name: str, folder: Path | None = None) -> Path:
+        """For a name in an object: from `folder`, or with a slash before it from the root. It need not exist."""
+        path = real((self.root if folder is None or name.startswith("/") else folder) / name.lstrip("/"))
+        longest = max(len(part.encode(errors="replace")) for part in path.parts)
+        if longest > _LONGEST_NAME or len(str(path)) > _LONGEST_PATH:
+            raise CannotEditError("a path in it is too long for a file")
+        if not is_inside(self.root, path):
+            raise CannotEditError(f"{name} leads out of the repository; run this in a whole checkout, with its .git")
+        return path
 
     def read(self, path: Path) -> bytes:
         """Without a .git there is no one boundary, and only the rules of each way of deploying hold."""
@@ -91,7 +102,7 @@ class Checkout:
             try:
                 self._done[key] = work()
             except CannotEditError as error:
-                self._done[key] = CannotEditError(str(error), error.detail)  # without the frames and their data
+                self._done[key] = type(error)(str(error), error.detail)  # without the frames and their data
         result: _Result = self._done[key]
         if isinstance(result, CannotEditError):
             raise result

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from fitgauge.gitops.tree import Tree
-from fitgauge.gitops.wishes import Wish as Wish
+from fitgauge.gitops.wishes import Wish
 from fitgauge.manifests.containers import Declared, Field, Values
 from fitgauge.manifests.objects import Object
 
@@ -35,7 +35,7 @@ class Deployable(Protocol):
         """The one that stands for it in messages."""
 
     @property
-    def holdups(self) -> tuple[str, ...]:
+    def rollout_blockers(self) -> tuple[str, ...]:
         """Why what deploys it would not roll out a merged edit."""
 
     def render(self, tree: Tree) -> list[Object]:

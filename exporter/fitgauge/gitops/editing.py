@@ -1,26 +1,22 @@
 """From advice to proven edits, and a reason for each container that got none."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.steps import Brakes, next_step
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.deployable import Change, Wish
 from fitgauge.gitops.matching import Live, as_admitted
-from fitgauge.gitops.proof import check_admissible, differences, unintended
+from fitgauge.gitops.proof import Proof
 from fitgauge.gitops.rendering import Rendered
-from fitgauge.gitops.rollout import check_mutable, holdups_of
+from fitgauge.gitops.rollout import blockers_of
 from fitgauge.gitops.tree import Tree
-from fitgauge.gitops.wishes import changes_of, wish_for
+from fitgauge.gitops.wishes import Wish, changes_of, wish_for
 from fitgauge.manifests.containers import UNREADABLE, Declared, Values, with_values
-from fitgauge.manifests.objects import identity_of
 from fitgauge.model.injection import FOLLOWERS
 from fitgauge.model.workload import WorkloadContainer
-from fitgauge.yamltext import KeyPath
 
 
 class Edited(NamedTuple):
@@ -30,7 +26,7 @@ class Edited(NamedTuple):
     file: Path
     shared: bool  # it gets more than its own advice
     held_back: list[str]  # by the brakes
-    holdups: tuple[str, ...]  # why a merge alone would not bring it to the pods
+    rollout_blockers: tuple[str, ...]  # why a merge alone would not bring it to the pods
 
 
 class LeftOut(NamedTuple):
@@ -54,25 +50,26 @@ def edit(tree: Tree, sources: Sequence[Rendered], records: Sequence[ContainerRec
     live = Live(records)
     matches = [{each: found for each in source.declared if (found := live.find(each))} for source in sources]
     wishes, reasons = _wishes(tree, sources, matches, brakes)
-    edited, details = [], []
-    for source, matched, wished in zip(sources, matches, wishes, strict=True):
-        attempt = _Attempt(source, tree, wished)
-        tree = attempt.run()
-        details += attempt.details
-        for declared, values in attempt.proven.items():
+    proofs, edited = [], []
+    for source, wished in zip(sources, wishes, strict=True):
+        proofs.append(Proof(source, tree, wished))
+        tree = proofs[-1].tree
+    for source, matched, wished, proof in zip(sources, matches, wishes, proofs, strict=True):
+        for declared, values in proof.proven.items():
             file = source.locate(tree, declared, next(iter(values))).file
             shared = declared not in wished or values != wished[declared].values
             own: Sequence[ContainerRecord | None] = matched.get(declared, ())
-            holdups = (*source.deployable.holdups, *holdups_of(source.objects[declared.position]))
+            blockers = (*source.deployable.rollout_blockers, *blockers_of(source.objects[declared.position]))
             for record in own or [None]:
                 held_back = next_step(record, brakes).held_back if record else []
-                edited.append(Edited(declared, record, values, file, shared, held_back, holdups))
+                edited.append(Edited(declared, record, values, file, shared, held_back, blockers))
         for declared in wished:
-            reason = attempt.refused.get(declared, _SHARED if wished[declared].values else _OPERATOR)
+            reason = proof.refused.get(declared, _SHARED if wished[declared].values else _OPERATOR)
             reasons |= {record.key: reason for record in matched[declared]}
     done = {each.record.key for each in edited if each.record}
     rest = [each for each in records if each.key not in done]
     waiting = [each for each in rest if reasons.get(each.key) == ""]
+    details = [each for proof in proofs for each in proof.details]
     has_variables = any(each.amounts == UNREADABLE for matched in matches for each in matched)
     return Outcome(tree, edited, *_account_for(rest, reasons, brakes), waiting, details, any(matches), has_variables)
 
@@ -130,67 +127,3 @@ def _wishes(
             for number, declared in claimed:
                 wishes[number].pop(declared, None)
     return wishes, reasons
-
-
-class _Attempt:
-    """All of one source's changes are tried in one render. If that fails, they are halved until the culprits show."""
-
-    def __init__(self, source: Rendered, tree: Tree, wishes: Mapping[Declared, Wish]) -> None:
-        self._source, self._tree, self._wishes = source, tree, wishes
-        self._start = tree
-        self.proven: dict[Declared, Values] = {}
-        self.refused: dict[Declared, str] = {}
-        self.details: list[str] = []
-
-    def run(self) -> Tree:
-        source = self._source
-        if not any(wish.values for wish in self._wishes.values()):
-            return self._tree
-        try:
-            proposal = source.deployable.propose(self._tree, source.objects, source.declared, self._wishes)
-        except CannotEditError as error:
-            self._refuse(self._wishes, error)
-        else:
-            self.refused = dict(proposal.refused)
-            self._try(list(proposal.changes))
-        return self._tree
-
-    def _try(self, changes: list[Change]) -> None:
-        if not changes:
-            return
-        expected = dict(self.proven)
-        for change in changes:
-            expected |= {each: {**expected.get(each, {}), **values} for each, values in change.expected.items()}
-        try:
-            self._tree, self.proven = self._applied(changes, expected), expected
-        except CannotEditError as error:
-            if len(changes) == 1:
-                self._refuse(changes[0].expected, error)
-            else:
-                self._try(changes[: len(changes) // 2])
-                self._try(changes[len(changes) // 2 :])
-
-    def _refuse(self, containers: Iterable[Declared], error: CannotEditError) -> None:
-        self.refused |= dict.fromkeys(containers, str(error))
-        if error.detail:
-            self.details.append(f"{self._tree.shown(self._source.deployable.file)}: {error}: {error.detail}")
-
-    def _applied(self, changes: list[Change], expected: Mapping[Declared, Values]) -> Tree:
-        source, tree = self._source, self._tree
-        check_admissible(expected, source.declared)
-        for position in sorted({each.position for each in expected if each in self._wishes}):
-            check_mutable(source.objects[position])
-        for change in changes:
-            tree = change.apply(tree)
-        for path in unintended(source.objects, source.deployable.render(tree), expected, self._wishes):
-            if path not in self._unstable:
-                owner = identity_of(source.objects[int(path[0])])
-                raise CannotEditError(
-                    f"the edit would also change {'.'.join(map(str, path[1:]))} of {owner.kind} {owner.name}"
-                )
-        return tree
-
-    @cached_property
-    def _unstable(self) -> set[KeyPath]:
-        """What differs from one render of the same files to the next, as a generated password does."""
-        return set(differences(self._source.objects, self._source.deployable.render(self._start)))

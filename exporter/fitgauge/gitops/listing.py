@@ -1,4 +1,4 @@
-"""One walk over the checkout, for the files that may deploy something."""
+"""The files of the checkout that may deploy something, and for each the overlays and the chart that it lies in."""
 
 import os
 from collections import defaultdict
@@ -8,28 +8,25 @@ from typing import NamedTuple
 
 from fitgauge.errors import InputError
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.deployers.kustomize import KUSTOMIZATION_NAMES
 from fitgauge.gitops.paths import is_inside, real
 from fitgauge.gitops.rendering import Problem
 
 MAX_FILES = 50_000
-OTHER_SUFFIXES = (".tpl", ".gotmpl", ".jsonnet", ".tf", ".tofu")
-_SUFFIXES = (".yaml", ".yml", ".json", *OTHER_SUFFIXES)
+KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _CHARTS_OWN = ("templates", "charts", "crds")
 
 
-class Entry(NamedTuple):
-    written: Path  # as the walk came to it, which may be through links
-    file: Path  # the real one; for a kustomization, that of its folder, since its paths start there
+def kustomization_in(folder: Path) -> Path | None:
+    return next((folder / name for name in KUSTOMIZATION_NAMES if os.path.isfile(folder / name)), None)
+
+
+class File(NamedTuple):
+    written: Path  # as the listing came to it, which may be through links
+    path: Path  # the real one; for a kustomization, that of its folder, since its paths start there
     is_given: bool  # under the path, and not excluded
     is_kustomization: bool
     overlays: tuple[Path, ...]  # the folders at or above it that have a kustomization, as written
     is_charts_own: bool  # a template, or in a subchart
-
-    @property
-    def is_loose(self) -> bool:
-        """What lies beside a kustomization or in a chart is deployed through that, unless something points at it."""
-        return not self.is_charts_own and (self.is_kustomization or self.written.parent not in self.overlays)
 
 
 class _Folder(NamedTuple):
@@ -42,11 +39,11 @@ class _Folder(NamedTuple):
 class Listing:
     """Hidden folders count, since controllers deploy them too. Links are followed while they stay in the checkout."""
 
-    def __init__(self, checkout: Checkout) -> None:
-        self._checkout = checkout
-        self.entries: list[Entry] = []
+    def __init__(self, checkout: Checkout, suffixes: tuple[str, ...]) -> None:
+        self._checkout, self._suffixes = checkout, suffixes
+        self.files: list[File] = []
         self.problems: list[Problem] = []
-        self.under: dict[Path, list[Entry]] = defaultdict(list)  # by folder, at any depth
+        self.under: dict[Path, list[File]] = defaultdict(list)  # by folder, at any depth
         self._counted = 0
         if not os.path.exists(checkout.scope):
             raise InputError(f"{checkout.scope}: No such file or directory")
@@ -57,7 +54,7 @@ class Listing:
                 folders += reversed(list(self._read(folder)))
             except OSError as error:
                 self._problem(folder.written, f"the folder can't be read: {error.strerror}")
-        self.given = dict.fromkeys(each.file for each in self.entries if each.is_given)  # each once, in order
+        self.given = dict.fromkeys(each.path for each in self.files if each.is_given)  # each once, in order
 
     def _read(self, folder: _Folder) -> Iterator[_Folder]:
         """Adds its files, and yields its folders."""
@@ -68,7 +65,7 @@ class Listing:
         overlays = (*folder.overlays, folder.written) if kustomization else folder.overlays
         for name, each in found.items():
             is_folder = os.path.isdir(each) if each.is_symlink() else each.is_dir()
-            if not (is_folder or name == kustomization or name.lower().endswith(_SUFFIXES) or each.path == str(scope)):
+            if not (is_folder or name.lower().endswith(self._suffixes) or each.path == str(scope)):
                 continue
             written, place = folder.written / name, folder.way[-1] / name
             path = real(place) if each.is_symlink() else place
@@ -79,7 +76,7 @@ class Listing:
                 self._problem(written, "it is a link that leads out of the checkout")
             elif not is_folder:
                 file = place if name == kustomization or not os.path.exists(path) else path
-                self._add(Entry(written, file, is_given, name == kustomization, overlays, folder.is_charts_own))
+                self._add(File(written, file, is_given, name == kustomization, overlays, folder.is_charts_own))
             elif path in folder.way:
                 if not path.is_relative_to(scope):
                     self._problem(written, "it is a link to a folder above the path")
@@ -87,12 +84,12 @@ class Listing:
                 is_own = "Chart.yaml" in found and name in _CHARTS_OWN and not scope.is_relative_to(written)
                 yield _Folder(written, (*folder.way, path), overlays, folder.is_charts_own or is_own)
 
-    def _add(self, entry: Entry) -> None:
-        self.entries.append(entry)
-        for folder in entry.written.parents:
-            self.under[folder].append(entry)
-        if entry.written != entry.file:
-            self._checkout.readers.add_link(entry.file, entry.written)
+    def _add(self, file: File) -> None:
+        self.files.append(file)
+        for folder in file.written.parents:
+            self.under[folder].append(file)
+        if file.written != file.path:
+            self._checkout.graph.add_link(file.path, file.written)
 
     def _count(self) -> None:
         self._counted += 1

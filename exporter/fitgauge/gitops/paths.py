@@ -1,6 +1,8 @@
 """Where a path leads, and whether that is still inside the folder that it must not leave."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from fitgauge.errors import CannotEditError
@@ -32,3 +34,11 @@ def followed(path: Path) -> Path:
         if root and os.path.islink(step) and not is_inside(root, here):
             raise CannotEditError(f"{step} is a link that leads out of the checkout")
     return here
+
+
+@contextmanager
+def naming_os_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CannotEditError(f"a path in it can't be read: {error.strerror}") from None

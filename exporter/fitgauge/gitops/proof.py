@@ -1,19 +1,83 @@
 """Holds an edit to its word: in what is rendered afterwards, only the intended values may differ."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.deployable import Wish
+from fitgauge.gitops.deployable import Change
+from fitgauge.gitops.rendering import Problem, Rendered
+from fitgauge.gitops.rollout import check_mutable
+from fitgauge.gitops.tree import Tree
+from fitgauge.gitops.wishes import Wish
 from fitgauge.manifests.containers import FIELDS, Declared, Field, Values, amounts_in, with_values
-from fitgauge.manifests.objects import Object, identity_of
+from fitgauge.manifests.objects import Object, identity_of, kind_and_name
 from fitgauge.model.pod import Amounts
 from fitgauge.model.quantity import is_same_amount
 from fitgauge.model.resources import COMPUTE
 from fitgauge.yamltext import KeyPath, at, unshared
 
 
-def check_admissible(expected: Mapping[Declared, Values], declared: Sequence[Declared]) -> None:
+class Proof:
+    """Proposes and proves the edits of one deployable. Afterwards `tree` has those that held."""
+
+    def __init__(self, source: Rendered, tree: Tree, wishes: Mapping[Declared, Wish]) -> None:
+        self._source, self._start, self._wishes = source, tree, wishes
+        self.tree = tree
+        self.proven: dict[Declared, Values] = {}
+        self.refused: dict[Declared, str] = {}
+        self.details: list[str] = []  # what tools said, for standard error alone
+        if not any(wish.values for wish in wishes.values()):
+            return
+        try:
+            proposal = source.deployable.propose(tree, source.objects, source.declared, wishes)
+        except CannotEditError as error:
+            self._refuse(wishes, error)
+        else:
+            self.refused |= proposal.refused
+            self._try(proposal.changes)
+
+    def _try(self, changes: Sequence[Change]) -> None:
+        """All in one render. If that fails, they are halved until the culprits show."""
+        if not changes:
+            return
+        expected = dict(self.proven)
+        for change in changes:
+            expected |= {each: {**expected.get(each, {}), **values} for each, values in change.expected.items()}
+        try:
+            self.tree, self.proven = self._applied(changes, expected), expected
+        except CannotEditError as error:
+            if len(changes) == 1:
+                self._refuse(changes[0].expected, error)
+            else:
+                self._try(changes[: len(changes) // 2])
+                self._try(changes[len(changes) // 2 :])
+
+    def _refuse(self, containers: Iterable[Declared], error: CannotEditError) -> None:
+        self.refused |= dict.fromkeys(containers, str(error))
+        if error.detail:
+            self.details.append(Problem.of(self.tree, self._source.deployable.file, error).in_full(self.tree))
+
+    def _applied(self, changes: Sequence[Change], expected: Mapping[Declared, Values]) -> Tree:
+        source, tree = self._source, self.tree
+        _check_admissible(expected, source.declared)
+        for position in sorted({each.position for each in expected if each in self._wishes}):
+            check_mutable(source.objects[position])
+        for change in changes:
+            tree = change.apply(tree)
+        for path in _unintended(source.objects, source.deployable.render(tree), expected, self._wishes):
+            if path not in self._unstable:
+                owner = kind_and_name(source.objects[int(path[0])])
+                raise CannotEditError(f"the edit would also change {'.'.join(map(str, path[1:]))} of {owner}")
+        return tree
+
+    @cached_property
+    def _unstable(self) -> set[KeyPath]:
+        """What differs from one render of the same files to the next, as a generated password does."""
+        return set(_differences(self._source.objects, self._source.deployable.render(self._start)))
+
+
+def _check_admissible(expected: Mapping[Declared, Values], declared: Sequence[Declared]) -> None:
     """Advice is admissible for its own container. One that shares a key with it can be left with less than it needs."""
     for each, values in expected.items():
         after = with_values(each.amounts, values)
@@ -26,7 +90,7 @@ def check_admissible(expected: Mapping[Declared, Values], declared: Sequence[Dec
             raise CannotEditError("with the values that it shares, the pod would no longer be Guaranteed")
 
 
-def unintended(
+def _unintended(
     before: Sequence[Object],
     after: Sequence[Object],
     expected: Mapping[Declared, Values],
@@ -51,18 +115,18 @@ def unintended(
         for side in (old, new):
             for path in own:
                 _remove(side[declared.position], (*declared.path, *path))
-    return list(differences(old, new))
+    return list(_differences(old, new))
 
 
-def differences(old: Any, new: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
+def _differences(old: Any, new: Any, path: KeyPath = ()) -> Iterator[KeyPath]:
     if old == new:
         return
     if isinstance(old, dict) and isinstance(new, dict):
         for key in {**old, **new}:
-            yield from differences(old.get(key), new.get(key), (*path, key))
+            yield from _differences(old.get(key), new.get(key), (*path, key))
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for index, pair in enumerate(zip(old, new, strict=True)):
-            yield from differences(*pair, (*path, index))
+            yield from _differences(*pair, (*path, index))
     else:
         yield path
 

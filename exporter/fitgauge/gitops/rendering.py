@@ -1,16 +1,15 @@
 """Renders each deployable once, for an edit or a check."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Deployable, Place
 from fitgauge.gitops.tree import Tree
-from fitgauge.manifests.containers import Declared, Field, declared_in
+from fitgauge.manifests.containers import Declared, Field
 from fitgauge.manifests.objects import Object
 from fitgauge.model.runtime import Runtime
-from fitgauge.model.settings.operators import Operator
 
 
 class Rendered(NamedTuple):
@@ -41,17 +40,3 @@ class Problem(NamedTuple):
 
     def in_full(self, tree: Tree) -> str:
         return ": ".join(filter(None, (tree.shown(self.file), self.reason, self.detail)))
-
-
-def render_all(
-    tree: Tree, deployables: Sequence[Deployable], operators: Sequence[Operator]
-) -> tuple[list[Rendered], list[Problem]]:
-    rendered, problems = [], []
-    for deployable in deployables:
-        try:
-            objects = deployable.render(tree)
-        except CannotEditError as error:
-            problems.append(Problem.of(tree, deployable.file, error))
-        else:
-            rendered.append(Rendered(deployable, objects, declared_in(objects, operators)))
-    return rendered, problems

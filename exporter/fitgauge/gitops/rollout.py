@@ -29,7 +29,7 @@ def check_mutable(found: Object) -> None:
         )
 
 
-def holdups_of(found: Object) -> tuple[str, ...]:
+def blockers_of(found: Object) -> tuple[str, ...]:
     """Of a workload, an Application, a HelmRelease or a Flux Kustomization."""
     kind, _, name = identity_of(found)
     reasons = []

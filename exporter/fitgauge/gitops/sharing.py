@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
-from fitgauge.gitops.deployable import Wish
+from fitgauge.gitops.wishes import Wish
 from fitgauge.manifests.containers import Declared, Field
 
 _Place = TypeVar("_Place", bound=Hashable)

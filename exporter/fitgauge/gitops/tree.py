@@ -1,24 +1,27 @@
 """The user's files with our edits laid over them. Nothing reaches the disk before `write`."""
 
+import copy
 import difflib
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.paths import real
-from fitgauge.gitops.protected import protection_of
 from fitgauge.gitops.writing import replace_all
 
 _OUTSIDE = "is outside the path that was given"
+_SOPS = re.compile(r"""\bmac["']?: *["']?ENC\[""")
+_OPENING_COMMENTS = re.compile(r"\ufeff?(?:(?:#|---).*\n|\r?\n)*")
 
 
 class Tree:
     """Immutable. Every edit passes through `with_text`, which alone decides what may be changed."""
 
-    def __init__(self, checkout: Checkout, edited: Mapping[Path, str] | None = None) -> None:
-        self.checkout = checkout
-        self.edited = edited or {}  # by resolved path
+    def __init__(self, checkout: Checkout) -> None:
+        self.checkout, self.unedited = checkout, self
+        self.edited: Mapping[Path, str] = {}  # by resolved path
         self._as_read: dict[Path, str] = {}
 
     def may_edit(self, path: Path) -> bool:
@@ -32,8 +35,8 @@ class Tree:
         elif path.name == "values.yaml" and path.with_name("Chart.yaml").exists():
             reason = "is the chart's own, and so reaches every release of it"
         else:
-            own = protection_of(self.read(path)) if path.is_file() else ""
-            reason = own or self.checkout.readers.sharing(real(path))
+            own = _own_protection(self.read(path)) if path.is_file() else ""
+            reason = own or self.checkout.graph.sharing(real(path))
         return reason and f"{self.shown(path)} {reason}"
 
     def read(self, path: Path) -> str:
@@ -55,8 +58,8 @@ class Tree:
 
     def as_if(self, texts: Mapping[Path, str]) -> "Tree":
         """With stand-ins for any files: for a render, and never to be written."""
-        changed = Tree(self.checkout, {**self.edited, **texts})
-        changed._as_read = self._as_read
+        changed = copy.copy(self)
+        changed.edited = {**self.edited, **texts}
         return changed
 
     def shown(self, path: Path) -> str:
@@ -74,6 +77,17 @@ class Tree:
 
     def write(self) -> None:
         replace_all(self.changed(), self._as_read)
+
+
+def _own_protection(text: str) -> str:
+    """Why an edit would be lost, or do damage that no render shows. To follow the file's name."""
+    if "sops" in text and _SOPS.search(text):
+        return "is encrypted with SOPS, whose checksum an edit would break"
+    opening = _OPENING_COMMENTS.match(text[:4096])
+    comments = opening[0].lower() if opening else ""
+    if "generated" in comments and re.search(r"(do not|don't) (edit|modify|change)", comments):
+        return "says that it is generated, so an edit would be overwritten"
+    return ""
 
 
 def _lines(text: str) -> list[str]:

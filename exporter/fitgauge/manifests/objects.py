@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from fitgauge.errors import CannotEditError
-from fitgauge.yamltext import KeyPath, at, load_leniently
+from fitgauge.yamltext import KeyPath, at, load_leniently, with_value
 
 Object = dict[str, Any]
 
@@ -25,6 +25,11 @@ def identity_of(found: Object) -> Identity:
 
 def kind_and_name(found: Object) -> str:
     return f"{found['kind']} {identity_of(found).name}"
+
+
+def in_namespace(found: Object, namespace: str) -> Object:
+    """Unless it names its own."""
+    return found if identity_of(found).namespace else with_value(found, ("metadata", "namespace"), namespace)
 
 
 def group_of(found: Object) -> str:

@@ -75,8 +75,8 @@ class Summary:
         return f"{counts} Over all replicas, {' and '.join(moves)}." if moves else counts
 
     def _after_the_merge(self) -> Iterator[str]:
-        if holdups := [reason for each in self.outcome.edited for reason in each.holdups]:
-            yield f"A merge alone may not reach the pods: {some(holdups, '; ')}."
+        if blockers := [reason for each in self.outcome.edited for reason in each.rollout_blockers]:
+            yield f"A merge alone may not reach the pods: {some(blockers, '; ')}."
         if waiting := self.outcome.waiting:
             yield f"In Git already, and not in the pods yet: {some(map(_workload, waiting))}."
 

@@ -4,7 +4,7 @@ from fitgauge.yamltext.data import InvalidYamlError, check_aliases, load, load_l
 from fitgauge.yamltext.dumping import dump, dump_quoted
 from fitgauge.yamltext.editing import line_of, origin, set_values, value_at
 from fitgauge.yamltext.nodes import INSIDE
-from fitgauge.yamltext.paths import KeyPath, at, json_pointer, merged, steps_of, unshared
+from fitgauge.yamltext.paths import KeyPath, at, json_pointer, merged, steps_of, unshared, walk, with_value
 from fitgauge.yamltext.plan import NULL
 
 __all__ = [
@@ -26,4 +26,6 @@ __all__ = [
     "steps_of",
     "unshared",
     "value_at",
+    "walk",
+    "with_value",
 ]

@@ -1,5 +1,6 @@
 """Nested mappings and lists, as YAML and JSON give them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 KeyPath = tuple[str | int, ...]
@@ -15,6 +16,28 @@ def at(value: Any, path: KeyPath) -> Any:
         else:
             return None
     return value
+
+
+def with_value(found: Any, path: KeyPath, value: Any) -> Any:
+    """A copy, with the mappings and list items on the way made as needed."""
+    if not path:
+        return value
+    key, rest = path[0], path[1:]
+    if isinstance(key, int):
+        items = list(found) if isinstance(found, list) else []
+        items += [None] * (key + 1 - len(items))
+        items[key] = with_value(items[key], rest, value)
+        return items
+    mapping = found if isinstance(found, dict) else {}
+    return {**mapping, key: with_value(mapping.get(key), rest, value)}
+
+
+def walk(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    """It and all that is in it, each with its path."""
+    yield path, value
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from walk(item, (*path, key))
 
 
 def merged(lower: Any, higher: Any) -> Any:

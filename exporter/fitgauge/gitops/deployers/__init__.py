@@ -1,1 +1,13 @@
-"""The ways of deploying."""
+"""The ways of deploying. Each is a module or a folder here, with one `Deployer`."""
+
+from fitgauge.gitops.deployers import argocd, flux, helm, kustomize, not_followed, plain
+
+# The first that recognises a file, or names a kind, has it.
+DEPLOYERS = (
+    argocd.DEPLOYER,
+    flux.DEPLOYER,
+    not_followed.DEPLOYER,
+    kustomize.DEPLOYER,
+    helm.DEPLOYER,
+    plain.DEPLOYER,
+)

@@ -5,13 +5,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.deployable import Wish
 from fitgauge.gitops.deployers.helm.contents import Contents
+from fitgauge.gitops.deployers.helm.layers import Stack, dotted
 from fitgauge.gitops.deployers.helm.named_keys import wants_number
 from fitgauge.gitops.deployers.helm.probing import Key, Keys, Render, found_again
-from fitgauge.gitops.deployers.helm.stack import Stack, dotted
 from fitgauge.gitops.deployers.helm.values import get
 from fitgauge.gitops.sharing import settle
+from fitgauge.gitops.wishes import Wish
 from fitgauge.manifests.containers import FIELDS, Declared, Field, Values, amounts_in, with_values
 from fitgauge.manifests.objects import Object
 from fitgauge.model.quantity import is_same_amount

@@ -1,39 +1,38 @@
 """One Helm release: a chart, and the layers of values that it is given."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
-from fitgauge.gitops.deployable import Change, Place, Proposal, Wish
+from fitgauge.gitops.deployable import Change, Place, Proposal
 from fitgauge.gitops.deployers.helm import candidates
 from fitgauge.gitops.deployers.helm.chart import Chart
+from fitgauge.gitops.deployers.helm.layers import Layer, Stack
 from fitgauge.gitops.deployers.helm.planning import Planner
 from fitgauge.gitops.deployers.helm.probing import Keys, Render, find_keys
 from fitgauge.gitops.deployers.helm.sidecars import plan_sidecars
-from fitgauge.gitops.deployers.helm.stack import Stack
-from fitgauge.gitops.layers import Layer
 from fitgauge.gitops.tree import Tree
+from fitgauge.gitops.wishes import Wish
 from fitgauge.manifests.containers import Declared, Field, declared_in
-from fitgauge.manifests.objects import Object
+from fitgauge.manifests.objects import Object, in_namespace
 from fitgauge.yamltext import KeyPath, merged
 
 
+@dataclass(eq=False)
 class Release:
-    """A Deployable. Its layers are in rising precedence."""
+    """A Deployable."""
 
-    def __init__(
-        self,
-        file: Path,
-        chart: Chart,
-        name: str,
-        namespace: str,
-        layers: Sequence[Layer],
-        post_render: Callable[[Tree, list[Object]], list[Object]] | None = None,
-        holdups: tuple[str, ...] = (),
-    ) -> None:
-        self.file, self.chart, self.name, self.namespace = file, chart, name, namespace
-        self.layers, self.post_render, self.holdups = layers, post_render, holdups
+    file: Path
+    chart: Chart
+    name: str
+    namespace: str
+    layers: Sequence[Layer]  # in rising precedence
+    post_render: Callable[[Tree, list[Object]], list[Object]] | None = None
+    rollout_blockers: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
         self._keys: Keys = {}
 
     def render(self, tree: Tree) -> list[Object]:
@@ -82,10 +81,4 @@ class Release:
         objects = self.chart.template(self.name, self.namespace, values, probing=probing)
         if self.post_render:
             objects = self.post_render(tree, objects)
-        return [self._in_namespace(each) for each in objects]
-
-    def _in_namespace(self, found: Object) -> Object:
-        metadata = found.get("metadata")
-        if not isinstance(metadata, dict) or metadata.get("namespace"):
-            return found
-        return {**found, "metadata": {**metadata, "namespace": self.namespace}}
+        return [in_namespace(each, self.namespace) for each in objects]

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.deployable import Wish
+from fitgauge.gitops.deployers.helm.layers import dotted
 from fitgauge.gitops.deployers.helm.planning import Plan
 from fitgauge.gitops.deployers.helm.probing import Render, found_again, render_most
-from fitgauge.gitops.deployers.helm.stack import dotted
+from fitgauge.gitops.wishes import Wish
 from fitgauge.manifests.containers import Declared
 from fitgauge.manifests.objects import Object
 from fitgauge.yamltext import KeyPath, at

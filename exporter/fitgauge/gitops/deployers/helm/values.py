@@ -33,17 +33,11 @@ def is_set(values: Any, path: KeyPath) -> bool:
     return get(values, path) not in (ABSENT, None, "", {}, [])
 
 
-def walk(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
-    yield path, value
-    if isinstance(value, dict):
-        for key, item in value.items():
-            if isinstance(key, str):
-                yield from walk(item, (*path, key))
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from walk(item, (*path, index))
-    elif isinstance(value, str) and _WORTH_READING.search(value) and isinstance(_parsed(value), dict | list):
-        yield from walk(_parsed(value), (*path, INSIDE))
+def walk(values: Any, start: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    for path, value in yamltext.walk(values, start):
+        yield path, value
+        if isinstance(value, str) and _WORTH_READING.search(value) and isinstance(_parsed(value), dict | list):
+            yield from walk(_parsed(value), (*path, INSIDE))
 
 
 def whole(path: KeyPath) -> KeyPath:

@@ -21,9 +21,10 @@ from typing import Any, NamedTuple
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import MAX_FILE_BYTES
 from fitgauge.gitops.deployers.helm.fetching import local_chart, remote_chart
-from fitgauge.gitops.deployers.kustomize.contents import KUSTOMIZATION_NAMES, fields_of, listed
+from fitgauge.gitops.deployers.kustomize.contents import fields_of, listed
 from fitgauge.gitops.deployers.kustomize.fields import KUSTOMIZATION, PLUGIN, PLUGIN_KINDS, Reference, accepted
 from fitgauge.gitops.deployers.kustomize.remote import is_remote, remote_base
+from fitgauge.gitops.listing import KUSTOMIZATION_NAMES
 from fitgauge.gitops.paths import is_inside, real
 from fitgauge.gitops.pulling import clone, download
 from fitgauge.gitops.tools import find_tool, run_tool
@@ -43,15 +44,15 @@ def build(tree: Tree, kustomization: Path, *, offline: bool = False) -> list[Obj
         return copy.built(copy.overlay(_Place(kustomization.parent, root, may_climb=root is not None)))
 
 
-def apply_patches(tree: Tree, objects: Sequence[Object], kustomization: Mapping[str, Any]) -> list[Object]:
-    """The objects after a kustomization with these fields, in kustomize's order."""
+def apply_patches(tree: Tree, objects: Sequence[Object], patches: list[Any]) -> list[Object]:
+    """In kustomize's order."""
 
     def refuse(*_: object) -> str:
         raise CannotEditError("it can name a file only where there is a kustomization")
 
     if not objects:
         return []
-    fields = accepted(dict(kustomization), KUSTOMIZATION, refuse)
+    fields = accepted({"patches": patches}, KUSTOMIZATION, refuse)
     with _copy(tree, offline=True) as copy:
         fields["resources"] = [copy.add("objects.yaml", dump_quoted(objects).encode())]
         return copy.built(copy.write(copy.new_name("patches"), fields))
@@ -135,7 +136,8 @@ class _Copy:
         if place.folder in self._names:
             return self._names[place.folder]
         name = self._names[place.folder] = self.new_name(place.folder.name)
-        files = [place.folder / each for each in KUSTOMIZATION_NAMES if os.path.lexists(place.folder / each)]
+        files = [place.folder / each for each in KUSTOMIZATION_NAMES]
+        files = [each for each in files if os.path.lexists(each) or each in self._tree.edited]
         if len(files) != 1:
             raise CannotEditError(f"{self._shown(place.folder)} has {len(files) or 'no'} kustomization files")
         if place.depth > _MAX_DEPTH:

@@ -5,7 +5,6 @@ It errs toward too much, and refuses nothing: this is for telling who uses a fil
 """
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,11 +12,11 @@ from typing import Any, NamedTuple
 from fitgauge import yamltext
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployers.kustomize.fields import KUSTOMIZATION, spelled_as
+from fitgauge.gitops.listing import kustomization_in
 from fitgauge.gitops.paths import is_inside, real
 from fitgauge.gitops.tree import Tree
-from fitgauge.yamltext import KeyPath
+from fitgauge.yamltext import KeyPath, walk
 
-KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _MAX_DEPTH = 100
 _LONGEST_PATH = 4096
 
@@ -38,7 +37,7 @@ class Contents:
     kustomizations: list[Path] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)  # in rising precedence
     files: dict[Path, None] = field(default_factory=dict)  # all of them, in order
-    reads: dict[tuple[Path, Path], None] = field(default_factory=dict)  # a kustomization, and what it names itself
+    named: dict[Path, None] = field(default_factory=dict)  # by the outermost kustomization itself
 
 
 def fields_of(tree: Tree, kustomization: Path) -> dict[str, Any]:
@@ -53,10 +52,6 @@ def listed(fields: dict[str, Any], key: str) -> list[Any]:
     return found if isinstance(found := fields.get(key), list) else []
 
 
-def kustomization_in(folder: Path) -> Path | None:
-    return next((folder / name for name in KUSTOMIZATION_NAMES if os.path.isfile(folder / name)), None)
-
-
 def contents_of(tree: Tree, kustomization: Path) -> Contents:
     """One that can't be read counts as including nothing."""
     reader = _Reader(tree)
@@ -67,7 +62,6 @@ def contents_of(tree: Tree, kustomization: Path) -> Contents:
 class _Reader:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        self._in: dict[Path, Path] = {}  # each kustomization, by its folder
         self.contents = Contents()
 
     def include(self, kustomization: Path, depth: int) -> None:
@@ -75,7 +69,6 @@ class _Reader:
             return
         self.contents.kustomizations.append(kustomization)
         folder = kustomization.parent
-        self._in[folder] = kustomization
         self._file(folder, kustomization.name)
         try:
             fields = fields_of(self._tree, kustomization)
@@ -117,33 +110,30 @@ class _Reader:
 
     def _mentioned(self, folder: Path, value: Any) -> None:
         """Generators, replacements, schemas and the like: any text that names a file, also as `key=file`."""
-        for text in _strings(value):
+        for text in (each for _, each in walk(value) if isinstance(each, str)):
             self._file(folder, text)
             if "=" in text:
                 self._file(folder, text.partition("=")[2])
 
     def _folder(self, folder: Path, name: Any, depth: int) -> None:
         if (path := self._path(folder, name)) and (kustomization := kustomization_in(path)):
-            self.contents.reads[self._in[folder], kustomization] = None
+            self._note(folder, kustomization)
             self.include(kustomization, depth + 1)
 
     def _file(self, folder: Path, name: Any) -> Path | None:
         file = self._path(folder, name)
         if file is None or (file not in self._tree.edited and not os.path.isfile(file)):
             return None
-        self.contents.files[file] = self.contents.reads[self._in[folder], file] = None
+        self.contents.files[file] = None
+        self._note(folder, file)
         return file
+
+    def _note(self, folder: Path, file: Path) -> None:
+        if folder == self.contents.kustomizations[0].parent:
+            self.contents.named[file] = None
 
     def _path(self, folder: Path, name: Any) -> Path | None:
         if not isinstance(name, str) or len(name) > _LONGEST_PATH or "\0" in name:
             return None
         path, checkout = real(Path(os.path.normpath(folder / name))), self._tree.checkout
         return path if not checkout.has_git or is_inside(checkout.root, path) else None
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)

@@ -1,172 +1,178 @@
 """A kustomization that is deployed. A value is edited where it is set if that is its own, and else patched."""
 
+import os
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fitgauge import yamltext
-from fitgauge.gitops.deployable import Change, Place, Proposal, Wish
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployable import Place
 from fitgauge.gitops.deployers.kustomize.building import build
-from fitgauge.gitops.deployers.kustomize.contents import contents_of
-from fitgauge.gitops.deployers.kustomize.patching import Patch, Patcher
+from fitgauge.gitops.deployers.kustomize.contents import contents_of, fields_of, listed
+from fitgauge.gitops.deployers.kustomize.patching import CONTAINERS_PATCH, Patch, add_patch, patch_file
 from fitgauge.gitops.deployers.kustomize.tracing import Site, Trace
+from fitgauge.gitops.listing import KUSTOMIZATION_NAMES
+from fitgauge.gitops.locations import InFile, Location, value_in
 from fitgauge.gitops.paths import real
-from fitgauge.gitops.plain import Address, set_in_file
-from fitgauge.gitops.sharing import settle
+from fitgauge.gitops.source import Parts, Source
 from fitgauge.gitops.tree import Tree
-from fitgauge.manifests.containers import FIELDS, Declared, Field
-from fitgauge.manifests.objects import Object
-from fitgauge.model.injection import annotation_keys
-from fitgauge.yamltext import KeyPath, at
+from fitgauge.manifests.objects import Object, kind_and_name, list_at
+from fitgauge.yamltext import INSIDE, NULL, KeyPath, dump_quoted, set_values
 
 
-@dataclass(frozen=True)
-class Overlay:
-    file: Path
-    _traces: dict[Hashable, Trace] = field(default_factory=dict, compare=False, repr=False)
-    holdups: tuple[str, ...] = ()
+@dataclass(eq=False)
+class Overlay(Source):
+    may_pull: bool = True
 
-    def all_files(self, tree: Tree) -> list[Path]:
-        """Resources and patches come first, in rising precedence."""
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.trace = lru_cache(maxsize=4)(self._trace)
+
+    @property
+    def kustomization(self) -> Path:
+        return self.file
+
+    def fields(self, tree: Tree) -> dict[str, Any]:
+        """Without the controller's."""
+        return fields_of(tree, self.file)
+
+    def build(self, tree: Tree) -> list[Object]:
+        return build(self._as_deployed(tree), self.kustomization, offline=not self.may_pull)
+
+    def location(self, tree: Tree, position: int, *, of_containers: bool = False) -> Location:
+        return _InOverlay(self, position, of_containers)
+
+    def parts(self, tree: Tree) -> Parts:
         contents = contents_of(tree, self.file)
-        return list(dict.fromkeys([*(part.file for part in contents.parts if not part.inline), *contents.files]))
+        manifests = [each.file for each in contents.parts if not each.is_patch]
+        return Parts(list(contents.files), manifests, [each.file for each in contents.parts if each.is_patch])
 
-    def own_files(self, tree: Tree) -> list[Path]:
-        """The resource and patch files that may be edited, in rising precedence."""
-        files = dict.fromkeys(part.file for part in contents_of(tree, self.file).parts if not part.inline)
-        return [file for file in files if not tree.protection(file)]
+    def obstacle(self, tree: Tree) -> str:
+        """A kustomization that is generated or encrypted can still have files of its own."""
+        is_own = tree.may_edit(self.file) and not tree.checkout.graph.sharing(self.file)
+        return "" if is_own else tree.protection(self.file)
 
-    def render(self, tree: Tree) -> list[Object]:
-        return build(tree, self.file)
+    def add_patch(self, tree: Tree, patch: Patch) -> Tree:
+        return add_patch(tree, self.file, patch)
 
-    def propose(
-        self, tree: Tree, objects: Sequence[Object], declared: Sequence[Declared], wishes: Mapping[Declared, Wish]
-    ) -> Proposal:
-        planner = _Planner(self, tree, self._trace(tree), objects)
-        changing = {each.position for each, wish in wishes.items() if wish.values}
-        containers = [each for each in declared if not each.annotated]
-        return Proposal([*planner.for_containers(containers, changing, wishes), *planner.for_sidecars(wishes)])
+    def _as_deployed(self, tree: Tree) -> Tree:
+        """Argo CD and Flux both write their fields into the kustomization, so patches still see the first names."""
+        if not self.overrides:
+            return tree
+        fields = self.fields(tree)
+        for key, value in self.overrides.items():
+            fields = {**fields, key: list_at(fields, key) + value if isinstance(value, list) else value}
+        return tree.as_if({real(self.kustomization): dump_quoted([fields])})
 
-    def locate(self, tree: Tree, declared: Declared, field: Field) -> Place:
-        trace, path = self._trace(tree), (*declared.path, *_keys_of(declared, field))
-        if setter := trace.setter(declared.position, path):
-            site, path = setter, setter.path
-        elif holders := trace.holders(declared.position, path):
-            site, rest = holders[-1]
-            path = (*site.path, *rest)
-        else:
-            return Place(self.file, 1)
-        path = path if site.addressable else site.part.inline
-        return Place(site.part.file, yamltext.line_of(tree.read(site.part.file), site.document, path))
-
-    def _trace(self, tree: Tree) -> Trace:
-        key = frozenset(tree.edited.items())
-        if key not in self._traces:
-            self._traces.clear()
-            self._traces[key] = Trace(tree, contents_of(tree, self.file))
-        return self._traces[key]
+    def _trace(self, tree: Tree, under: KeyPath | None) -> Trace:
+        return Trace(self._as_deployed(tree), self.kustomization, under)
 
 
-def _keys_of(declared: Declared, field: Field) -> KeyPath:
-    if not declared.annotated:
-        return tuple(field)
-    key = annotation_keys(declared.container).get(f"{field.resource}_{field.side.removesuffix('s')}")
-    return (key,) if key else ()
+@dataclass(eq=False)
+class GeneratedOverlay(Overlay):
+    """Flux generates a kustomization for a folder that has none. This is its part for one file of manifests."""
+
+    manifests: Source = field(kw_only=True)
+    folder: Path = field(kw_only=True)
+
+    @property
+    def kustomization(self) -> Path:
+        return self.folder / KUSTOMIZATION_NAMES[0]
+
+    def fields(self, tree: Tree) -> dict[str, Any]:
+        return {"resources": [os.path.relpath(self.file, self.folder)]}
+
+    def build(self, tree: Tree) -> list[Object]:
+        return super().build(tree) if self.manifests.objects(tree) else []
+
+    def parts(self, tree: Tree) -> Parts:
+        return self.manifests.parts(tree)
+
+    def obstacle(self, tree: Tree) -> str:
+        return self.manifests.obstacle(tree)
+
+    def add_patch(self, tree: Tree, patch: Patch) -> Tree:
+        raise CannotEditError(self.obstacle(tree) or _overridden_by(self))
 
 
-class _Spot(NamedTuple):
-    """Where a value is written in a file of the overlay's own."""
-
-    file: Path
-    address: Address
-    merges: bool  # so that only a null removes the value
+def _overridden_by(overlay: Overlay) -> str:
+    name = overlay.controller.name if overlay.controller else "its controller"
+    return f"{name} overrides what the files say; set it in its patches"
 
 
-class _Planner:
-    def __init__(self, overlay: Overlay, tree: Tree, trace: Trace, objects: Sequence[Object]) -> None:
-        self._tree, self._trace, self._objects = tree, trace, objects
-        self._patcher = Patcher(overlay.file)
-        self._merge_file = real(self._patcher.merge_file(tree))
+class _InOverlay(NamedTuple):
+    """The Location of one object. Edits move nothing that was there, so one trace of the unedited files serves all."""
 
-    def for_containers(
-        self, containers: Sequence[Declared], changing: set[int], wishes: Mapping[Declared, Wish]
-    ) -> list[Change]:
-        spots = {
-            (each, own): self._spot(each, tuple(own), removes=wishes.get(each, Wish({})).values.get(own, 0) is None)
-            for each in containers
-            for own in FIELDS
-        }
-        documents = {
-            (spot.file, spot.address[0]) for key, spot in spots.items() if spot and key[0].position in changing
-        }
-        places: dict[Declared, dict[Field, Hashable]] = defaultdict(dict)
-        user_of: dict[Hashable, tuple[Declared, Field]] = {}
-        for (each, own), spot in spots.items():
-            place: Hashable = each, own
-            if spot and (spot.file, spot.address[0]) in documents:  # an anchor may tie it to others
-                place = spot.file, spot.address[0], yamltext.origin(self._tree.read(spot.file), *spot.address)
-            places[each][own], user_of[place] = place, (each, own)
-        changes = []
-        for shared in settle(places, wishes):
-            edits = [(*user_of[place], own.text(value)) for place, (own, value) in shared.values.items()]
-            writes = [(each, tuple(own), spots[each, own], text) for each, own, text in edits]
-            changes.append(Change(shared.expected, self._writer(writes)))
-        return changes
+    overlay: Overlay
+    position: int
+    of_containers: bool
 
-    def for_sidecars(self, wishes: Mapping[Declared, Wish]) -> list[Change]:
-        changes = []
-        for each, wish in wishes.items():
-            writes = [
-                (each, (key,), self._spot(each, (key,), removes=False), text)
-                for key, text in wish.annotations.items()
-                if at(self._objects[each.position], (*each.path, key)) != text
-            ]
-            if writes:
-                changes.append(Change({each: wish.values}, self._writer(writes)))
-        return changes
+    def read(self, tree: Tree, path: KeyPath) -> Any:
+        return value_in(self.overlay.objects(tree)[self.position], path)
 
-    def _spot(self, declared: Declared, keys: KeyPath, *, removes: bool) -> _Spot | None:
-        """None where it takes a patch of ours."""
-        path = (*declared.path, *keys)
-        setter = self._trace.setter(declared.position, path)
-        candidates = self._trace.holders(declared.position, path)[-1:]
-        if setter:
-            # A later patch of this container's resources is where a person would override a base.
-            later = [each for each in candidates if each[0].rank > setter.rank]
-            candidates = [(setter, ()), *later]
-        elif at(self._objects[declared.position], path) is not None:
-            return None  # a chart, a remote base or a transformer sets it
-        for site, rest in candidates:
-            if self._is_editable(site) and not (removes and not rest and site.is_whole_operation):
-                return _Spot(site.part.file, (site.document, (*site.path, *rest)), site.merges)
+    def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
+        # An edit of one container leaves the others as they were, so those need no new build.
+        found = self.overlay.objects(tree.unedited if self.of_containers else tree)[self.position]
+        in_files: dict[InFile, dict[KeyPath, Any]] = defaultdict(dict)
+        patched: dict[KeyPath, Any] = {}
+        for path, value in values.items():
+            sites = self._sites(tree.unedited, path)
+            if sites and self._is_controllers(tree, sites[0]):
+                raise CannotEditError(_overridden_by(self.overlay))
+            site = self._own_site(tree, sites, removes=value is None)
+            if INSIDE in path and not (site and site.sets):  # a patch replaces a string as a whole
+                path, inner = path[: path.index(INSIDE)], path[path.index(INSIDE) + 1 :]
+                value = set_values(patched.get(path) or value_in(found, path) or "", 0, {inner: value})
+                site = None
+            if site:
+                spelled = NULL if value is None and site.merges and INSIDE not in path else value
+                in_files[site.place._replace(start=())][site.place.start] = spelled
+            else:
+                patched[path] = value
+        for document, own in in_files.items():
+            tree = document.write(tree, own)
+        if patched:
+            naming = self._trace(tree.unedited, next(iter(patched))).naming(self.position)
+            stem = CONTAINERS_PATCH if self.of_containers else f"{naming.identity.name}-resources"
+            tree = self.overlay.add_patch(tree, Patch(found, naming, patched, stem))
+        return tree
+
+    def locate(self, tree: Tree, path: KeyPath) -> Place:
+        sites = [each for each in self._sites(tree, path) if not self._is_controllers(tree, each)]
+        if not sites:
+            raise CannotEditError(f"{kind_and_name(self.read(tree, ()))} does not have that written out in these files")
+        site = sites[0] if sites[0].sets else sites[-1]
+        return (site.place if site.addressable else InFile(site.part.file, 0, site.part.inline)).locate(tree)
+
+    def origin(self, tree: Tree, path: KeyPath) -> Hashable:
+        site = self._own_site(tree, self._sites(tree.unedited, path), removes=False)
+        return site.place.origin(tree) if site else (self.position, path)
+
+    def _trace(self, tree: Tree, path: KeyPath) -> Trace:
+        return self.overlay.trace(tree, None if self.of_containers else path[:2])
+
+    def _sites(self, tree: Tree, path: KeyPath) -> list[Site]:
+        return self._trace(tree, path).sites(self.position, path)
+
+    def _own_site(self, tree: Tree, sites: list[Site], *, removes: bool) -> Site | None:
+        """Where it is set; or else a later patch, which is where a person would override a base."""
+        ours = real(patch_file(tree, self.overlay.kustomization, CONTAINERS_PATCH, None)) if sites else None
+        for site in [*(each for each in sites if each.sets), *reversed(sites)]:
+            # What reaches several objects is overridden for each, where that is possible.
+            if not site.addressable or (site.reaches_several and not site.part.beats_patches):
+                continue
+            # In our own merge patch, containers are found by name, since its lists may be rewritten.
+            if site.part.file == ours or (removes and site.is_whole_operation) or self._is_controllers(tree, site):
+                continue
+            if not tree.protection(site.part.file):
+                return site
         return None
 
-    def _is_editable(self, site: Site) -> bool:
-        """What reaches several objects is overridden for each, where that is possible."""
-        if self._trace.reaches_several(site) and not site.part.beats_patches:
+    def _is_controllers(self, tree: Tree, site: Site) -> bool:
+        """Its patches come after the kustomization's own."""
+        if site.part.file != real(self.overlay.kustomization) or site.part.inline[:1] != ("patches",):
             return False
-        file = site.part.file  # in our own merge patch, containers are found by name, since its lists may be rewritten
-        return site.addressable and file != self._merge_file and not self._tree.protection(file)
-
-    def _writer(self, writes: Sequence[tuple[Declared, KeyPath, _Spot | None, str | None]]) -> Callable[[Tree], Tree]:
-        in_files: dict[Path, dict[Address, Any]] = defaultdict(dict)
-        patched: dict[Declared, dict[KeyPath, str | None]] = defaultdict(dict)
-        for declared, keys, spot, text in writes:
-            if spot:
-                in_files[spot.file][spot.address] = yamltext.NULL if text is None and spot.merges else text
-            else:
-                patched[declared][keys] = text
-        steps = [partial(set_in_file, file, values) for file, values in in_files.items()]
-        for each, values in patched.items():
-            patch = Patch(self._objects[each.position], self._trace.naming(each.position), each.path, values)
-            steps.append(partial(self._patcher.add, patch))
-        return partial(_in_turn, steps)
-
-
-def _in_turn(steps: Sequence[Callable[[Tree], Tree]], tree: Tree) -> Tree:
-    for step in steps:
-        tree = step(tree)
-    return tree
+        return int(site.part.inline[1]) >= len(listed(self.overlay.fields(tree.unedited), "patches"))

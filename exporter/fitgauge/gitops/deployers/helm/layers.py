@@ -2,19 +2,70 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
+from typing import Any, Protocol
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Place
 from fitgauge.gitops.deployers.helm.values import ABSENT, get, overlaid, whole
-from fitgauge.gitops.layers import Layer
+from fitgauge.gitops.locations import Location
 from fitgauge.gitops.tree import Tree
 from fitgauge.yamltext import INSIDE, NULL, KeyPath, merged
 
 
 def dotted(path: KeyPath) -> str:
     return ".".join(str(key) for key in path if key != INSIDE)
+
+
+class Layer(Protocol):
+    """As a `Location`, but read whole: as a values file would have them, with the nulls that delete a default."""
+
+    @property
+    def obstacle(self) -> str:
+        """Why it must not be changed; empty if it may."""
+
+    @property
+    def takes_new_keys(self) -> bool:
+        """False for one, such as a list of parameters, in which only what it has is changed."""
+
+    def read(self, tree: Tree) -> dict[str, Any]: ...
+
+    def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree: ...
+
+    def locate(self, tree: Tree, path: KeyPath) -> Place: ...
+
+    def origin(self, tree: Tree, path: KeyPath) -> Hashable: ...
+
+
+@dataclass(frozen=True)
+class Values:
+    """The usual layer: a values file, or what lies at `path` in a file or in an object."""
+
+    location: Location
+    path: KeyPath = ()
+    obstacle: str = ""
+    takes_new_keys: bool = True
+
+    def below(self, *keys: str | int) -> "Values":
+        return replace(self, path=(*self.path, *keys))
+
+    def read(self, tree: Tree) -> dict[str, Any]:
+        values = self.location.read(tree, self.path) or {}
+        if not isinstance(values, dict):
+            raise CannotEditError(f"the values in {tree.shown(self.locate(tree, ()).file)} are not a mapping")
+        return values
+
+    def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
+        if self.obstacle:
+            raise CannotEditError(self.obstacle)
+        return self.location.write(tree, {(*self.path, *path): value for path, value in values.items()})
+
+    def locate(self, tree: Tree, path: KeyPath) -> Place:
+        return self.location.locate(tree, (*self.path, *path))
+
+    def origin(self, tree: Tree, path: KeyPath) -> Hashable:
+        return self.location.origin(tree, (*self.path, *path))
 
 
 class Stack:
@@ -79,19 +130,12 @@ class Stack:
         if winner is not None:
             choices.insert(0, winner)
         for number in choices:
-            if not self._obstacle(number, path):
+            if not self._layers[number].obstacle:
                 return number
         if not choices:
             raise CannotEditError(f"there are no values to which {dotted(path)} could be added")
         file = self._tree.shown(self._layers[choices[0]].locate(self._tree, path).file)
-        raise CannotEditError(f"{dotted(path)} belongs in {file}, but {self._obstacle(choices[0], path)}")
-
-    def _obstacle(self, number: int, path: KeyPath) -> str:
-        layer = self._layers[number]
-        if layer.obstacle:
-            return layer.obstacle
-        is_inside = self._tree.may_edit(layer.locate(self._tree, ()).file)
-        return "" if is_inside else "that file is outside the path that was given"
+        raise CannotEditError(f"{dotted(path)} belongs in {file}, but {self._layers[choices[0]].obstacle}")
 
     def _must_restate(self, number: int, path: KeyPath) -> bool:
         """A list or a string that the layer lacks is written whole, as is a string that is YAML only once filled in."""

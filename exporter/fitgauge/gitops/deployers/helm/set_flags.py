@@ -4,31 +4,23 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Place
-from fitgauge.gitops.layers import Layer
-from fitgauge.gitops.releases.shapes import as_read, leaves, with_value
+from fitgauge.gitops.deployers.helm.layers import Layer, Values
+from fitgauge.gitops.locations import as_read
 from fitgauge.gitops.tree import Tree
-from fitgauge.yamltext import KeyPath, at, merged
+from fitgauge.yamltext import KeyPath, at, merged, walk, with_value
 
 _MAX_INDEX = 65_536  # Helm's
 _PART = re.compile(r"((?:\\.|[^\\.\[])+)((?:\[[0-9]{1,9}\])*)(?:\.|\Z)")
 
 
-class Store(Protocol):
-    def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree: ...
-
-    def locate(self, tree: Tree, path: KeyPath) -> Place: ...
-
-
 class Assignment(NamedTuple):
     path: KeyPath
     value: Any
-    store: Store  # its text is at `address` in this
-    address: KeyPath
-    obstacle: str = ""
+    written: Values  # leads to its text
 
 
 def parse_name(name: str) -> KeyPath:
@@ -60,14 +52,14 @@ def _scalar(text: str, as_string: bool) -> Any:
 
 
 @dataclass(frozen=True)
-class AssignedLayer:
-    """An index goes into the list that the layers below have, so such a list is read from here as a whole."""
+class SetFlags:
+    """A Layer. An index goes into the list that the layers below have, so such a list is read from here as a whole."""
 
     assignments: Callable[[Tree], list[Assignment]]
     below: Sequence[Layer]
+    add: Callable[[Tree, KeyPath, str], Tree] | None = None
     obstacle: str = ""
     takes_new_keys: bool = False
-    add: Callable[[Tree, KeyPath, str], Tree] | None = None
 
     def read(self, tree: Tree) -> dict[str, Any]:
         values: dict[str, Any] = {}
@@ -80,8 +72,9 @@ class AssignedLayer:
 
     def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
         now = self.read(tree)
-        for path, value in (leaf for start, whole in values.items() for leaf in leaves(whole, start)):
-            if at(now, path) != as_read(value):
+        for path, value in (part for start, whole in values.items() for part in walk(whole, start)):
+            is_leaf = not (value and isinstance(value, dict | list))
+            if is_leaf and at(now, path) != as_read(value):
                 tree = self._set(tree, path, value)
         return tree
 
@@ -90,8 +83,7 @@ class AssignedLayer:
         exact = [each for each in assignments if each.path == path]
         if not exact and (layer := self._list_owner(tree, path)):
             return layer.locate(tree, path)
-        nearest = (exact or assignments)[-1]
-        return nearest.store.locate(tree, nearest.address)
+        return (exact or assignments)[-1].written.locate(tree, ())
 
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
         return path
@@ -99,9 +91,7 @@ class AssignedLayer:
     def _set(self, tree: Tree, path: KeyPath, value: Any) -> Tree:
         text = "null" if as_read(value) is None else str(value)
         if own := [each for each in self.assignments(tree) if each.path == path]:
-            if own[-1].obstacle:
-                raise CannotEditError(own[-1].obstacle)
-            return own[-1].store.write(tree, {own[-1].address: text})
+            return own[-1].written.write(tree, {(): text})
         if (layer := self._list_owner(tree, path)) and not layer.obstacle:
             return layer.write(tree, {path: value})
         if self.add is None:

@@ -1,0 +1,100 @@
+"""A source of an Application that is a chart. Its layers are value files, then inline values, then parameters."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployers.argocd.value_files import value_files
+from fitgauge.gitops.deployers.helm import Assignment, Chart, Layer, Release, SetFlags, Values
+from fitgauge.gitops.deployers.helm.set_flags import name_of, parse_name, parse_value
+from fitgauge.gitops.locations import InFile
+from fitgauge.gitops.source import SourceObject
+from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.objects import identity_of, list_at, mapping_at, text_at, texts_at
+from fitgauge.yamltext import INSIDE, KeyPath, at
+
+
+class HelmSource:
+    def __init__(
+        self, tree: Tree, application: SourceObject, path: KeyPath, folder: Path | None, override_files: Sequence[Path]
+    ) -> None:
+        """`path` leads to the source, and `folder` is its chart's, if that is in the checkout."""
+        self._tree, self._application, self._path = tree, application, (*path, "helm")
+        self._folder, self._override_files, self._found = folder, override_files, application.read(tree)
+        self._helm = mapping_at(self._found, *self._path)
+        for file in override_files:
+            self._helm = self._helm | mapping_at(InFile(file).read(tree), "helm")
+        self._destination = text_at(self._found, "spec", "destination", "namespace")
+        self.name = text_at(self._helm, "releaseName") or identity_of(self._found).name
+        self.namespace = text_at(self._helm, "namespace") or self._destination
+
+    def files_in_checkout(self) -> list[Path]:
+        parameters = [text_at(each, "path") for each in list_at(self._helm, "fileParameters")]
+        return [file for name in texts_at(self._helm, "valueFiles") + parameters for file in self._files(name) or ()]
+
+    def release(self, chart: Chart) -> Release:
+        tree, source = self._tree, self._application.source
+        # The source's `helm`, and then that of each file that overrides it.
+        settings = [Values(self._application, self._path, source.obstacle(tree))]
+        for file in self._override_files:
+            shared = f"{tree.shown(file)} overrides it for every Application of that chart; set it there"
+            obstacle = shared if file.name == ".argocd-source.yaml" else tree.protection(file)
+            settings.append(Values(InFile(file), ("helm",), obstacle))
+        layers = [layer for name in texts_at(self._helm, "valueFiles") for layer in self._file_layers(chart, name)]
+        layers += self._inline(settings, last_file_is_own=bool(layers) and not layers[-1].obstacle)
+        if list_at(self._helm, "parameters") or list_at(self._helm, "fileParameters"):
+            owner = self._last_with(settings, "parameters")
+            layers.append(SetFlags(partial(self._parameters, owner), tuple(layers), partial(_add_parameter, owner)))
+        blockers = self._application.rollout_blockers(tree)
+        return Release(source.file, chart, self.name, self.namespace, layers, rollout_blockers=blockers)
+
+    def _files(self, name: str) -> list[Path] | None:
+        return value_files(self._tree.checkout, self._found, self._folder, self._with_variables(name))
+
+    def _with_variables(self, text: str) -> str:
+        """Those of Argo CD's build environment that Git decides."""
+        known = {"NAME": identity_of(self._found).name, "NAMESPACE": self._destination}
+        return re.sub(r"\$(\{)?ARGOCD_APP_(NAMESPACE|NAME)\b(?(1)\})", lambda match: known[match[2]], text)
+
+    def _file_layers(self, chart: Chart, name: str) -> list[Layer]:
+        files = self._files(name)
+        if files is None and (file := chart.file(name)).is_file():
+            return [Values(InFile(file), obstacle=f"{name} is the chart's own")]
+        if not files and not self._helm.get("ignoreMissingValueFiles"):
+            raise CannotEditError(f"its value file {name} is not in this repository; run this where that file is")
+        return [Values(InFile(each), obstacle=self._tree.protection(each)) for each in files or ()]
+
+    def _inline(self, settings: list[Values], *, last_file_is_own: bool) -> list[Layer]:
+        """`valuesObject` makes Argo CD drop `values`, so there is only ever one of them."""
+        if self._helm.get("valuesObject") is None and text_at(self._helm, "values").strip():
+            return [self._last_with(settings, "values").below("values", INSIDE)]
+        having = [each for each in settings[1:] if each.read(self._tree).get("valuesObject") is not None]
+        takes = not last_file_is_own or bool(self._helm.get("valuesObject"))
+        return [replace(each.below("valuesObject"), takes_new_keys=takes) for each in (settings[0], *having)]
+
+    def _last_with(self, settings: list[Values], key: str) -> Values:
+        return next((each for each in reversed(settings) if key in each.read(self._tree)), settings[0])
+
+    def _parameters(self, owner: Values, tree: Tree) -> list[Assignment]:
+        """Helm applies --set, then --set-string, then --set-file."""
+        listed = enumerate(list_at(owner.read(tree), "parameters"))
+        assignments = []
+        for index, each in sorted(listed, key=lambda pair: bool(at(pair[1], ("forceString",)))):
+            value = parse_value(self._with_variables(text_at(each, "value")), bool(at(each, ("forceString",))))
+            written = owner.below("parameters", index, "value")
+            assignments.append(Assignment(parse_name(text_at(each, "name")), value, written))
+        for each in list_at(self._helm, "fileParameters"):
+            name = text_at(each, "path")
+            if not (files := self._files(name)):
+                raise CannotEditError(f"its file parameter {name} is not in this repository")
+            written = replace(owner.below("fileParameters"), obstacle=f"it comes from {name}; set it there")
+            assignments.append(Assignment(parse_name(text_at(each, "name")), tree.read(files[0]), written))
+        return assignments
+
+
+def _add_parameter(owner: Values, tree: Tree, path: KeyPath, text: str) -> Tree:
+    count = len(list_at(owner.read(tree), "parameters"))
+    return owner.write(tree, {("parameters", count): {"name": name_of(path), "value": text}})

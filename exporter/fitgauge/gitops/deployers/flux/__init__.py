@@ -1,0 +1,13 @@
+"""Flux. A Kustomization deploys a folder of the checkout, and a HelmRelease a chart."""
+
+from fitgauge.gitops.deployer import Deployer
+from fitgauge.gitops.deployers.flux import charts, helm_release, kustomization
+from fitgauge.gitops.deployers.flux.references import HELM_RELEASE, SOURCES
+
+DEPLOYER = Deployer(
+    kinds={
+        ("kustomize.toolkit.fluxcd.io", "Kustomization"): kustomization.follow,
+        HELM_RELEASE: helm_release.follow,
+        (SOURCES, "HelmChart"): charts.follow,
+    }
+)

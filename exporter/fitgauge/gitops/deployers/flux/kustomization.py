@@ -1,0 +1,34 @@
+"""What a Flux Kustomization deploys."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployer import Found, Repository
+from fitgauge.gitops.folders import deploy_folder, folder_at, kustomize_overrides
+from fitgauge.gitops.listing import File
+from fitgauge.gitops.source import Controller, SourceObject
+from fitgauge.manifests.objects import kind_and_name, mapping_at, text_at
+
+
+def follow(repository: Repository, kustomization: SourceObject) -> Iterator[Found]:
+    found = kustomization.read(repository.tree)
+    if text_at(found, "spec", "sourceRef", "kind") == "ExternalArtifact":
+        raise CannotEditError("only the cluster has the files of its ExternalArtifact")
+    folder = folder_at(repository.tree.checkout, text_at(found, "spec", "path"))
+    controller = Controller(
+        kind_and_name(found),
+        kustomization.source.file,
+        folder,
+        overrides=kustomize_overrides(mapping_at(found, "spec"), "targetNamespace"),
+        variables=mapping_at(found, "spec", "postBuild", "substitute"),
+        rollout_blockers=kustomization.rollout_blockers(repository.tree),
+    )
+    files = [each for each in repository.listing.under[folder] if _is_taken(each, folder)]
+    return deploy_folder(repository, controller, files)
+
+
+def _is_taken(file: File, folder: Path) -> bool:
+    """Flux builds the first kustomization on each way down, and takes all manifests on the way."""
+    overlay = next((each for each in file.overlays if each.is_relative_to(folder)), None)
+    return overlay is None or (file.is_kustomization and file.written.parent == overlay)

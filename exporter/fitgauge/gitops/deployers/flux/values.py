@@ -1,0 +1,99 @@
+"""A HelmRelease's layers of values: `valuesFrom`, then `values`, then the entries that have a `targetPath`.
+
+A Secret is never read, so that nothing of it can reach a diff or a message.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployer import Repository
+from fitgauge.gitops.deployers.flux.references import HELM_RELEASE, all_of_kind, referred_to
+from fitgauge.gitops.deployers.helm import Assignment, Layer, SetFlags, Values
+from fitgauge.gitops.deployers.helm.set_flags import parse_name, parse_value
+from fitgauge.gitops.locations import InFile
+from fitgauge.gitops.source import SourceObject
+from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.objects import kind_and_name, list_at, mapping_at, text_at
+from fitgauge.yamltext import INSIDE
+
+
+def layers_of(repository: Repository, release: SourceObject) -> list[Layer]:
+    tree = repository.tree
+    spec = mapping_at(release.read(tree), "spec")
+    layers: list[Values] = []
+    targeted: list[tuple[str, Values]] = []
+    for entry in list_at(spec, "valuesFrom"):
+        name, target = f"{text_at(entry, 'kind')} {text_at(entry, 'name')}", text_at(entry, "targetPath")
+        if config_map := _config_map(repository, release, entry):
+            obstacle = _other_user(repository, release, config_map, entry) or config_map.source.obstacle(tree)
+            text = Values(config_map, ("data", _key_of(entry)), obstacle)
+            if target:
+                targeted.append((target, text))
+            else:
+                layers.append(_in_config_map(tree, config_map, text))
+        elif not target:
+            layers = [replace(each, obstacle=f"{name} may override it") for each in layers]
+        elif not entry.get("optional"):
+            if "resources" in target.lower():
+                raise CannotEditError(f"{target} comes from {name}, which can't be read; set it there")
+            targeted.append((target, Values(release, ("spec", "valuesFrom"), f"{name} can't be read; set it there")))
+    last_is_own = bool(layers) and not layers[-1].obstacle
+    takes_new_keys = bool(mapping_at(spec, "values")) or not last_is_own
+    layers.append(Values(release, ("spec", "values"), release.source.obstacle(tree), takes_new_keys))
+    return [*layers, SetFlags(partial(_assignments, targeted), layers)] if targeted else [*layers]
+
+
+def _key_of(entry: Any) -> str:
+    return text_at(entry, "valuesKey") or "values.yaml"
+
+
+def _config_map(repository: Repository, release: SourceObject, entry: Any) -> SourceObject | None:
+    if text_at(entry, "kind") != "ConfigMap":
+        return None
+    found = referred_to(repository, release, ("", "ConfigMap"), text_at(entry, "name"))
+    is_readable = len(found) == 1 and isinstance(found[0].read(repository.tree, ("data", _key_of(entry))), str)
+    return found[0] if is_readable else None
+
+
+def _other_user(repository: Repository, release: SourceObject, config_map: SourceObject, entry: Any) -> str:
+    name = text_at(entry, "name")
+    for other in all_of_kind(repository, HELM_RELEASE):
+        found = other.read(repository.tree)
+        with suppress(CannotEditError):
+            for each in list_at(found, "spec", "valuesFrom") if other != release else ():
+                is_alike = text_at(each, "name") == name and _key_of(each) == _key_of(entry)
+                if is_alike and _config_map(repository, other, each) == config_map:
+                    return f"{kind_and_name(found)} uses ConfigMap {name} too"
+    return ""
+
+
+def _in_config_map(tree: Tree, config_map: SourceObject, text: Values) -> Values:
+    """Or in the file that a configMapGenerator made it from."""
+    source, content = config_map.source, config_map.read(tree, text.path)
+    if file := next((each for each in source.parts(tree).files if tree.checkout.gist(each) == content), None):
+        copies = sum(content in mapping_at(each, "data").values() for each in source.objects(tree) if "data" in each)
+        several = f"several ConfigMaps are made from {tree.shown(file)}" if copies > 1 else ""
+        return Values(InFile(file), obstacle=text.obstacle or tree.protection(file) or several)
+    obstacle = text.obstacle
+    try:  # a patch would have to copy all of it
+        obstacle = obstacle or tree.protection(text.locate(tree, ()).file)
+    except CannotEditError as error:
+        obstacle = str(error)
+    return replace(text.below(INSIDE), obstacle=obstacle)
+
+
+def _assignments(targeted: list[tuple[str, Values]], tree: Tree) -> list[Assignment]:
+    assignments = []
+    for target, written in targeted:
+        text = written.location.read(tree, written.path)
+        if not isinstance(text, str):
+            value = "unknown"  # a chart may insist on having a password
+        elif len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+            value = text[1:-1]
+        else:
+            value = parse_value(text)
+        assignments.append(Assignment(parse_name(target), value, written))
+    return assignments
