@@ -1,12 +1,13 @@
 import json
 import os
+import sys
 from pathlib import Path
 
 import pytest
 import yaml
 
 from fitgauge.analysis.steps import Brakes
-from fitgauge.gitops.patch_file import advised_workloads, patches_for
+from fitgauge.gitops.patch_file import advised_workloads, live_patches, patches_for
 from fitgauge.manifests.workloads import under_live_names
 from fitgauge.report.build import build_report
 from fitgauge.report.formats.patch import patch_text
@@ -25,12 +26,16 @@ REQUESTS = {"cpu": "10m", "memory": "108Mi"}
 NO_BRAKES = Brakes()
 
 
-def patch_for(tmp_path, pods, manifests, days=14, brakes=NO_BRAKES):
+def report_on(pods, days=14):
     state = new_state()
     for key in assess(*pods).advice.keys:
         if key.container != "setup":
             with_history(0, 100 * MI, days=days, state=state, key=key)
-    report = build_report(assess(*pods, state=state), Filters())
+    return build_report(assess(*pods, state=state), Filters())
+
+
+def patch_for(tmp_path, pods, manifests, days=14, brakes=NO_BRAKES):
+    report = report_on(pods, days)
     advised = advised_workloads(report.containers())
     given = under_live_names(
         read_templates([saved(tmp_path / "base.json", *manifests)]), {each: {"app"} for each in advised}
@@ -102,6 +107,31 @@ def test_the_demos_cuts_are_not_applied_yet(tmp_path):
     assert "notebooks/lab: it has the annotation fitgauge.io/allow-oversize" in (tmp_path / "advice.yaml").read_text()
     verdicts = {(row["workload"], row["container"]): row["expected"] for row in json.loads(result.stdout)["workloads"]}
     assert (verdicts["storefront", "web"], verdicts["ledger", "postgres"]) == ("not applied", "applied")
+
+
+def test_the_daemons_patches_load_no_deployer_and_no_tool():
+    code = "import sys, fitgauge.report.formats.page, fitgauge.report.formats.patch; print(*sys.modules)"
+    loaded = {
+        name.split(".")[2] for name in run(sys.executable, "-c", code).split() if name.startswith("fitgauge.gitops.")
+    }
+    assert loaded == {"matching", "merge_patch", "patch_file", "wishes"}
+
+
+def test_the_templates_that_were_read_with_the_cluster_give_the_same_patches(tmp_path):
+    spec = {"template": {"spec": {"initContainers": INITS, "containers": [container(memory_limit="8Gi")]}}}
+    operated = {"ownerReferences": [{"kind": "Postgres", "name": "db", "controller": True}]}
+    manifests = [
+        manifest("batch/v1", "CronJob", "mail", spec={"jobTemplate": {"spec": spec}}),
+        manifest("apps/v1", "StatefulSet", "db", spec=spec, metadata=operated),
+    ]
+    pods = [
+        pod(name, [APP, PROXY], init=INITS, owner=(kind, name))
+        for kind, name in (("CronJob", "mail"), ("StatefulSet", "db"))
+    ]
+    report = report_on([*pods, *manifests])
+    served = patch_text(live_patches(report.containers(), report.controllers, NO_BRAKES), report)
+    assert served == patch_for(tmp_path, [*pods, *manifests], manifests)
+    assert [each["kind"] for each in yaml.safe_load_all(served)] == ["CronJob"]
 
 
 def resources_for(tmp_path, live=APP, in_template=None, **options):

@@ -46,8 +46,10 @@ def wish_for(declared: Declared, runtime: Runtime | None, records: Sequence[Cont
 
 def whole_wish(declared: Declared, record: ContainerRecord, step: Step) -> Wish:
     """For a patch file, whose manifest need not have the values that are live."""
+    if declared.annotated:
+        return _for_sidecar(record, _by_field(step.requests, step.limits))
     requests, limits = dict(step.requests), dict(step.limits)
-    for name in () if declared.annotated else DECLARED:
+    for name in DECLARED:
         in_manifest = declared.amounts.limit(name) or 0
         limit = limits.get(name, in_manifest)
         if limit and limit < in_manifest and not record.preferences.lower_limits:
@@ -56,9 +58,7 @@ def whole_wish(declared: Declared, record: ContainerRecord, step: Step) -> Wish:
                 requests.pop(name, None)
         if limit and name in requests:
             requests[name] = min(requests[name], limit)
-    values: dict[Field, float | None] = {Field("requests", name): amount for name, amount in requests.items()}
-    values |= {Field("limits", name): amount for name, amount in limits.items()}
-    return _for_sidecar(record, values) if declared.annotated else Wish(values)
+    return Wish(_by_field(requests, limits))
 
 
 def texts_of(declared: Declared, wish: Wish) -> dict[KeyPath, str | None]:
@@ -66,6 +66,11 @@ def texts_of(declared: Declared, wish: Wish) -> dict[KeyPath, str | None]:
     if declared.annotated:
         return {(*declared.path, key): text for key, text in wish.annotations.items()}
     return {(*declared.path, *field): field.text(amount) for field, amount in wish.values.items()}
+
+
+def _by_field(requests: Mapping[str, float], limits: Mapping[str, float | None]) -> Values:
+    sides = {"requests": requests, "limits": limits}
+    return {Field(side, name): amount for side, amounts in sides.items() for name, amount in amounts.items()}
 
 
 def _for_sidecar(record: ContainerRecord, values: Values) -> Wish:
