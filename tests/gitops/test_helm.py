@@ -8,7 +8,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from ruamel.yaml import YAML
+import yaml
 
 from benchmarks import renders
 from fitgauge.errors import CannotEditError
@@ -76,7 +76,7 @@ class Case:
 
     def templates(self):
         command = ["helm", "template", "store", self.folder / "chart", "-f", self.lower, "-f", self.file]
-        objects = YAML(typ="safe").load_all(subprocess.run(command, capture_output=True, check=True).stdout)
+        objects = yaml.safe_load_all(subprocess.run(command, capture_output=True, check=True).stdout)
         return {each["metadata"]["name"]: each["spec"]["template"] for each in objects if each and "spec" in each}
 
     def deployed(self):

@@ -98,6 +98,8 @@ ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n
         (kubeconfig(cluster={"server": ""}), None, "cluster 'a': `server` must be a URL"),
         (kubeconfig(user={"client-key-data": "secret!"}), None, "user 'a': Invalid base64.*client-key-data"),
         ("users:\n- user:\n    token: secret-a: b\n", None, "line 3: not valid YAML"),
+        ("users:\n- user:\n    token: *secret-a\n", None, "line 3: not valid YAML: an alias has no anchor"),
+        ("users:\n- user:\n    token: !secret-a\n", None, "line 3: not valid YAML: .* needs quotes"),
         ("- a\n", None, "expected a mapping"),
         pytest.param(ALIAS_BOMB, None, "aliases expand too far", id="aliases"),
         ("a: &a [*a]", None, "nested too deeply"),

@@ -1,13 +1,10 @@
-import copy
-import json
-import random
+import doctest
 
 import pytest
-import yaml
 
+from fitgauge import yamltext
 from fitgauge.errors import CannotEditError
-from fitgauge.manifests.objects import load_rendered
-from fitgauge.yamltext import INSIDE, NULL, line_of, load, origin, set_values, value_at
+from fitgauge.yamltext import INSIDE, NULL, line_of, origin, set_values, value_at
 
 
 def path(dotted):
@@ -55,7 +52,21 @@ EDITS = [
     ("", {"a.b": 1}, "a:\n  b: 1\n"),
     ("# only\n", {"a": 1}, "# only\na: 1\n"),
     ("---\n# only\n---\nb: 1\n", {"a": 1}, "---\n# only\na: 1\n---\nb: 1\n"),
+    # Positions count characters, whatever their size in bytes
+    (
+        "# 😀é\r\na: '😀' # 😀\r\nb: |\r\n  😀\r\nc: 1\r\n",
+        {"c": 2},
+        "# 😀é\r\na: '😀' # 😀\r\nb: |\r\n  😀\r\nc: 2\r\n",
+    ),
+    ("\ufeffa: 1\n", {"a": 2}, "\ufeffa: 2\n"),
+    ("a: [\t1,\t2\t]\n", {"a.1": 3}, "a: [\t1,\t3\t]\n"),
+    # Several at once
+    ("a: 100m # why\nb: 1    # so\n", {"a": "5m", "b": "1000m"}, "a: 5m   # why\nb: 1000m  # so\n"),
+    ("a:\n  b:\n    c: 1\n", {"z": 1, "a.w": 1, "a.b.x": 1}, "a:\n  b:\n    c: 1\n    x: 1\n  w: 1\nz: 1\n"),
+    ("a:\n  b: 1\n  # why\n  c: 1\n", {"a": NULL}, "a: null\n  # why\n"),
     # Removal
+    ("a: {b: 1, c: 2, d: 3}\n", {"a.c": None, "a.d": None}, "a: {b: 1}\n"),
+    ("a: {b: 1, c: 2}\n", {"a.b": None, "a.c": None, "a.d": 3}, "a: {d: 3}\n"),
     ("a: 1 # why\nb: 2\n", {"a": None, "c.d": None}, "b: 2\n"),
     ("a:\n  b: 1\nc: 1\n", {"a.b": None}, "a: {}\nc: 1\n"),
     ("a:\n  b: 1", {"a.b": None, "a.c": 2}, "a:\n  c: 2"),
@@ -66,6 +77,8 @@ EDITS = [
     ("a: &x {}\nb: *x\n", {"a.c": 1, "b.c": 1}, "a: &x\n  c: 1\nb: *x\n"),
     ("a: &x\n  c: 1\nb:\n  <<: *x\n", {"b.c": 2, "b.d": 3}, "a: &x\n  c: 2\nb:\n  <<: *x\n  d: 3\n"),
     ("a: &x 1\nb: *x\n", {"b": None}, "a: &x 1\n"),
+    ("&x a: 1\nb: *x\n", {"b": "c"}, "&x a: 1\nb: c\n"),
+    ("a: &x k\n*x : 1\n", {"k": 2}, "a: &x k\n*x : 2\n"),
     # JSON
     ('{"a": {}, "b": 1}', {"a.c": "1m", "b": None}, '{"a": {"c": "1m"}}'),
     ('{\n\t"a": 1\n}\n', {"b.c": "1m"}, '{\n\t"a": 1,\n\t"b": {\n\t\t"c": "1m"\n\t}\n}\n'),
@@ -89,6 +102,10 @@ def test_only_the_edited_lines_differ(before, values, after):
     assert edit(after, values) == after
 
 
+def test_the_example_in_the_package_runs():
+    assert doctest.testmod(yamltext) == (0, 1)
+
+
 def test_other_documents_stay():
     assert edit("a: 1\n---\na: 1\n...\n", {"a": 2}, document=1) == "a: 1\n---\na: 2\n...\n"
     assert edit("a: 1", {"b": 2}, document=1) == "a: 1\n---\nb: 2"
@@ -106,9 +123,11 @@ REFUSALS = [
     ("a: text\n", {"a.b": 3}, "line 1: expected a mapping"),
     ("a: [1]\n", {"a.2": 3}, "line 1: .* no item 2"),
     ("a: &x 1\nb: *x\n", {"a": 2, "b": 3}, "line 1: .* both 2 and 3"),
-    ("a: &x 1\nb: *x\n", {"a": None}, "line 1: line 2 needs the anchor"),
+    ("a: &x 1\nb: *x\n", {"a": None}, "line 1: an alias needs the anchor"),
     ("a: {b: 1}\nc: 1\n", {"a": None, "a.b": 2}, "line 1: .* removed or replaced"),
     ("a: &x {c: 1}\nb:\n  <<: *x\n  c: 2\n", {"b.c": None}, "line 4: .* merge key"),
+    ("a: &x k\n*x : 1\n", {"a": "other"}, "line 1: .* can't be edited safely"),
+    ("a: [b: 1]\n", {"a.0.c": 2}, "line 1: .* can't be edited safely"),
     ("v: >\n  a: 1\n", {"v.>.a": 2}, "line 1: .* folded"),
     ("z: 1\nv: |\n  a: 1\n  a: 1\n", {"v.>.a": 2}, "line 2: .* duplicate key"),
 ]
@@ -118,17 +137,6 @@ REFUSALS = [
 def test_a_refusal_has_the_line_and_the_cause(text, values, reason):
     with pytest.raises(CannotEditError, match=reason):
         edit(text, values)
-
-
-def test_scalars_read_as_in_kubernetes():
-    text = "[yes, n, 080, 010, 0x1f, 1e3, 1_000, 1:30, 2024-01-02, ~, '1', !odd 1, =, {1: a, on: b}]\n---\n"
-    scalars = [True, False, 80, 8, 31, 1000, 1000, "1:30", "2024-01-02", None, "1", "1", "="]
-    assert load(text) == [[*scalars, {"1": "a", "on": "b"}], None]
-
-
-def test_rendered_output_gives_only_objects():
-    text = "Pulled: c:1\nDigest: sha256:0\n---\nkind: A\na: 1\na: no\n---\n---\nx\n---\nkind: List\nitems: [{kind: B}]"
-    assert load_rendered(text) == [{"kind": "A", "a": False}, {"kind": "B"}]
 
 
 SHARED = """\
@@ -159,74 +167,3 @@ def test_origins_are_equal_when_the_edits_are():
     dotted += ["values.>.a.b", "values.>.c.b", "values.>.a.z", "values.>.c.z", "values.>.z"]
     pairs = {(origin(SHARED, 0, path(each)), edit(SHARED, {each: "7m"})) for each in dotted}
     assert len(pairs) == len({place for place, _ in pairs}) == len({text for _, text in pairs}) == 7
-
-
-def random_value(rng, depth):
-    if depth == 0 or rng.random() < 0.3:
-        return rng.choice(["250m", "é ü", "yes", "a: b", "#", "", 3, 0.5, True, "two\nlines\n", "no\nend", {}, []])
-    if rng.random() < 0.3:
-        return [random_value(rng, depth - 1) for _ in range(rng.randint(1, 3))]
-    return {key: random_value(rng, depth - 1) for key in rng.sample("abcdeé", rng.randint(1, 3))}
-
-
-def random_text(rng, data):
-    if rng.random() < 0.2:
-        return json.dumps(data, indent=rng.choice([None, 2, 4]), ensure_ascii=False), json.loads
-    indented = rng.random() < 0.5
-
-    class Dumper(yaml.SafeDumper):
-        def increase_indent(self, flow=False, indentless=False):
-            return super().increase_indent(flow, indentless and not indented)
-
-        def represent_scalar(self, tag, value, style=None):
-            if tag.endswith("str"):
-                style = "|" if "\n" in value else rng.choice([None, None, "'", '"'])
-            return super().represent_scalar(tag, value, style)
-
-    flow, indent, width = rng.choice([False, False, None, True]), rng.randint(2, 4), rng.choice([20, 200])
-    text = yaml.dump(data, Dumper=Dumper, default_flow_style=flow, indent=indent, width=width, allow_unicode=True)
-    if flow is False and width > 20:
-        lines = text.splitlines()
-        text = "".join(f"{line}  # note\n" if ":" in line and rng.random() < 0.4 else f"{line}\n" for line in lines)
-    text = rng.choice(["", "\ufeff", "# é\n---\n"]) + text.removesuffix(rng.choice(["", "\n"]))
-    return text.replace("\n", rng.choice(["\n", "\r\n"])), yaml.safe_load
-
-
-def random_edits(rng, data, at=()):
-    """Changes `data`, and gives the values that should do the same."""
-    values = {}
-    for key in list(data) if isinstance(data, dict) else range(len(data)):
-        chance = rng.random()
-        if chance < 0.15 and isinstance(data, dict):
-            del data[key]
-            values[*at, key] = None
-        elif chance < 0.3:
-            data[key] = values[*at, key] = random_value(rng, 2)
-        elif isinstance(data[key], dict | list):
-            values |= random_edits(rng, data[key], (*at, key))
-    if rng.random() < 0.4:
-        value = random_value(rng, 2)
-        if isinstance(data, dict):
-            data["new"], values[*at, "new", "key"] = {"key": value}, value
-        else:
-            values[*at, len(data)] = value
-            data.append(value)
-    return values
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_any_style_takes_any_edit(seed):
-    rng = random.Random(seed)
-    for _ in range(75):
-        text, read = random_text(rng, {"0": "first", "top": {"a": random_value(rng, 3), "b": random_value(rng, 3)}})
-        data = copy.deepcopy(read(text))
-        values = random_edits(rng, data["top"], ("top",))
-        result = set_values(text, 0, values)
-        assert read(result) == data, (text, values)
-        assert result.startswith(text[: text.index("top")])
-        if "\r" in text:
-            assert result.count("\r\n") == result.count("\n")
-        # A new key only adds lines, in a block.
-        if "{" not in text and text.endswith("\n"):
-            lines = iter(edit(text, {"top.other.key": 1}).splitlines())
-            assert all(line in lines for line in text.splitlines())

@@ -1,15 +1,21 @@
 """Reads the small YAML files that hold credentials. Its errors name a place and never quote the text."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from fitgauge.errors import ConfigError
+from fitgauge.yamltext import KeyPath
+from fitgauge.yamltext.loading import Dialect, Fault, InvalidYamlError, Scalar, YamlError, documents, line_number
 
 MAX_BYTES = 16 << 20
 MAX_VALUES = 1_000_000
+
+_WORDS = {
+    spelling: value
+    for words, value in ((("", "~", "null"), None), (("yes", "on", "true"), True), (("no", "off", "false"), False))
+    for word in words
+    for spelling in (word, word.title(), word.upper())
+}
 
 
 def read_yaml_mapping(path: Path, *, keep_nulls: bool = False) -> dict[str, Any]:
@@ -19,40 +25,38 @@ def read_yaml_mapping(path: Path, *, keep_nulls: bool = False) -> dict[str, Any]
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ConfigError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB")
-        parsed: Any = next((each for each in yaml.load_all(content, _TextLoader) if each is not None), {})
-        pruned = _without_nulls(parsed, iter(range(MAX_VALUES)))
-        mapping = parsed if keep_nulls else pruned
+        mapping: Any = next((each for _, each in documents(content, _DIALECT) if each is not None), {})
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ConfigError(f"{path}{line}: not valid YAML: {error.problem}") from None
-    except (yaml.YAMLError, ValueError):
-        raise ConfigError(f"{path}: not YAML text in UTF-8 or UTF-16") from None
-    except (RecursionError, StopIteration):
+    except InvalidYamlError as error:
+        if error.fault is Fault.CHARACTER:
+            raise ConfigError(f"{path}: not YAML text in UTF-8 or UTF-16") from None
+        cause = error.detail if error.fault is Fault.SYNTAX else error.fault.value  # libyaml quotes nothing
+        if error.fault is Fault.ALIAS:
+            cause = "an alias has no anchor before it, or is nested too deeply: within that anchor"
+        raise ConfigError(f"{path}, line {error.line}: not valid YAML: {cause}") from None
+    except YamlError:
         raise ConfigError(f"{path}: nested too deeply, or its aliases expand too far") from None
     if not isinstance(mapping, dict):
         raise ConfigError(f"{path}: expected a mapping at the top of the file")
-    return mapping
+    return mapping if keep_nulls else _without_nulls(mapping)
 
 
-class _TextLoader(yaml.composer.Composer, yaml.CSafeLoader):
-    """libyaml's parser, which takes JSON indented with tabs, without its composer, which can crash on deep nesting."""
-
-    def __init__(self, stream: bytes) -> None:
-        yaml.CSafeLoader.__init__(self, stream)
-        yaml.composer.Composer.__init__(self)
-
-
-# Numbers and dates stay as written: a context or a password may well be all digits.
-for _tag in ("int", "float", "timestamp"):
-    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+def _as_written(scalar: Scalar, path: KeyPath) -> Any:
+    """Numbers and dates stay text: a context or a password may well be all digits."""
+    kind = (scalar.tag or "").removeprefix("tag:yaml.org,2002:")
+    if kind.startswith("!") and kind != "!":
+        raise InvalidYamlError(Fault.SYNTAX, line_number(scalar), "a value that starts with ! needs quotes")
+    is_word = kind in ("bool", "null") or not (scalar.style or kind)
+    return _WORDS.get(scalar.value, scalar.value) if is_word else scalar.value
 
 
-def _without_nulls(value: Any, budget: Iterator[int]) -> Any:
-    next(budget)
+def _without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _without_nulls(item, budget) for key, item in value.items() if item is not None}
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
     if isinstance(value, list):
-        return [_without_nulls(item, budget) for item in value if item is not None]
+        return [_without_nulls(item) for item in value if item is not None]
     return value
+
+
+_DIALECT = Dialect(scalar=_as_written, may_repeat=lambda key: True, late_merge="loses", max_values=MAX_VALUES)

@@ -1,11 +1,19 @@
-"""Reads and edits YAML text by path, so that only the edited lines differ."""
+"""Reads, writes and edits YAML text. It knows nothing of Kubernetes.
 
-from fitgauge.yamltext.data import InvalidYamlError, check_aliases, load, load_leniently
-from fitgauge.yamltext.dumping import dump, dump_quoted
-from fitgauge.yamltext.editing import line_of, origin, set_values, value_at
-from fitgauge.yamltext.nodes import INSIDE
+An edit never writes a file anew. `nodes` notes where the parser found each value. `editing` follows each path to its
+node, and works out what to replace, add or remove. `splices` makes one such change to the characters, with new values
+from `writing`, in the file's own style. Then `loading` reads the text back, and the edit is refused unless just that
+value differs. So a layout that nobody foresaw costs an edit, and does not damage a file.
+
+>>> set_values("cpu: 100m  # why\\n", 0, {("cpu",): "250m", ("limits", "cpu"): "1"})
+'cpu: 250m  # why\\nlimits:\\n  cpu: "1"\\n'
+"""
+
+from fitgauge.yamltext.editing import NULL, set_values
+from fitgauge.yamltext.loading import InvalidYamlError, check_aliases, load, load_leniently
+from fitgauge.yamltext.nodes import INSIDE, line_of, origin, value_at
 from fitgauge.yamltext.paths import KeyPath, at, json_pointer, merged, steps_of, unshared, walk, with_value
-from fitgauge.yamltext.plan import NULL
+from fitgauge.yamltext.writing import dump, dump_quoted
 
 __all__ = [
     "INSIDE",

@@ -1,74 +1,51 @@
-"""Reads and edits YAML text by path, so that only the edited lines differ."""
+"""Works out what values by path do to a document's nodes, makes the splices, and reads the result back."""
 
-from collections.abc import Hashable, Mapping
-from contextlib import suppress
+import re
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from fitgauge.errors import CannotEditError
-from fitgauge.yamltext.data import load
-from fitgauge.yamltext.nodes import INSIDE, Node, error_inside, inside, line_at, reach, roots
+from fitgauge.yamltext import splices
+from fitgauge.yamltext.loading import Fault, YamlError, load, plain_value
+from fitgauge.yamltext.nodes import BOM, INSIDE, Node, errors_at, find, goes_inside, line_of, roots, value_at
 from fitgauge.yamltext.paths import KeyPath
-from fitgauge.yamltext.plan import PathValues, Plan, built
-from fitgauge.yamltext.style import Style
+from fitgauge.yamltext.writing import Style
 
 
-def value_at(text: str, document: int, path: KeyPath) -> Any:
-    """None if it is absent."""
-    documents = load(text)
-    value = documents[document] if document < len(documents) else None
-    for position, key in enumerate(path):
-        if key == INSIDE and isinstance(value, str):
-            try:
-                return value_at(value, 0, path[position + 1 :])
-            except CannotEditError as error:
-                raise error_inside(line_of(text, document, path[:position]), error) from None
-        if isinstance(value, list) and isinstance(key, int) and 0 <= key < len(value):
-            value = value[key]
-        else:
-            value = value.get(key) if isinstance(value, dict) else None
-    return value
+class _Null:
+    def __repr__(self) -> str:
+        return "NULL"
 
 
-def line_of(text: str, document: int, path: KeyPath) -> int:
-    """Of the value, or else of the deepest part that exists. A block counts from the line of its key."""
-    if document >= len(roots(text)):
-        return line_at(text, len(text.rstrip()))
-    node, rest, _ = reach(roots(text)[document], path)
-    line = line_at(text, node.lead if node.is_block else node.start)
-    if rest[:1] == (INSIDE,) and node.style == "|" and node.value.strip():
-        with inside(text, node):
-            return line + line_of(node.value, 0, rest[1:])
-    return line
+NULL = _Null()  # as a value: write `null`, since None removes the key
+
+_NUMBER = re.compile(r"(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
+_KINDS: dict[type, str] = {dict: "a mapping", list: "a list", str: "text"}
+_Values = Mapping[KeyPath, Any]
 
 
-def origin(text: str, document: int, path: KeyPath) -> Hashable:
-    """Equal for two paths when `set_values` would edit or create the same place for both."""
-    if document >= len(roots(text)):
-        return document, None, path
-    node, rest, _ = reach(roots(text)[document], path)
-    if rest[:1] == (INSIDE,) and isinstance(node.value, str):
-        with inside(text, node):
-            return document, node.start, INSIDE, origin(node.value, 0, rest[1:])
-    return document, node.start, node.kind, node.end, rest
-
-
-def set_values(text: str, document: int, values: Mapping[KeyPath, Any]) -> str:
+def set_values(text: str, document: int, values: _Values) -> str:
     """None removes a key. A value that is reached through an alias or a merge key is edited at its anchor."""
+    if text.startswith(BOM):
+        return BOM + set_values(text[1:], document, values)
     count = len(roots(text))
     if document > count:
         raise CannotEditError(f"line {line_of(text, document, ())}: the file has no document {document}")
     if document == count:
-        return _add_document(text, dict(values))
+        if all(value is None for value in values.values()):
+            return text
+        text = _with_empty_document(_closed(text))
     root = roots(text)[document]
-    plan = Plan(text, root, values, set_values)
-    if document == count - 1 and plan.added.keys() & _last_nodes(root) and (closed := _closed(text)) != text:
-        return set_values(closed, document, values)
-    expected = list(load(text))
-    expected[document] = plan.data(root)
-    splices = plan.splices()
-    if not splices.splices:
+    plan = _Plan(root, values)
+    if not (plan.replaced or plan.added or plan.removed):
         return text
-    result = _checked(text, splices.result(), expected, line_of(text, document, next(iter(values))))
+    if any(node.end == len(text) for node in plan.added) and _closed(text) != text:
+        return set_values(_closed(text), document, values)
+    style = splices.style_of(root if document < count else roots(text)[0])
+    spliced = plan.spliced(text if text.endswith("\n") else text + style.newline, style, root)
+    with errors_at(find(root, next(iter(values)))[0].real):
+        result = _read_back(text, spliced, document, plan)
     for path, value in values.items():
         if value is None and isinstance(path[-1], str) and value_at(result, document, path) is not None:
             line = line_of(text, document, path)
@@ -76,48 +53,155 @@ def set_values(text: str, document: int, values: Mapping[KeyPath, Any]) -> str:
     return result
 
 
-def _checked(text: str, result: str, expected: list[Any], line: int) -> str:
-    if text.lstrip("\ufeff") and not text.endswith("\n"):
-        unended = result.removesuffix("\n").removesuffix("\r")
-        with suppress(CannotEditError):
-            if load(unended) == expected:  # not so if a block of text now comes last, and needs its line end
-                return unended
-    try:
-        if load(result) == expected:
+def _read_back(text: str, spliced: str, document: int, plan: "_Plan") -> str:
+    # A text without a last line end gains one only if a literal now comes last, and needs it.
+    unended = [] if text.endswith("\n") else [spliced.removesuffix("\n").removesuffix("\r")]
+    for result in (*unended, spliced):
+        try:
+            found = load(result)
+        except YamlError as error:
+            if error.fault is Fault.ALIAS:
+                raise CannotEditError("an alias needs the anchor here") from None
+            continue
+        if found == [*load(text)[:document], plan.data(roots(text)[document]), *load(text)[document + 1 :]]:
             return result
-    except CannotEditError:
-        pass
-    raise CannotEditError(f"line {line}: the YAML here is written in a way that can't be edited safely")
+    raise CannotEditError("the YAML here is written in a way that can't be edited safely")
 
 
-def _add_document(text: str, values: PathValues) -> str:
-    if all(value is None for value in values.values()):
+class _Plan:
+    """What happens to each node of one document."""
+
+    def __init__(self, root: Node, values: _Values) -> None:
+        self.replaced: dict[Node, Any] = {}
+        self.added: dict[Node, Any] = {}  # further entries, as a mapping or a list
+        self.removed: set[Node] = set()
+        wanted: dict[Node, dict[KeyPath, Any]] = defaultdict(dict)  # by the rest of their paths
+        for path, value in values.items():
+            node, rest = find(root, path)
+            if value is None and path and not rest:
+                self.removed.add(node)
+            elif value is not None or goes_inside(node, rest):
+                earlier = wanted[node.real].setdefault(rest, value)
+                if earlier != value:
+                    raise _refusal(node.real, f"one place, shared by an anchor, can't be both {earlier} and {value}")
+        for node, own in wanted.items():
+            if node in self.removed or any(each in self.removed or () in wanted.get(each, ()) for each in node.holders):
+                raise _refusal(node, "this can't be set, since what holds it is removed or replaced")
+            if all(goes_inside(node, rest) for rest in own):
+                own = {(): _edited_string(node, {rest[1:]: value for rest, value in own.items()})}
+            with errors_at(node):
+                self.set(node, own)
+
+    def set(self, node: Node, values: _Values) -> None:
+        value = _built(values, len(node.children) if node.kind == "list" else 0)
+        if () in values or (node.kind == "scalar" and node.value is None):
+            self.assign(node, value)
+        elif _KINDS[type(value)] == f"a {node.kind}":
+            self.add(node, value)
+        else:
+            raise CannotEditError(f"expected {_KINDS[type(value)]}, but found a {node.kind}")
+
+    def assign(self, node: Node, value: Any) -> None:
+        if _KINDS.get(type(value)) == f"a {node.kind}" and not node.merged:
+            # Entry by entry, so that those that stay the same keep their lines.
+            entries = dict(value if node.kind == "mapping" else enumerate(value))
+            for child in node.children:
+                if child.key in entries:
+                    self.assign(child, entries.pop(child.key))
+                else:
+                    self.removed.add(child)
+            self.add(node, entries if node.kind == "mapping" else list(entries.values()))
+            return
+        if type(node.value) in (int, float) and isinstance(value, str) and _NUMBER.fullmatch(value):
+            value = plain_value(value)  # `cpu: 1` becomes `cpu: 2`, without quotes
+        old = self.data(node)
+        if value != old or isinstance(value, bool) != isinstance(old, bool) or node.start == node.end:
+            self.replaced[node] = value
+
+    def add(self, node: Node, entries: Any) -> None:
+        if entries:
+            self.added[node] = entries
+
+    def data(self, node: Node) -> Any:
+        """What it must read as afterwards."""
+        if node in self.replaced:
+            return self.replaced[node]
+        if node.kind not in ("mapping", "list"):
+            return self.data(node.anchor) if node.anchor else node.value
+        own = (child for child in node.children if child.key is not None and child not in self.removed)
+        kept = {child.key: self.data(child) for child in own}
+        if node.kind == "list":
+            return [*kept.values(), *self.added.get(node, ())]
+        for source in node.merged:
+            if not isinstance(merged := self.data(source), dict):
+                raise CannotEditError("what is merged elsewhere must stay a mapping")
+            kept = merged | kept
+        return kept | self.added.get(node, {})
+
+    def spliced(self, text: str, style: Style, node: Node) -> str:
+        """From back to front, so that no splice moves a node that is still to come."""
+        is_emptied = node.children and self.removed.issuperset(node.children)
+        if node in self.added and node.children:
+            text = splices.add(text, style, node, self.added[node])
+        elif node in self.added or node in self.replaced or is_emptied:
+            return splices.replace(text, style, node, self.data(node))
+        for child in reversed(node.children):
+            text = splices.remove(text, node, child) if child in self.removed else self.spliced(text, style, child)
         return text
-    text = _closed(text)
-    line = line_of(text, len(roots(text)), ())
-    value = built(values, line, set_values)
-    style = Style(text, next((root for root in roots(text) if root.is_block), None))
-    lines = style.block(value, 0) if isinstance(value, dict | list) and value else [style.flow(value)]
-    if roots(text):
-        lines.insert(0, "---")
-    if text.lstrip("\ufeff") and not text.endswith("\n"):
-        lines.insert(0, "")
-    return _checked(text, text + style.newline.join(lines) + style.newline, [*load(text), value], line)
 
 
-def _last_nodes(root: Node) -> list[Node]:
-    nodes = [root]
-    while nodes[-1].entries:
-        nodes.append(nodes[-1].entries[-1].node)
-    return nodes
+def _refusal(node: Node, cause: str) -> CannotEditError:
+    return CannotEditError(f"line {node.line}: {cause}")
+
+
+def _edited_string(node: Node, values: _Values) -> str:
+    if node.style != "|" and node.value.strip() and "\n" in node.text[node.start : node.end]:
+        raise _refusal(node, "YAML in a folded string can't be edited: write it as a block with |")
+    with errors_at(node, inside=True):
+        return set_values(node.value, 0, values)
+
+
+def _with_empty_document(text: str) -> str:
+    newline = splices.newline_of(text)
+    document = f"---{newline}null" if roots(text) else "null"
+    return text + (document + newline if not text or text.endswith("\n") else newline + document)
 
 
 def _closed(text: str) -> str:
-    """A block of text at the very end has no line end. With `-` in its header, it gains none from lines after it."""
-    last = _last_nodes(roots(text)[-1])[-1] if roots(text) else None
-    if last is None or last.style not in ("|", ">") or last.end < len(text):
+    """A literal at the very end has no line end. With `-` in its header, it gains none from lines after it."""
+    if not roots(text):
+        return text
+    last = roots(text)[-1]
+    while last.children:
+        last = last.children[-1]
+    if last.style not in ("|", ">") or last.end < len(text):
         return text
     header = text[last.start :].split()[0]
-    if "-" in header:
-        return text
-    return text[: last.start] + header.replace("+", "") + "-" + text[last.start + len(header) :]
+    return text[: last.start] + re.sub("[-+]|$", "-", header, count=1) + text[last.start + len(header) :]
+
+
+def _built(values: _Values, length: int = 0) -> Any:
+    """The value that holds these, for a place where nothing is yet, or for after the `length` items of a list."""
+    if () in values:
+        if len(values) > 1:
+            raise CannotEditError("a value and a part of it can't both be set")
+        return _plain(values[()])
+    groups: dict[str | int, dict[KeyPath, Any]] = defaultdict(dict)
+    for path, value in values.items():
+        groups[path[0]][path[1:]] = value
+    if list(groups) == [INSIDE]:
+        return set_values("", 0, groups[INSIDE])
+    if all(isinstance(key, str) and key != INSIDE for key in groups):
+        return {key: _built(group) for key, group in groups.items()}
+    positions = range(length, length + len(groups))
+    if strays := [key for key in groups if key not in positions]:
+        raise CannotEditError(f"this is a list of {length}, which has no item {strays[0]!r}")
+    return [_built(groups[position]) for position in positions]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if value is NULL else value

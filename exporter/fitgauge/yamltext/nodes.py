@@ -1,206 +1,208 @@
-"""Where each part of a YAML text is, and which part a path leads to."""
+"""Where each value of a YAML text is written, and which one a path leads to."""
 
 import re
-import warnings
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from fitgauge.errors import CannotEditError
-from fitgauge.yamltext.data import MERGE, events, load, scalar_value
-from fitgauge.yamltext.paths import KeyPath
+from fitgauge.yamltext.loading import is_merge_key, load, parser, scalar_text, scalar_value
+from fitgauge.yamltext.paths import KeyPath, at
 
 INSIDE = "\0inside"  # in a path: go into the YAML that a string holds
+BOM = "\ufeff"
 
-GAP = r"(?:[\s\ufeff]|#[^\n]*)*+"
-_PROPERTY = re.compile(r"!<[^>]*>|[&!][^\s,\]}]*")
-_GAP = re.compile(GAP)
-_INDICATOR = re.compile(GAP + "[-:]")
+GAP = re.compile(r"(?:[\s\ufeff]|#[^\n]*)*+")  # between two tokens
+_PROPERTY = re.compile(GAP.pattern + r"(?:!<[^>]*>|[&!][^\s,\]}]*)")
+_COLON_OR_DASH = re.compile(GAP.pattern + "[-:]")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True, repr=False)
 class Node:
-    """Positions count characters. An anchor or a tag lies before `start`, a trailing comment after `end`."""
+    """A value in a text. Positions count characters:
 
-    kind: str  # mapping, list, scalar or alias
+    cpu: &small 100m  # why
+    ^entry     ^lead
+                ^start..end
+    """
+
+    text: str
+    parent: "Node | None"
     lead: int  # just after the colon, dash, anchor or tag that comes before it
     start: int
     end: int
-    parent: "Node | None"
+    entry: int = 0  # where its key or its dash is
+    key: str | int | None = None  # None under a merge key
+    kind: str = "scalar"  # or mapping, list, alias, key
     style: str = ""  # a scalar's quote, | or >
-    flow: bool = False
+    is_block: bool = False  # a collection without brackets
     value: Any = None  # of a scalar
-    target: "Node | None" = None  # of an alias
-    entries: list["Entry"] = field(default_factory=list)
+    anchor: "Node | None" = None  # of an alias
+    children: list["Node"] = field(default_factory=list)
 
     @property
     def real(self) -> "Node":
-        return self.target or self
+        """Where an edit goes. A key is never edited, so an alias of one is replaced."""
+        return self.anchor if self.anchor and self.anchor.kind != "key" else self
 
     @property
-    def is_block(self) -> bool:
-        return self.kind in ("mapping", "list") and not self.flow
+    def line(self) -> int:
+        """A block counts from the line of its key."""
+        return self.text.count("\n", 0, self.lead if self.is_block else self.start) + 1
+
+    @property
+    def holders(self) -> list["Node"]:
+        return [self.parent, *self.parent.holders] if self.parent else []
+
+    @property
+    def merged(self) -> list["Node"]:
+        """The mappings that its merge keys name, the strongest first."""
+        sources = []
+        for source in (child.real for child in self.children if child.key is None):
+            sources += [item.real for item in source.children] if source.kind == "list" else [source]
+        return sources
 
 
-class Entry(NamedTuple):
-    key: str | int | None  # None for a merge key
-    start: int  # of the key or the dash
-    node: Node
-
-
-class Reached(NamedTuple):
-    node: Node  # the deepest that exists, with aliases followed
-    rest: KeyPath
-    holder: tuple[Node, Entry] | None  # the last entry on the way, and the collection in which it is written
-
-
-def line_at(text: str, position: int) -> int:
-    return text.count("\n", 0, position) + 1
-
-
-def refusal(text: str, node: Node, cause: str) -> CannotEditError:
-    return CannotEditError(f"line {line_at(text, node.start)}: {cause}")
-
-
-def error_inside(line: int, error: CannotEditError) -> CannotEditError:
-    return error.after(f"line {line}: in the text that starts here, ")
-
-
-@contextmanager
-def inside(text: str, node: Node) -> Iterator[None]:
-    """Says in which string an error is."""
-    try:
-        yield
-    except CannotEditError as error:
-        raise error_inside(line_at(text, node.start), error) from None
-
-
-def merged_into(node: Node) -> list[Node]:
-    """The mappings that a mapping's merge keys name, the strongest first."""
-    sources = []
-    for entry in node.entries:
-        if entry.key is None:
-            source = entry.node.real
-            sources += [item.node.real for item in source.entries] if source.kind == "list" else [source]
-    return sources
-
-
-def _find(node: Node, key: str | int) -> tuple[Node, Entry] | None:
-    for entry in node.entries:
-        if entry.key == key:
-            return node, entry
-    for source in merged_into(node):
-        if found := _find(source, key):
-            return found
-    return None
-
-
-def reach(root: Node, path: KeyPath) -> Reached:
-    node, holder = root, None
-    for position, key in enumerate(path):
-        found = _find(node, key)
-        if found is None:
-            return Reached(node, path[position:], holder)
-        node, holder = found[1].node.real, found
-    return Reached(node, (), holder)
+def past(pattern: re.Pattern[str], text: str, position: int) -> int:
+    found = pattern.match(text, position)
+    return found.end() if found else position
 
 
 class _Composer:
-    """Reads meaning from the parser that `load` uses, and positions from ruamel's."""
-
     def __init__(self, text: str) -> None:
         self.text = text
-        self.pairs = zip(events(text), YAML(typ="safe", pure=True).parse(_without_tabs(text)), strict=True)
+        self.next_event = parser(text.encode())
         self.anchors: dict[str, Node] = {}
 
-    def documents(self) -> list[Node]:
-        roots = []
-        for event, marked in self.pairs:
-            if isinstance(event, yaml.DocumentStartEvent):
-                lead = marked.end_mark.index if event.explicit else marked.start_mark.index
-                roots.append(self.node(*next(self.pairs), None, lead))
-        return roots
+    def roots(self) -> Iterator[Node]:
+        while event := self.next_event():
+            if type(event) is yaml.DocumentStartEvent:
+                yield self.node(self.next_event(), None, _end(event))
 
-    def after(self, pattern: re.Pattern[str], position: int) -> int:
-        found = pattern.match(self.text, position)
-        return found.end() if found else position
-
-    def node(self, event: Any, marked: Any, parent: Node | None, lead: int) -> Node:
-        start, end = marked.start_mark.index, marked.end_mark.index
+    def node(self, event: Any, parent: Node | None, lead: int) -> Node:
+        node = Node(self.text, parent, lead, event.start_mark.index, _end(event))
         if isinstance(event, yaml.AliasEvent):
-            return Node("alias", lead, start, end, parent, target=self.anchors[str(event.anchor)])
+            node.kind, node.anchor = "alias", self.anchors[str(event.anchor)]
+            return node
         for written in (event.anchor, event.tag):
-            if written:
-                lead = self.after(_PROPERTY, self.after(_GAP, lead))
-                start = self.after(_GAP, lead)
-        node = Node("scalar", lead, start, end, parent)
+            if written:  # the parser counts them as part of the value
+                node.lead = past(_PROPERTY, self.text, node.lead)
+                node.start = past(GAP, self.text, node.lead)
         if event.anchor:
             self.anchors[event.anchor] = node
         if isinstance(event, yaml.ScalarEvent):
             node.style, node.value = event.style or "", scalar_value(event)
             if node.style in ("|", ">"):
-                node.end = self.block_scalar_end(node)
+                node.end = _block_scalar_end(node, event.value)
             elif not node.style and not event.value:
-                node.start = node.end = lead
+                node.start = node.end = node.lead
         else:
             node.kind = "mapping" if isinstance(event, yaml.MappingStartEvent) else "list"
-            node.flow = bool(event.flow_style)
+            node.is_block = not event.flow_style
             self.fill(node)
         return node
 
-    def block_scalar_end(self, node: Node) -> int:
-        """The parser counts the blank lines after it, which are its own only under `+`."""
-        written = self.text[node.start : node.end]
-        if "+" in written.split()[0]:
-            return node.start + len(written.removesuffix("\n").removesuffix("\r"))
-        lines = written.split("\n")
-        own = lines[: 1 + len(node.value.removesuffix("\n").split("\n"))] if node.value else lines[:1]
-        last = len("\n".join(own).removesuffix("\r")) if node.style == "|" else 0
-        return node.start + max(last, len(written.rstrip()))
-
     def fill(self, node: Node) -> None:
         node.end = node.start
-        for event, marked in self.pairs:
-            if isinstance(event, yaml.CollectionEndEvent):
-                if node.flow:
-                    node.end = marked.end_mark.index
-                return
-            start = lead = marked.start_mark.index
-            key: str | int | None = len(node.entries)
+        while not isinstance(event := self.next_event(), yaml.CollectionEndEvent):
+            entry = lead = event.start_mark.index
+            key: str | int | None = len(node.children)
             if node.kind == "mapping":
-                key = None if event.value == MERGE and not event.style else event.value
-                lead = self.after(_INDICATOR, self.node(event, marked, node, start).end)
-                event, marked = next(self.pairs)
-            elif not node.flow:
-                lead = self.after(_INDICATOR, node.end)
-                start = lead - 1
-            child = self.node(event, marked, node, lead)
-            node.entries.append(Entry(key, start, child))
-            node.end = child.end
+                written = self.node(event, node, entry)
+                key = None if is_merge_key(event) else written.anchor.value if written.anchor else scalar_text(event)
+                written.kind = "key"
+                lead, event = past(_COLON_OR_DASH, self.text, written.end), self.next_event()
+            elif node.is_block:
+                lead = past(_COLON_OR_DASH, self.text, node.end)
+                entry = lead - 1
+            child = self.node(event, node, lead)
+            child.entry, child.key, node.end = entry, key, child.end
+            node.children.append(child)
+        if not node.is_block:
+            node.end = _end(event)
 
 
-def _without_tabs(text: str) -> str:
-    """ruamel refuses tabs between tokens, which Helm accepts. Spaces in their place keep every position."""
-    if text.lstrip("\ufeff \t\r\n").startswith(("{", "[")):
-        return text.replace("\t", " ")
-    return re.sub(r"\S[^\n]*", lambda line: line[0].replace("\t", " "), text)
+def _end(event: Any) -> int:
+    return int(event.end_mark.index)
+
+
+def _block_scalar_end(node: Node, content: str) -> int:
+    """The parser counts the blank lines after it, which are its own only under `+`."""
+    written = node.text[node.start : node.end]
+    if "+" in written.split()[0]:
+        return node.start + len(written.removesuffix("\n").removesuffix("\r"))
+    lines = written.split("\n")
+    own = lines[: 1 + len(content.removesuffix("\n").split("\n"))] if content else lines[:1]
+    last = len("\n".join(own).removesuffix("\r")) if node.style == "|" else 0
+    return node.start + max(last, len(written.rstrip()))
 
 
 @lru_cache(maxsize=16)
 def roots(text: str) -> list[Node]:
-    """Of every document. They are shared between callers."""
+    """Of every document, shared between callers. libyaml's positions leave out a BOM, so the nodes' text does too."""
     load(text)  # refuses what is malformed or past a limit
+    return list(_Composer(text.lstrip(BOM)).roots())
+
+
+def find(node: Node, path: KeyPath) -> tuple[Node, KeyPath]:
+    """The deepest node on the path, which may be an alias, and the rest of the path."""
+    while path and (child := _child(node.real, path[0])):
+        node, path = child, path[1:]
+    return node, path
+
+
+def _child(node: Node, key: str | int) -> Node | None:
+    for child in node.children:
+        if child.key == key:
+            return child
+    return next(filter(None, (_child(source, key) for source in node.merged)), None)
+
+
+def goes_inside(node: Node, rest: KeyPath) -> bool:
+    return rest[:1] == (INSIDE,) and isinstance(node.real.value, str)
+
+
+@contextmanager
+def errors_at(node: Node, inside: bool = False) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return _Composer(text).documents()
-    except (YAMLError, ValueError, AssertionError) as error:
-        line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
-        raise CannotEditError(
-            f"line {line}: YAML that can't be edited", str(getattr(error, "problem", error))
-        ) from None
+        yield
+    except CannotEditError as error:
+        raise error.after(f"line {node.line}: {'in the text that starts here, ' if inside else ''}") from None
+
+
+def value_at(text: str, document: int, path: KeyPath) -> Any:
+    """None if it is absent."""
+    if INSIDE in path and document < len(roots(text)):
+        node, rest = find(roots(text)[document], path)
+        if goes_inside(node, rest):
+            with errors_at(node.real, inside=True):
+                return value_at(node.real.value, 0, rest[1:])
+    return at(load(text), (document, *path))
+
+
+def line_of(text: str, document: int, path: KeyPath) -> int:
+    """Of the value, or else of the deepest part that exists."""
+    if document >= len(roots(text)):
+        return text.rstrip().count("\n") + 1
+    node, rest = find(roots(text)[document], path)
+    node = node.real
+    if goes_inside(node, rest) and node.style == "|" and node.value.strip():
+        with errors_at(node, inside=True):
+            return node.line + line_of(node.value, 0, rest[1:])
+    return node.line
+
+
+def origin(text: str, document: int, path: KeyPath) -> Hashable:
+    """Equal for two paths when `set_values` would edit or create the same place for both."""
+    if document >= len(roots(text)):
+        return document, None, path
+    node, rest = find(roots(text)[document], path)
+    node = node.real
+    if goes_inside(node, rest):
+        with errors_at(node, inside=True):
+            return document, node.start, INSIDE, origin(node.value, 0, rest[1:])
+    return document, node.start, node.kind, node.end, rest
