@@ -14,7 +14,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.deployers.helm import Chart, Release, Values
+from fitgauge.gitops.deployers.helm import Chart, Layer, Release
 from fitgauge.gitops.discovery import render_releases
 from fitgauge.gitops.locations import InFile
 from fitgauge.gitops.proof import Proof
@@ -64,7 +64,7 @@ def measure(folder: Path, containers: int) -> Result:
     file = folder / "values.yaml"
     file.write_text("")
     tree = Tree(Checkout(file))
-    release = Release(file, Chart(tree.checkout, folder / "chart"), "store", "shop", [Values(InFile(file))])
+    release = Release(file, Chart(tree.checkout, folder / "chart"), "store", "shop", [Layer(InFile(file))])
     with mock.patch("subprocess.Popen", wraps=subprocess.Popen) as helm:
         start = time.perf_counter()
         [source], _ = render_releases(tree, [release], ())

@@ -1,9 +1,10 @@
 """`edit` changes nothing that another deployment gets too, whatever the two ways of deploying are."""
 
 import pytest
+import yaml
 
 from tests.builders import manifest
-from tests.gitops.releases import ADVISED, HARMFUL, LIVE_VALUES, WEB, git_fixture, requests_of  # noqa: F401
+from tests.gitops.releases import ADVISED, HARMFUL, LIVE_VALUES, WEB, chart, git_fixture, requests_of  # noqa: F401
 from tests.gitops.test_argo_cd import application
 from tests.gitops.test_flux import flux, release
 
@@ -120,6 +121,19 @@ def test_of_two_clusters_folders_with_the_same_workload_neither_changes(git, oth
     git.write({"clusters/a/web.yaml": WEB, "clusters/b/web.yaml": other})
     assert (git.edit(), "clusters/a/web.yaml and clusters/b/web.yaml" in git.said) == (set(), True)
     assert git.edit("clusters/a") == {"clusters/a/web.yaml"}
+
+
+def test_two_objects_of_one_name_in_one_file_are_two_readers(git):
+    both = [application(path="store") | {"metadata": {"name": "web", "namespace": each}} for each in ("east", "west")]
+    git.write({"apps.yaml": yaml.safe_dump_all(both), "store/web.yaml": WEB})
+    assert (git.edit(), "store/web.yaml is read more than once by Application web" in git.said) == (set(), True)
+
+
+def test_a_value_file_that_two_charts_of_one_application_read_is_overridden(git):
+    git.write({name: text.replace("{{ .Release.Name }}", "other") for name, text in chart(folder="other").items()})
+    sources = [{"path": each, "helm": {"valueFiles": ["/all.yaml"]}} for each in ("chart", "other")]
+    git.write({"apps/web.yaml": application(sources=sources), "all.yaml": LIVE_VALUES})
+    assert git.edit() == {"apps/web.yaml"}
 
 
 def test_a_file_that_another_cluster_has_a_link_to(git):

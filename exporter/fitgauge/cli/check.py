@@ -11,7 +11,7 @@ from fitgauge.cli.git_files import GitFiles, git_options
 from fitgauge.cli.options import Options, shared_options
 from fitgauge.errors import CHECK_FAILED, FitgaugeError
 from fitgauge.gitops.checking import check
-from fitgauge.gitops.rendering import Problem
+from fitgauge.gitops.deployable import Problem
 from fitgauge.gitops.tree import Tree
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.report.model import Filters

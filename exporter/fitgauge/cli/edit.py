@@ -12,8 +12,8 @@ from fitgauge.cli.git_files import GitFiles, git_options
 from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.parameters import PATH
 from fitgauge.errors import CHECK_FAILED, InputError
+from fitgauge.gitops.checkout import followed
 from fitgauge.gitops.editing import edit
-from fitgauge.gitops.paths import followed
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.report.model import Filters
 from fitgauge.report.summary import Summary

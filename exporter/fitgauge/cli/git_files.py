@@ -11,13 +11,12 @@ import msgspec
 
 from fitgauge.cli.parameters import PATH, option_group
 from fitgauge.errors import ConfigError, InputError
-from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.deployers.helm import Chart, Release, Values, is_chart
+from fitgauge.gitops.checkout import Checkout, checkout_above, followed
+from fitgauge.gitops.deployable import Problem, Rendered
+from fitgauge.gitops.deployers.helm import Chart, Layer, Release, is_chart
 from fitgauge.gitops.discovery import find_deployed, render_releases
 from fitgauge.gitops.graph import Reader
 from fitgauge.gitops.locations import InFile
-from fitgauge.gitops.paths import checkout_above, followed
-from fitgauge.gitops.rendering import Problem, Rendered
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.walk import Walk
 from fitgauge.manifests.containers import Declared
@@ -71,9 +70,9 @@ class GitFiles:
     def _release(self, tree: Tree) -> Release:
         for file in (*self.values, self.path):
             tree.read(file)  # so that a missing one is named at once
-        earlier = [Values(InFile(file), obstacle="it was given with --values") for file in self.values]
+        earlier = [Layer(InFile(file), obstacle="it was given with --values") for file in self.values]
         file = tree.checkout.scope
-        layers = (*earlier, Values(InFile(file)))
+        layers = (*earlier, Layer(InFile(file)))
         return Release(file, self._chart(tree.checkout), str(self.release), str(self.release_namespace), layers)
 
     def _chart(self, checkout: Checkout) -> Chart:

@@ -10,9 +10,8 @@ from typing import NamedTuple
 from fitgauge.analysis.records import ContainerRecord, ResourceRecord
 from fitgauge.analysis.sizing.cautions import Caution, describe
 from fitgauge.analysis.sizing.proposal import Bound, Level
-from fitgauge.gitops.deployable import Place
+from fitgauge.gitops.deployable import Place, Problem, Rendered
 from fitgauge.gitops.matching import Live, as_admitted
-from fitgauge.gitops.rendering import Problem, Rendered
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.validity import faults, requests_over_limits
 from fitgauge.history.layout import STORED_PEAK_ERROR

@@ -7,12 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.deployable import Deployable
+from fitgauge.gitops.checkout import naming_os_errors
+from fitgauge.gitops.deployable import Deployable, Problem, Rendered
 from fitgauge.gitops.deployer import NOT_FOLLOWED, Found, Repository, Unread, Workloads
 from fitgauge.gitops.graph import Reader
-from fitgauge.gitops.paths import naming_os_errors
 from fitgauge.gitops.reach import reach_of_object
-from fitgauge.gitops.rendering import Problem, Rendered
 from fitgauge.gitops.source import Source, TemplateError
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.walk import KINDS, Walk

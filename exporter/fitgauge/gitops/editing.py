@@ -8,9 +8,9 @@ from typing import NamedTuple
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.steps import Brakes, next_step
 from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployable import Rendered
 from fitgauge.gitops.matching import Live, as_admitted
 from fitgauge.gitops.proof import Proof
-from fitgauge.gitops.rendering import Rendered
 from fitgauge.gitops.rollout import blockers_of
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.wishes import Wish, changes_of, wish_for

@@ -41,13 +41,13 @@ def deploy_folder(repository: Repository, controller: Controller, files: Iterabl
     is_root = folder == checkout.root
     if is_root and "namespace" in controller.overrides:
         return
-    for file in files:
-        if source := repository.sources.get(file.path):
+    for path, file in {each.path: each for each in files}.items():
+        if source := repository.sources.get(path):
             yield Deploys(source.deployed_by(controller), unless_claimed=is_root and file.written.parent != folder)
     patches = [text_at(each, "path") for each in controller.overrides.get("patches", ())]
     for name in filter(None, [*controller.overrides.get("components", ()), *patches]):
-        path = checkout.resolve(str(name), folder)
-        yield Reads(kustomization_in(path) or path)
+        named = checkout.resolve(str(name), folder)
+        yield Reads(kustomization_in(named) or named)
     if not folder.is_relative_to(checkout.scope) and not checkout.scope.is_relative_to(folder):
         both = checkout.shown(Path(os.path.commonpath([folder, checkout.scope])))
         yield Unread(

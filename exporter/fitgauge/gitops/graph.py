@@ -39,14 +39,15 @@ class Reader(NamedTuple):
 class Graph:
     def __init__(self, shown: Callable[[Path], str] = str) -> None:
         self._shown = shown
-        self._readers: dict[Path, dict[Reader, None]] = defaultdict(dict)
+        self._readers: dict[Path, dict[Reader, int]] = defaultdict(dict)
         self._links: dict[Path, list[Path]] = defaultdict(list)
         self._unread: dict[Path, Reader] = {}
         self._unread_patterns: dict[re.Pattern[str], Reader] = {}
 
-    def add(self, file: Path, reader: Reader) -> None:
+    def add(self, file: Path, reader: Reader, times: int = 1) -> None:
+        """It reads the file several times if it stands for objects of one name, or for the sources of one object."""
         if file != reader.file:
-            self._readers[file][reader] = None
+            self._readers[file][reader] = max(times, self._readers[file].get(reader, 0))
 
     def add_link(self, file: Path, link: Path) -> None:
         self._links[file].append(link)
@@ -93,6 +94,8 @@ class Graph:
                 names.append(f"{self._shown(each)} as it is")
             elif len(readers) <= 1:
                 continue
+            elif len(names) == 1:
+                return f"is read more than once by {names[0]}"
             more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
             return f"is shared by {' and '.join(names[:_NAMED])}{more}"
         return ""
@@ -139,7 +142,7 @@ class Graph:
             readers = [each for each in readers if not self._manages_itself(each, file, readers)] or readers
         if not readers and self._links[file]:  # nothing says how it is deployed, so each of its names may be
             return [Reader(each) for each in (file, *self._links[file])]
-        return readers
+        return [each for each in readers for _ in range(self._readers[file][each])]
 
     def _manages_itself(self, reader: Reader, file: Path, readers: list[Reader]) -> bool:
         """Such an object is no second route: it is deployed from this file, or by its own bootstrap."""

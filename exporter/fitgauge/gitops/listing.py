@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fitgauge.errors import InputError
-from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.paths import is_inside, real
-from fitgauge.gitops.rendering import Problem
+from fitgauge.gitops.checkout import Checkout, is_inside, real
+from fitgauge.gitops.deployable import Problem
 
 MAX_FILES = 50_000
 KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")

@@ -5,8 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.deployable import Change
-from fitgauge.gitops.rendering import Problem, Rendered
+from fitgauge.gitops.deployable import Change, Problem, Rendered
 from fitgauge.gitops.rollout import check_mutable
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.wishes import Wish

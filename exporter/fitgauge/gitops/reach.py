@@ -11,9 +11,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from fitgauge.gitops.checkout import Checkout
+from fitgauge.gitops.checkout import Checkout, real
 from fitgauge.gitops.graph import Reach
-from fitgauge.gitops.paths import real
 from fitgauge.manifests.objects import Object
 from fitgauge.yamltext import at, walk
 

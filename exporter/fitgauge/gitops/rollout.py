@@ -1,12 +1,10 @@
 """What stands between a merged edit and the pods: an object that can't be changed, or a rollout that does not start."""
 
-import re
+from collections.abc import Iterator
 
 from fitgauge.errors import CannotEditError
-from fitgauge.manifests.objects import Object, identity_of
+from fitgauge.manifests.objects import Object, identity_of, kind_and_name
 from fitgauge.yamltext import at
-
-_PINNED = re.compile(r"[0-9a-f]{7,40}|v?\d+\.\d+\.\d+[-+.\w]*")  # a commit, or a tag as releases have them
 
 
 def check_mutable(found: Object) -> None:
@@ -29,29 +27,8 @@ def check_mutable(found: Object) -> None:
         )
 
 
-def blockers_of(found: Object) -> tuple[str, ...]:
-    """Of a workload, an Application, a HelmRelease or a Flux Kustomization."""
-    kind, _, name = identity_of(found)
-    reasons = []
-    if at(found, ("spec", "paused")) is True:
-        reasons.append("is paused")
-    if kind in ("HelmRelease", "Kustomization") and at(found, ("spec", "suspend")) is True:
-        reasons.append("is suspended")
-    if at(found, ("spec", "updateStrategy", "type")) == "OnDelete":
-        reasons.append("updates a pod only when it is deleted")
-    if kind == "Application":
-        reasons += _of_application(found)
-    return tuple(f"{kind} {name} {reason}" for reason in dict.fromkeys(reasons))
-
-
-def _of_application(found: Object) -> list[str]:
-    reasons = []
-    sources = at(found, ("spec", "sources")) or [at(found, ("spec", "source"))]
-    for source in sources if isinstance(sources, list) else ():
-        revision = str(at(source, ("targetRevision",)))
-        is_chart = at(source, ("chart",)) or str(at(source, ("repoURL",))).startswith("oci://")
-        if not is_chart and _PINNED.fullmatch(revision):
-            reasons.append(f"reads its files at {revision}, and sees no later change to them")
-    if re.search(r"[./]resources\b", str(at(found, ("spec", "ignoreDifferences")))):
-        reasons.append("has ignoreDifferences on resources, so it may not sync them")
-    return reasons
+def blockers_of(workload: Object) -> Iterator[str]:
+    if at(workload, ("spec", "paused")) is True:
+        yield f"{kind_and_name(workload)} is paused"
+    if at(workload, ("spec", "updateStrategy", "type")) == "OnDelete":
+        yield f"{kind_and_name(workload)} updates a pod only when it is deleted"

@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Change, Place, Proposal
 from fitgauge.gitops.locations import Location, value_in
-from fitgauge.gitops.rollout import blockers_of
 from fitgauge.gitops.sharing import settle
 from fitgauge.gitops.tree import Tree
-from fitgauge.gitops.wishes import Wish
+from fitgauge.gitops.wishes import Wish, texts_of
 from fitgauge.manifests.containers import FIELDS, Declared, Field
 from fitgauge.manifests.objects import Object, in_namespace, kind_and_name
 from fitgauge.model.injection import annotation_keys
@@ -100,9 +99,11 @@ class Source(ABC):
             raise CannotEditError(obstacle)
         locations = {each: self.location(tree, each.position, of_containers=True) for each in declared}
 
-        def apply(values: Mapping[Declared, Mapping[Any, str | None]], tree: Tree) -> Tree:
-            for each, own in values.items():
-                tree = locations[each].write(tree, {(*each.path, *keys): text for keys, text in own.items()})
+        def apply(granted: Mapping[Declared, Wish], tree: Tree) -> Tree:
+            for each, wish in granted.items():
+                now = objects[each.position]
+                texts = {path: text for path, text in texts_of(each, wish).items() if at(now, path) != text}
+                tree = locations[each].write(tree, texts)
             return tree
 
         origins = {
@@ -110,15 +111,9 @@ class Source(ABC):
             for each in declared
             if not each.annotated
         }
-        changes = []
-        for _, expected in settle(origins, wishes):
-            texts = {each: {field: field.text(own[field]) for field in own} for each, own in expected.items()}
-            changes.append(Change(expected, partial(apply, texts)))
-        for each, wish in wishes.items():
-            now = at(objects[each.position], each.path)
-            if annotations := {(key,): text for key, text in wish.annotations.items() if at(now, (key,)) != text}:
-                changes.append(Change({each: wish.values}, partial(apply, {each: annotations})))
-        return Proposal(changes)
+        granted = [{each: Wish(own) for each, own in shared.expected.items()} for shared in settle(origins, wishes)]
+        granted += [{each: wish} for each, wish in wishes.items() if wish.annotations]
+        return Proposal([Change({each: own[each].values for each in own}, partial(apply, own)) for own in granted])
 
     def locate(self, tree: Tree, declared: Declared, field: Field) -> Place:
         keys: KeyPath = field
@@ -161,5 +156,6 @@ class SourceObject(NamedTuple):
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
         return self.source.location(tree, self.position).origin(tree, path)
 
-    def rollout_blockers(self, tree: Tree) -> tuple[str, ...]:
-        return self.source.rollout_blockers + blockers_of(self.read(tree))
+    def rollout_blockers(self, tree: Tree, own: Sequence[str]) -> tuple[str, ...]:
+        """Its own, each to follow its name, after those of what deploys it."""
+        return (*self.source.rollout_blockers, *(f"{kind_and_name(self.read(tree))} {each}" for each in own))

@@ -18,8 +18,7 @@ from pathlib import Path
 from typing import IO
 
 from fitgauge.errors import CannotEditError, without_credentials
-from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.paths import real
+from fitgauge.gitops.checkout import Checkout, real
 
 SECONDS = 300
 MAX_MEMORY_BYTES = 1 << 30

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.paths import real
+from fitgauge.gitops.checkout import Checkout, real
 from fitgauge.gitops.writing import replace_all
 
 _OUTSIDE = "is outside the path that was given"

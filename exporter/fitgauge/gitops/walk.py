@@ -1,4 +1,8 @@
-"""One walk over the whole checkout, from its entries to all that they deploy. It fills in the graph."""
+"""One walk over the whole checkout, from its entries to all that they deploy. It fills in the graph.
+
+Which files are entries shows only once all have been followed. So each is first followed as it is written, and what
+came of that is dropped if a controller turns out to point at the file: that may patch it to deploy something else.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -6,11 +10,11 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from fitgauge.errors import CannotEditError, InputError
+from fitgauge.gitops.checkout import naming_os_errors
 from fitgauge.gitops.deployer import Deploys, Found, Reads, Repository, Unread
 from fitgauge.gitops.deployers import DEPLOYERS
 from fitgauge.gitops.graph import Effect, Reader
 from fitgauge.gitops.listing import Listing
-from fitgauge.gitops.paths import naming_os_errors
 from fitgauge.gitops.reach import reach_of_object, reach_of_text
 from fitgauge.gitops.source import Controller, Source, SourceObject
 from fitgauge.gitops.tree import Tree
@@ -29,27 +33,31 @@ class Walk:
         self.in_files: list[tuple[Path, Found]] = []  # what the deployers said of the files under the path
         self._ways: dict[Path, dict[tuple[Reader, str], Source]] = defaultdict(dict)  # of deploying each file
         self._counts: Counter[tuple[Path, Reader]] = Counter()
-        self._children: dict[Source, list[Source]] = {}  # of each source that was followed
+        self._children: dict[Source, list[Source]] = {}  # this and the next: of each source that was followed
+        self._edges: dict[Source, list[tuple[Path, Reader]]] = defaultdict(list)
         self._waiting: list[Source] = []
         self._unless_claimed: list[tuple[Source, Reader, Source]] = []
 
         by_itself, given = self._recognise_files()
         self._entries_of_path = set(self._outermost(given, among=given))
         # A file beside a kustomization may be an Application that is applied by hand, so it is followed too.
-        files = dict.fromkeys(each.path for each in self.repository.listing.files if not each.is_charts_own)
-        entries = self._outermost([each for each in files if each in self.repository.sources], among=by_itself)
-        self._entries = [self.repository.sources[each] for each in entries]
-        self._follow_all()
+        sources = self.repository.sources
+        files = [each.path for each in self.repository.listing.files if each.path in sources and not each.is_charts_own]
+        entries = [sources[each] for each in self._outermost(dict.fromkeys(files), among=by_itself)]
+        self._follow_all(entries)
+        self._reached = self._reached_from(entries)
+        for source, edges in self._edges.items():
+            for (file, reader), times in Counter(edges if source in self._reached else ()).items():
+                self._graph.add(file, reader, times)
 
     def deployed(self) -> Iterator[Source]:
         """The sources under the path, once for each way in which they are deployed."""
-        reached = self._reached()
         for file, written in self.repository.sources.items():
             if file not in self.repository.listing.given:
                 continue
             alike: dict[str, list[Controller]] = defaultdict(list)
             for way in self._ways[file].values():
-                if way.controller and way in reached:
+                if way.controller and way in self._reached:
                     alike[way.controller.settings].append(way.controller)
             for first, *others in alike.values():
                 yield written.deployed_by(first._replace(file=None) if others else first)
@@ -69,7 +77,7 @@ class Walk:
 
     def _recognise_files(self) -> tuple[set[Path], set[Path]]:
         """Returns the sources that may be deployed by themselves, and those of them that are under the path."""
-        by_itself, given, taken = set(), set(), set()
+        alone, taken = [], set()
         for deployer in DEPLOYERS:
             for file in self.repository.listing.files:
                 name = file.written.name.lower()
@@ -78,24 +86,20 @@ class Walk:
                 try:
                     said = list(deployer.recognise(self.repository, file))
                 except CannotEditError as error:
-                    reach = reach_of_text(self._checkout, file.path, any_word=True)
-                    said = [Unread(str(error), reach, error.detail)]
+                    said = [Unread(str(error), reach_of_text(self._checkout, file.path, any_word=True), error.detail)]
                 for found in said:
                     taken.add(file)
-                    self._note(Reader(file.path), found)
-                    if isinstance(found, Deploys):
-                        self.repository.sources.setdefault(file.path, found.source)
-                        by_itself |= {file.path} if found.by_itself else set()
-                        given |= {file.path} if found.by_itself and file.is_given else set()
-                    elif file.is_given and not file.is_charts_own:
+                    if file.is_given and not file.is_charts_own:
                         self.in_files.append((file.path, found))
-        return by_itself, given
-
-    def _note(self, reader: Reader, found: Found) -> None:
-        if isinstance(found, Reads):
-            self._graph.add(found.file, reader._replace(effect=found.effect))
-        elif isinstance(found, Unread):
-            self._graph.add_unread(found.reach, reader)
+                    match found:
+                        case Reads(read, effect):
+                            self._graph.add(read, Reader(file.path, effect=effect))
+                        case Unread(reach=reach):
+                            self._graph.add_unread(reach, Reader(file.path))
+                        case Deploys(source, by_itself):
+                            self.repository.sources.setdefault(file.path, source)
+                            alone += [file] if by_itself else []
+        return {each.path for each in alone}, {each.path for each in alone if each.is_given}
 
     def _outermost(self, files: Iterable[Path], among: Collection[Path]) -> Iterator[Path]:
         """Those that include each other in a circle stay, so that their build reports it."""
@@ -104,16 +108,17 @@ class Walk:
             if all(self._graph.leads_to(file, each) for each in outer):
                 yield file
 
-    def _follow_all(self) -> None:
-        self._waiting += self._entries
+    def _follow_all(self, entries: list[Source]) -> None:
+        self._waiting += entries
         while self._waiting:
             while self._waiting:
                 if (source := self._waiting.pop()) not in self._children:
                     self._follow(source)
-            unclaimed = [each for each in self._unless_claimed if not self._graph.readers(each[2].file)]
-            self._unless_claimed = []
-            for parent, reader, child in unclaimed:
-                self._point(parent, reader, child)
+            claimed = {file for edges in self._edges.values() for file, _ in edges}
+            unless_claimed, self._unless_claimed = self._unless_claimed, []
+            for parent, reader, child in unless_claimed:
+                if child.file not in claimed and not self._graph.readers(child.file):
+                    self._point(parent, reader, child)
 
     def _follow(self, source: Source) -> None:
         self._children[source] = []
@@ -125,16 +130,20 @@ class Walk:
             self._follow_as_written(source)
             return
         for name, found in said:
-            reader = Reader(source.file, name)
-            self._note(reader, found)
-            if isinstance(found, Deploys) and found.unless_claimed:
-                self._unless_claimed.append((source, reader, found.source))
-            elif isinstance(found, Deploys):
-                self._point(source, reader, found.source)
+            match found:
+                case Reads(file, effect):
+                    self._edges[source].append((file, Reader(source.file, name, effect)))
+                case Unread(reach=reach):
+                    self._graph.add_unread(reach, Reader(source.file, name))
+                case Deploys(child, unless_claimed=True):
+                    self._unless_claimed.append((source, Reader(source.file, name), child))
+                case Deploys(child):
+                    self._point(source, Reader(source.file, name), child)
 
     def _point(self, parent: Source, reader: Reader, child: Source) -> None:
         renames = "namePrefix" in child.overrides or "nameSuffix" in child.overrides
-        self._graph.add(child.file, reader._replace(effect=Effect(child.overrides.get("namespace", ""), renames)))
+        effect = Effect(child.overrides.get("namespace", ""), renames)
+        self._edges[parent].append((child.file, reader._replace(effect=effect)))
         way = self._ways[child.file].setdefault((reader, child.controller.settings if child.controller else ""), child)
         self._children[parent].append(way)
         if way is child:
@@ -146,9 +155,7 @@ class Walk:
     def _follow_as_written(self, source: Source) -> None:
         """Without a render, an overlay's objects count as in their files, and a patch may give them any path."""
         parts = source.parts(self._tree)
-        self._children[source] = [
-            self.repository.sources[it] for it in parts.manifests if it in self.repository.sources
-        ]
+        self._children[source] = list(filter(None, map(self.repository.sources.get, parts.manifests)))
         self._waiting += self._children[source]
         if self._mentions_deployers(source):
             patches = [each for each in parts.patches if _SETS_PATH.search(self._checkout.gist(each))]
@@ -159,15 +166,14 @@ class Walk:
         texts = map(self._checkout.gist, source.parts(self._tree).files)
         return any(map(self.repository.mentions_deployers, texts))
 
-    def _reached(self) -> set[Source]:
-        """From the entries that no controller points at. It may patch the objects in one, and so what they deploy."""
-        reached = self._below(each for each in self._entries if not self._ways[each.file])
-        for entry in self._entries:
-            if reached.isdisjoint(self._ways[entry.file].values()):
-                below = self._below([entry])
-                if not below.isdisjoint(self._ways[entry.file].values()):  # a controller that manages itself
-                    reached |= self._below(below.intersection(self._ways[entry.file].values()))
-        return reached
+    def _reached_from(self, entries: list[Source]) -> set[Source]:
+        """An entry counts as it is written only if no controller that counts points at it."""
+        reached = self._below(each for each in entries if not self._ways[each.file])
+        for entry in entries:  # those of controllers that manage themselves
+            ways = self._ways[entry.file].values()
+            if ways and reached.isdisjoint(ways):
+                reached |= self._below(self._below([entry]).intersection(ways))
+        return reached | self._below([each for each in entries if reached.isdisjoint(self._ways[each.file].values())])
 
     def _below(self, sources: Iterable[Source]) -> set[Source]:
         found: set[Source] = set()
@@ -185,7 +191,6 @@ class Walk:
             self._graph.add(source.file, Reader(source.file.parent, "what has these names"))
         for reader in reversed(route):
             if reader.effect.namespace and "${" not in reader.effect.namespace:
-                overrides = {"namespace": reader.effect.namespace}
-                name = self._graph.name_of(reader)
+                name, overrides = self._graph.name_of(reader), {"namespace": reader.effect.namespace}
                 return source.deployed_by(Controller(name, None, source.file.parent, overrides=overrides))
         return source

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from fitgauge.analysis.records import ContainerRecord
+from fitgauge.gitops.deployable import Problem
 from fitgauge.gitops.editing import Edited, Outcome
-from fitgauge.gitops.rendering import Problem
 from fitgauge.manifests.containers import FIELDS, Values
 from fitgauge.model.pod import Amounts
 from fitgauge.model.resources import DECLARED, Resource

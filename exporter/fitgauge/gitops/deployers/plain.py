@@ -46,7 +46,7 @@ class ManifestFile(Source):
 
     def deployed_by(self, controller: Controller) -> Source:
         if controller.overrides.keys() - {"namespace"}:
-            return GeneratedOverlay(self.file, controller, manifests=self, folder=controller.folder)
+            return GeneratedOverlay(self.file, controller, may_pull=False, manifests=self, folder=controller.folder)
         return super().deployed_by(controller)
 
     def _written(self, tree: Tree) -> list[tuple[Object, InFile]]:

@@ -1,5 +1,6 @@
 """What an Application deploys, and which files it reads."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -16,8 +17,11 @@ from fitgauge.gitops.listing import kustomization_in
 from fitgauge.gitops.locations import InFile
 from fitgauge.gitops.reach import reach_of_object
 from fitgauge.gitops.source import Controller, SourceObject
+from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, identity_of, kind_and_name, list_at, mapping_at, text_at
 from fitgauge.yamltext import KeyPath, at, merged
+
+_PINNED = re.compile(r"[0-9a-f]{7,40}|v?\d+\.\d+\.\d+[-+.\w]*")  # a commit, or a tag as releases have them
 
 
 def follow(repository: Repository, application: SourceObject) -> Iterator[Found]:
@@ -53,10 +57,10 @@ def _follow_source(repository: Repository, application: SourceObject, path: KeyP
             return
         chart = Chart(tree.checkout, folder)
     helm = HelmSource(tree, application, path, folder, override_files)
-    value_files = helm.files_in_checkout()
+    value_files = list(dict.fromkeys(helm.files_in_checkout()))
     yield from (Reads(file, Effect(helm.namespace, releases=(helm.name,))) for file in value_files)
     yield from chart_reads(repository, folder, value_files + override_files) if folder else ()
-    yield Workloads(partial(helm.release, chart))
+    yield Workloads(partial(helm.release, chart, _rollout_blockers(tree, application)))
 
 
 def _follow_folder(
@@ -76,9 +80,21 @@ def _follow_folder(
         folder,
         default_namespace=text_at(found, "spec", "destination", "namespace"),
         overrides=overrides,
-        rollout_blockers=application.rollout_blockers(repository.tree),
+        rollout_blockers=_rollout_blockers(repository.tree, application),
     )
     return deploy_folder(repository, controller, files)
+
+
+def _rollout_blockers(tree: Tree, application: SourceObject) -> tuple[str, ...]:
+    spec, reasons = application.read(tree, ("spec",)), []
+    for source in list_at(spec, "sources") or [at(spec, ("source",))]:
+        revision = str(at(source, ("targetRevision",)))
+        is_pulled = at(source, ("chart",)) or str(at(source, ("repoURL",))).startswith("oci://")
+        if not is_pulled and _PINNED.fullmatch(revision):
+            reasons.append(f"reads its files at {revision}, and sees no later change to them")
+    if re.search(r"[./]resources\b", str(at(spec, ("ignoreDifferences",)))):
+        reasons.append("has ignoreDifferences on resources, so it may not sync them")
+    return application.rollout_blockers(tree, reasons)
 
 
 def _pulled_chart(checkout: Checkout, source: dict[str, Any]) -> Chart | None:

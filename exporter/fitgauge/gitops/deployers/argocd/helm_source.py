@@ -1,19 +1,21 @@
 """A source of an Application that is a chart. Its layers are value files, then inline values, then parameters."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.deployers.argocd.value_files import value_files
-from fitgauge.gitops.deployers.helm import Assignment, Chart, Layer, Release, SetFlags, Values
+from fitgauge.gitops.checkout import Checkout
+from fitgauge.gitops.deployers.helm import Assignment, Chart, Layer, Release, SetFlags
 from fitgauge.gitops.deployers.helm.set_flags import name_of, parse_name, parse_value
 from fitgauge.gitops.locations import InFile
 from fitgauge.gitops.source import SourceObject
 from fitgauge.gitops.tree import Tree
-from fitgauge.manifests.objects import identity_of, list_at, mapping_at, text_at, texts_at
+from fitgauge.manifests.objects import Object, identity_of, list_at, mapping_at, text_at, texts_at
 from fitgauge.yamltext import INSIDE, KeyPath, at
 
 
@@ -35,24 +37,24 @@ class HelmSource:
         parameters = [text_at(each, "path") for each in list_at(self._helm, "fileParameters")]
         return [file for name in texts_at(self._helm, "valueFiles") + parameters for file in self._files(name) or ()]
 
-    def release(self, chart: Chart) -> Release:
+    def release(self, chart: Chart, rollout_blockers: tuple[str, ...]) -> Release:
         tree, source = self._tree, self._application.source
         # The source's `helm`, and then that of each file that overrides it.
-        settings = [Values(self._application, self._path, source.obstacle(tree))]
+        settings = [Layer(self._application, self._path, source.obstacle(tree))]
         for file in self._override_files:
             shared = f"{tree.shown(file)} overrides it for every Application of that chart; set it there"
             obstacle = shared if file.name == ".argocd-source.yaml" else tree.protection(file)
-            settings.append(Values(InFile(file), ("helm",), obstacle))
+            settings.append(Layer(InFile(file), ("helm",), obstacle))
         layers = [layer for name in texts_at(self._helm, "valueFiles") for layer in self._file_layers(chart, name)]
         layers += self._inline(settings, last_file_is_own=bool(layers) and not layers[-1].obstacle)
         if list_at(self._helm, "parameters") or list_at(self._helm, "fileParameters"):
             owner = self._last_with(settings, "parameters")
-            layers.append(SetFlags(partial(self._parameters, owner), tuple(layers), partial(_add_parameter, owner)))
-        blockers = self._application.rollout_blockers(tree)
-        return Release(source.file, chart, self.name, self.namespace, layers, rollout_blockers=blockers)
+            flags = SetFlags(partial(self._parameters, owner), tuple(layers), partial(_add_parameter, owner))
+            layers.append(Layer(flags, takes_new_keys=False))
+        return Release(source.file, chart, self.name, self.namespace, layers, rollout_blockers=rollout_blockers)
 
     def _files(self, name: str) -> list[Path] | None:
-        return value_files(self._tree.checkout, self._found, self._folder, self._with_variables(name))
+        return _value_files(self._tree.checkout, self._found, self._folder, self._with_variables(name))
 
     def _with_variables(self, text: str) -> str:
         """Those of Argo CD's build environment that Git decides."""
@@ -62,12 +64,12 @@ class HelmSource:
     def _file_layers(self, chart: Chart, name: str) -> list[Layer]:
         files = self._files(name)
         if files is None and (file := chart.file(name)).is_file():
-            return [Values(InFile(file), obstacle=f"{name} is the chart's own")]
+            return [Layer(InFile(file), obstacle=f"{name} is the chart's own")]
         if not files and not self._helm.get("ignoreMissingValueFiles"):
             raise CannotEditError(f"its value file {name} is not in this repository; run this where that file is")
-        return [Values(InFile(each), obstacle=self._tree.protection(each)) for each in files or ()]
+        return [Layer(InFile(each), obstacle=self._tree.protection(each)) for each in files or ()]
 
-    def _inline(self, settings: list[Values], *, last_file_is_own: bool) -> list[Layer]:
+    def _inline(self, settings: list[Layer], *, last_file_is_own: bool) -> list[Layer]:
         """`valuesObject` makes Argo CD drop `values`, so there is only ever one of them."""
         if self._helm.get("valuesObject") is None and text_at(self._helm, "values").strip():
             return [self._last_with(settings, "values").below("values", INSIDE)]
@@ -75,10 +77,10 @@ class HelmSource:
         takes = not last_file_is_own or bool(self._helm.get("valuesObject"))
         return [replace(each.below("valuesObject"), takes_new_keys=takes) for each in (settings[0], *having)]
 
-    def _last_with(self, settings: list[Values], key: str) -> Values:
+    def _last_with(self, settings: list[Layer], key: str) -> Layer:
         return next((each for each in reversed(settings) if key in each.read(self._tree)), settings[0])
 
-    def _parameters(self, owner: Values, tree: Tree) -> list[Assignment]:
+    def _parameters(self, owner: Layer, tree: Tree) -> list[Assignment]:
         """Helm applies --set, then --set-string, then --set-file."""
         listed = enumerate(list_at(owner.read(tree), "parameters"))
         assignments = []
@@ -95,6 +97,39 @@ class HelmSource:
         return assignments
 
 
-def _add_parameter(owner: Values, tree: Tree, path: KeyPath, text: str) -> Tree:
+def _add_parameter(owner: Layer, tree: Tree, path: KeyPath, text: str) -> Tree:
     count = len(list_at(owner.read(tree), "parameters"))
     return owner.write(tree, {("parameters", count): {"name": name_of(path), "value": text}})
+
+
+def _value_files(checkout: Checkout, application: Object, chart_folder: Path | None, name: str) -> list[Path] | None:
+    """Those that exist, in lexical order. None for one inside a remote chart."""
+    if "://" in name:
+        raise CannotEditError("one of its value files is a URL; keep that file in the repository")
+    if name.startswith("$"):
+        reference, _, name = name[1:].partition("/")
+        if not any(at(each, ("ref",)) == reference for each in list_at(application, "spec", "sources")):
+            raise CannotEditError(f"none of its sources has `ref: {reference}`")
+        path = checkout.resolve(name)
+    elif chart_folder is None:
+        return None
+    else:
+        path = checkout.resolve(name, chart_folder)
+    if path.is_file() or not any(mark in name for mark in "*?["):
+        return [path] if path.is_file() else []
+    # Not glob's own walk, which would follow links out of the checkout and round in circles.
+    start = next(each for each in path.parents if each.is_dir())
+    found = (Path(folder, each).relative_to(start) for folder, _, names in os.walk(start) for each in names)
+    matching = sorted(str(each) for each in found if _matches(each.parts, path.relative_to(start).parts))
+    return [file for each in matching if (file := checkout.resolve(each, start)).is_file()]
+
+
+def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
+    """A `**` stands for any number of folders."""
+    reached = {0}
+    for step in pattern:
+        if step == "**":
+            reached = set(range(min(reached), len(parts) + 1)) if reached else reached
+        else:
+            reached = {done + 1 for done in reached if done < len(parts) and fnmatchcase(parts[done], step)}
+    return len(parts) in reached

@@ -8,7 +8,7 @@ from typing import Any
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployer import Found, Reads, Repository
 from fitgauge.gitops.deployers.flux.references import SOURCES, referred_to, substituted
-from fitgauge.gitops.deployers.helm import Chart, Values, chart_reads
+from fitgauge.gitops.deployers.helm import Chart, Layer, chart_reads
 from fitgauge.gitops.locations import InFile
 from fitgauge.gitops.source import SourceObject
 from fitgauge.gitops.tree import Tree
@@ -74,7 +74,7 @@ def _with_defaults(tree: Tree, chart: Chart, files: list[Path], optional: bool) 
     for file in files:
         if not optional and not file.is_file():
             raise CannotEditError(f"{file.name}, of its valuesFiles, is not in its source; correct that path")
-    if values := [Values(InFile(each)).read(tree) for each in files if each.is_file()]:
+    if values := [Layer(InFile(each)).read(tree) for each in files if each.is_file()]:
         chart.replace_defaults(reduce(merged, values))
     return chart
 

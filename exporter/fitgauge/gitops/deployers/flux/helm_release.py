@@ -8,7 +8,7 @@ from typing import Any
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployer import Found, Repository, Workloads
 from fitgauge.gitops.deployers.flux import charts
-from fitgauge.gitops.deployers.flux.references import substituted
+from fitgauge.gitops.deployers.flux.references import rollout_blockers, substituted
 from fitgauge.gitops.deployers.flux.values import layers_of
 from fitgauge.gitops.deployers.helm import Release
 from fitgauge.gitops.deployers.kustomize import apply_patches
@@ -39,7 +39,7 @@ def _release(repository: Repository, release: SourceObject) -> Release:
         substituted(release, target or namespace),
         layers_of(repository, release),
         post_render=partial(_post_rendered, renderers) if renderers else None,
-        rollout_blockers=release.rollout_blockers(repository.tree),
+        rollout_blockers=rollout_blockers(repository.tree, release),
     )
 
 

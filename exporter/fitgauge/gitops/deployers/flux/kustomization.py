@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployer import Found, Repository
+from fitgauge.gitops.deployers.flux.references import rollout_blockers
 from fitgauge.gitops.folders import deploy_folder, folder_at, kustomize_overrides
 from fitgauge.gitops.listing import File
 from fitgauge.gitops.source import Controller, SourceObject
@@ -22,7 +23,7 @@ def follow(repository: Repository, kustomization: SourceObject) -> Iterator[Foun
         folder,
         overrides=kustomize_overrides(mapping_at(found, "spec"), "targetNamespace"),
         variables=mapping_at(found, "spec", "postBuild", "substitute"),
-        rollout_blockers=kustomization.rollout_blockers(repository.tree),
+        rollout_blockers=rollout_blockers(repository.tree, kustomization),
     )
     files = [each for each in repository.listing.under[folder] if _is_taken(each, folder)]
     return deploy_folder(repository, controller, files)

@@ -1,4 +1,4 @@
-"""Follows the names in a Flux object: to other objects of the checkout, and to its Kustomization's variables."""
+"""What Flux's objects have in common: references to each other, their Kustomization's variables, and `suspend`."""
 
 import re
 from contextlib import suppress
@@ -7,6 +7,7 @@ from functools import partial
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployer import Kind, Repository
 from fitgauge.gitops.source import SourceObject
+from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import identity_of, kind_of
 
 HELM_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
@@ -23,6 +24,10 @@ def substituted(by: SourceObject, text: str) -> str:
             f"only the cluster knows {variable[0]}}}; set it in its Kustomization's postBuild.substitute"
         )
     return text
+
+
+def rollout_blockers(tree: Tree, found: SourceObject) -> tuple[str, ...]:
+    return found.rollout_blockers(tree, ["is suspended"] if found.read(tree, ("spec", "suspend")) is True else [])
 
 
 def referred_to(

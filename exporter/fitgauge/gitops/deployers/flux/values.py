@@ -11,7 +11,7 @@ from typing import Any
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployer import Repository
 from fitgauge.gitops.deployers.flux.references import HELM_RELEASE, all_of_kind, referred_to
-from fitgauge.gitops.deployers.helm import Assignment, Layer, SetFlags, Values
+from fitgauge.gitops.deployers.helm import Assignment, Layer, SetFlags
 from fitgauge.gitops.deployers.helm.set_flags import parse_name, parse_value
 from fitgauge.gitops.locations import InFile
 from fitgauge.gitops.source import SourceObject
@@ -23,13 +23,13 @@ from fitgauge.yamltext import INSIDE
 def layers_of(repository: Repository, release: SourceObject) -> list[Layer]:
     tree = repository.tree
     spec = mapping_at(release.read(tree), "spec")
-    layers: list[Values] = []
-    targeted: list[tuple[str, Values]] = []
+    layers: list[Layer] = []
+    targeted: list[tuple[str, Layer]] = []
     for entry in list_at(spec, "valuesFrom"):
         name, target = f"{text_at(entry, 'kind')} {text_at(entry, 'name')}", text_at(entry, "targetPath")
         if config_map := _config_map(repository, release, entry):
             obstacle = _other_user(repository, release, config_map, entry) or config_map.source.obstacle(tree)
-            text = Values(config_map, ("data", _key_of(entry)), obstacle)
+            text = Layer(config_map, ("data", _key_of(entry)), obstacle)
             if target:
                 targeted.append((target, text))
             else:
@@ -39,11 +39,13 @@ def layers_of(repository: Repository, release: SourceObject) -> list[Layer]:
         elif not entry.get("optional"):
             if "resources" in target.lower():
                 raise CannotEditError(f"{target} comes from {name}, which can't be read; set it there")
-            targeted.append((target, Values(release, ("spec", "valuesFrom"), f"{name} can't be read; set it there")))
+            targeted.append((target, Layer(release, ("spec", "valuesFrom"), f"{name} can't be read; set it there")))
     last_is_own = bool(layers) and not layers[-1].obstacle
     takes_new_keys = bool(mapping_at(spec, "values")) or not last_is_own
-    layers.append(Values(release, ("spec", "values"), release.source.obstacle(tree), takes_new_keys))
-    return [*layers, SetFlags(partial(_assignments, targeted), layers)] if targeted else [*layers]
+    layers.append(Layer(release, ("spec", "values"), release.source.obstacle(tree), takes_new_keys))
+    if targeted:
+        layers.append(Layer(SetFlags(partial(_assignments, targeted), tuple(layers)), takes_new_keys=False))
+    return layers
 
 
 def _key_of(entry: Any) -> str:
@@ -70,13 +72,13 @@ def _other_user(repository: Repository, release: SourceObject, config_map: Sourc
     return ""
 
 
-def _in_config_map(tree: Tree, config_map: SourceObject, text: Values) -> Values:
+def _in_config_map(tree: Tree, config_map: SourceObject, text: Layer) -> Layer:
     """Or in the file that a configMapGenerator made it from."""
     source, content = config_map.source, config_map.read(tree, text.path)
     if file := next((each for each in source.parts(tree).files if tree.checkout.gist(each) == content), None):
         copies = sum(content in mapping_at(each, "data").values() for each in source.objects(tree) if "data" in each)
         several = f"several ConfigMaps are made from {tree.shown(file)}" if copies > 1 else ""
-        return Values(InFile(file), obstacle=text.obstacle or tree.protection(file) or several)
+        return Layer(InFile(file), obstacle=text.obstacle or tree.protection(file) or several)
     obstacle = text.obstacle
     try:  # a patch would have to copy all of it
         obstacle = obstacle or tree.protection(text.locate(tree, ()).file)
@@ -85,7 +87,7 @@ def _in_config_map(tree: Tree, config_map: SourceObject, text: Values) -> Values
     return replace(text.below(INSIDE), obstacle=obstacle)
 
 
-def _assignments(targeted: list[tuple[str, Values]], tree: Tree) -> list[Assignment]:
+def _assignments(targeted: list[tuple[str, Layer]], tree: Tree) -> list[Assignment]:
     assignments = []
     for target, written in targeted:
         text = written.location.read(tree, written.path)

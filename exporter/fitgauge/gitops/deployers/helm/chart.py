@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.checkout import Checkout
+from fitgauge.gitops.checkout import Checkout, is_inside, real
 from fitgauge.gitops.deployers.helm.contents import Contents, read_chart
 from fitgauge.gitops.deployers.helm.fetching import local_chart, remote_chart
-from fitgauge.gitops.paths import is_inside, real
 from fitgauge.gitops.tools import run_tool
 from fitgauge.manifests.objects import Object, load_rendered
 

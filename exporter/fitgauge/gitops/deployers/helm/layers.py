@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, Protocol
+from typing import Any
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Place
@@ -18,36 +18,16 @@ def dotted(path: KeyPath) -> str:
     return ".".join(str(key) for key in path if key != INSIDE)
 
 
-class Layer(Protocol):
-    """As a `Location`, but read whole: as a values file would have them, with the nulls that delete a default."""
-
-    @property
-    def obstacle(self) -> str:
-        """Why it must not be changed; empty if it may."""
-
-    @property
-    def takes_new_keys(self) -> bool:
-        """False for one, such as a list of parameters, in which only what it has is changed."""
-
-    def read(self, tree: Tree) -> dict[str, Any]: ...
-
-    def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree: ...
-
-    def locate(self, tree: Tree, path: KeyPath) -> Place: ...
-
-    def origin(self, tree: Tree, path: KeyPath) -> Hashable: ...
-
-
 @dataclass(frozen=True)
-class Values:
-    """The usual layer: a values file, or what lies at `path` in a file or in an object."""
+class Layer:
+    """A values file, or what lies at `path` in a file or an object. It has the nulls that delete a default."""
 
     location: Location
     path: KeyPath = ()
-    obstacle: str = ""
-    takes_new_keys: bool = True
+    obstacle: str = ""  # why it must not be changed
+    takes_new_keys: bool = True  # false where only what it has is changed, as in a list of parameters
 
-    def below(self, *keys: str | int) -> "Values":
+    def below(self, *keys: str | int) -> "Layer":
         return replace(self, path=(*self.path, *keys))
 
     def read(self, tree: Tree) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.paths import is_inside, real
+from fitgauge.gitops.checkout import is_inside, real
 from fitgauge.yamltext import check_aliases
 
 Files = dict[str, bytes]

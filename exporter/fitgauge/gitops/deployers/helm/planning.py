@@ -1,6 +1,8 @@
 """From wishes and keys to the values to write, with whatever must be restated so that nothing else changes."""
 
-from collections import defaultdict
+import json
+import re
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +10,7 @@ from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployers.helm.contents import Contents
 from fitgauge.gitops.deployers.helm.layers import Stack, dotted
 from fitgauge.gitops.deployers.helm.named_keys import wants_number
-from fitgauge.gitops.deployers.helm.probing import Key, Keys, Render, found_again
+from fitgauge.gitops.deployers.helm.probing import Key, Keys, Render, found_again, render_most
 from fitgauge.gitops.deployers.helm.values import get
 from fitgauge.gitops.sharing import settle
 from fitgauge.gitops.wishes import Wish
@@ -16,6 +18,8 @@ from fitgauge.manifests.containers import FIELDS, Declared, Field, Values, amoun
 from fitgauge.manifests.objects import Object
 from fitgauge.model.quantity import is_same_amount
 from fitgauge.yamltext import KeyPath, at
+
+_PROBE = re.compile(r"fitgauge-probe-\d+")
 
 
 class Plan(NamedTuple):
@@ -131,3 +135,36 @@ def _others(resources: Any) -> dict[KeyPath, Any]:
         elif amounts:
             found[(side,)] = amounts
     return found
+
+
+def plan_sidecars(
+    render: Render, candidates: Sequence[KeyPath], objects: Sequence[Object], wishes: Mapping[Declared, Wish]
+) -> tuple[list[Plan], dict[Declared, str]]:
+    """Each is sized by the key that reaches its pod's annotations and nothing else. With reasons where none does."""
+    probes = {f"fitgauge-probe-{number}": path for number, path in enumerate(candidates)}
+
+    def attempt(names: Sequence[str]) -> list[Object] | None:
+        try:
+            probed = render({(*probes[name], name): "probe" for name in names})
+        except CannotEditError:
+            return None
+        return probed if len(found_again(probed, list(wishes))) == len(wishes) else None
+
+    probed = render_most(list(probes), attempt) or []
+    reach = Counter(_PROBE.findall(json.dumps(probed, default=str)))
+    found = found_again(probed, list(wishes))
+    plans, refused = [], {}
+    for declared, wish in wishes.items():
+        annotations = found[declared] if isinstance(found.get(declared), dict) else {}
+        reaching = [name for name in probes if name in annotations]
+        if own := [probes[name] for name in reaching if reach[name] == 1]:
+            # What is gone came from a fallback, which no longer applies once the pod's own key is set.
+            before = at(objects[declared.position], declared.path) or {}
+            lost = {name: value for name, value in before.items() if name not in annotations}
+            values = {(*own[0], name): value for name, value in {**lost, **wish.annotations}.items()}
+            plans.append(Plan({declared: wish.values}, values))
+        elif reaching:
+            refused[declared] = f"annotations size it, and {dotted(probes[reaching[0]])} reaches more than its pod"
+        else:
+            refused[declared] = "annotations size it, and none of the chart's values reaches those of its pod"
+    return plans, refused

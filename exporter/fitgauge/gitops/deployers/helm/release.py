@@ -10,9 +10,8 @@ from fitgauge.gitops.deployable import Change, Place, Proposal
 from fitgauge.gitops.deployers.helm import candidates
 from fitgauge.gitops.deployers.helm.chart import Chart
 from fitgauge.gitops.deployers.helm.layers import Layer, Stack
-from fitgauge.gitops.deployers.helm.planning import Planner
+from fitgauge.gitops.deployers.helm.planning import Planner, plan_sidecars
 from fitgauge.gitops.deployers.helm.probing import Keys, Render, find_keys
-from fitgauge.gitops.deployers.helm.sidecars import plan_sidecars
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.wishes import Wish
 from fitgauge.manifests.containers import Declared, Field, declared_in

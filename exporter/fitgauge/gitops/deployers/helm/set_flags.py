@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Place
-from fitgauge.gitops.deployers.helm.layers import Layer, Values
+from fitgauge.gitops.deployers.helm.layers import Layer
 from fitgauge.gitops.locations import as_read
 from fitgauge.gitops.tree import Tree
 from fitgauge.yamltext import KeyPath, at, merged, walk, with_value
@@ -20,7 +20,7 @@ _PART = re.compile(r"((?:\\.|[^\\.\[])+)((?:\[[0-9]{1,9}\])*)(?:\.|\Z)")
 class Assignment(NamedTuple):
     path: KeyPath
     value: Any
-    written: Values  # leads to its text
+    written: Layer  # leads to its text
 
 
 def parse_name(name: str) -> KeyPath:
@@ -53,22 +53,20 @@ def _scalar(text: str, as_string: bool) -> Any:
 
 @dataclass(frozen=True)
 class SetFlags:
-    """A Layer. An index goes into the list that the layers below have, so such a list is read from here as a whole."""
+    """A Location. An index goes into the list that the layers below have, so that list is read from here whole."""
 
     assignments: Callable[[Tree], list[Assignment]]
     below: Sequence[Layer]
     add: Callable[[Tree, KeyPath, str], Tree] | None = None
-    obstacle: str = ""
-    takes_new_keys: bool = False
 
-    def read(self, tree: Tree) -> dict[str, Any]:
+    def read(self, tree: Tree, path: KeyPath = ()) -> Any:
         values: dict[str, Any] = {}
         for each in self.assignments(tree):
             if (listed := _first_list(each.path)) and at(values, listed) is None:
                 lower = reduce(merged, (layer.read(tree) for layer in self.below), dict[str, Any]())
                 values = with_value(values, listed, at(lower, listed))
             values = with_value(values, each.path, each.value)
-        return values
+        return at(values, path)
 
     def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
         now = self.read(tree)

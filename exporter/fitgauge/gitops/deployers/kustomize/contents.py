@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from fitgauge import yamltext
 from fitgauge.errors import CannotEditError
+from fitgauge.gitops.checkout import is_inside, real
 from fitgauge.gitops.deployers.kustomize.fields import KUSTOMIZATION, spelled_as
 from fitgauge.gitops.listing import kustomization_in
-from fitgauge.gitops.paths import is_inside, real
 from fitgauge.gitops.tree import Tree
 from fitgauge.yamltext import KeyPath, walk
 

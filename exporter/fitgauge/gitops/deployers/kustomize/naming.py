@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fitgauge.gitops.checkout import Checkout
+from fitgauge.gitops.checkout import Checkout, real
 from fitgauge.gitops.deployers.kustomize.building import build
 from fitgauge.gitops.deployers.kustomize.contents import fields_of, listed
-from fitgauge.gitops.paths import real
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Identity, Object, identity_of
 from fitgauge.yamltext import at, dump_quoted

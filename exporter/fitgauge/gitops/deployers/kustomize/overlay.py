@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fitgauge.errors import CannotEditError
+from fitgauge.gitops.checkout import real
 from fitgauge.gitops.deployable import Place
 from fitgauge.gitops.deployers.kustomize.building import build
 from fitgauge.gitops.deployers.kustomize.contents import contents_of, fields_of, listed
@@ -16,7 +17,6 @@ from fitgauge.gitops.deployers.kustomize.patching import CONTAINERS_PATCH, Patch
 from fitgauge.gitops.deployers.kustomize.tracing import Site, Trace
 from fitgauge.gitops.listing import KUSTOMIZATION_NAMES
 from fitgauge.gitops.locations import InFile, Location, value_in
-from fitgauge.gitops.paths import real
 from fitgauge.gitops.source import Parts, Source
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, kind_and_name, list_at
@@ -89,7 +89,7 @@ class GeneratedOverlay(Overlay):
         return super().build(tree) if self.manifests.objects(tree) else []
 
     def parts(self, tree: Tree) -> Parts:
-        return self.manifests.parts(tree)
+        return Parts([self.file], manifests=[self.file])
 
     def obstacle(self, tree: Tree) -> str:
         return self.manifests.obstacle(tree)

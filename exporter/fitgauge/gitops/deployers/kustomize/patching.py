@@ -15,7 +15,7 @@ from fitgauge.gitops.locations import InFile, as_read
 from fitgauge.gitops.merge_patch import merge_patch
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, group_of, identity_of
-from fitgauge.yamltext import NULL, KeyPath, at, json_pointer, with_value
+from fitgauge.yamltext import KeyPath, at, json_pointer, with_value
 
 CONTAINERS_PATCH = "fitgauge-resources"
 _HEADER = "# Requests and limits for this overlay. `fitgauge edit` keeps them up to date.\n"
@@ -33,8 +33,7 @@ class Patch(NamedTuple):
 
 def add_patch(tree: Tree, kustomization: Path, patch: Patch) -> Tree:
     """A strategic merge patch where that can say it, and else a JSON patch."""
-    has_list = any(isinstance(key, int) for path in patch.values for key in path)
-    merges = not patch.naming.is_ambiguous and (group_of(patch.rendered) in _BUILT_IN or not has_list)
+    merges = not patch.naming.is_ambiguous and (group_of(patch.rendered) in _BUILT_IN or not _has_list(patch))
     stem, target = patch.stem, None if merges else _target(patch)
     if target and stem == CONTAINERS_PATCH:  # a JSON patch is for one object
         stem = f"{stem}-{patch.naming.identity.kind}-{patch.naming.identity.name}"
@@ -66,33 +65,27 @@ def patch_file(tree: Tree, kustomization: Path, stem: str, target: dict[str, str
     return next(filter(is_usable, map(kustomization.with_name, names)))
 
 
+def _has_list(patch: Patch) -> bool:
+    return any(isinstance(key, int) for path in patch.values for key in path)
+
+
 def _with_merge(text: str, patch: Patch) -> str:
     new = merge_patch(patch.rendered, patch.naming.identity, as_read(dict(patch.values)))
     documents = yamltext.load(text)
     for number, document in enumerate(documents):
         if isinstance(document, dict) and identity_of(document) == patch.naming.identity:
-            return _merged_into(text, number, patch, new)
+            return yamltext.set_values(text, number, {(): _joined(document, new, by_name=_has_list(patch))})
     return _appended(text, ("---\n" if any(documents) else "") + yamltext.dump(new), like=text)
 
 
-def _merged_into(text: str, number: int, patch: Patch, new: Object) -> str:
-    """Into a document of an earlier round, whose list may lack the container, or have it at another position."""
-    values = {path: NULL if value is None else value for path, value in patch.values.items()}
-    first = next(iter(values))
-    depth = next((depth for depth, key in enumerate(first) if isinstance(key, int)), None)
-    if depth is None:
-        return yamltext.set_values(text, number, values)
-    list_path, wanted = first[:depth], at(new, first[:depth])
-    entries = at(yamltext.load(text)[number], list_path) or []
-    named, names = ([at(each, ("name",)) for each in listed] for listed in (entries, wanted))
-    if names[-1] in named:
-        item = (*list_path, named.index(names[-1]))
-        return yamltext.set_values(text, number, {(*item, *path[depth + 1 :]): each for path, each in values.items()})
-    if named and named == names[: len(named)]:
-        return yamltext.set_values(text, number, {(*list_path, at): wanted[at] for at in range(len(named), len(names))})
-    by_name = dict(zip(named, entries, strict=True))
-    ordered = [by_name.pop(each["name"], each) for each in wanted]
-    return yamltext.set_values(text, number, {list_path: [*ordered, *by_name.values()]})
+def _joined(earlier: Any, new: Any, *, by_name: bool) -> Any:
+    """A document of an earlier round with a new one over it. Its list may lack a container, or have it elsewhere."""
+    if isinstance(earlier, dict) and isinstance(new, dict):
+        return earlier | {key: _joined(earlier.get(key), each, by_name=by_name) for key, each in new.items()}
+    if by_name and isinstance(earlier, list) and isinstance(new, list):
+        named = {str(at(each, ("name",))): each for each in earlier}
+        return [*(_joined(named.pop(each["name"], None), each, by_name=True) for each in new), *named.values()]
+    return new
 
 
 def _with_operations(text: str, patch: Patch) -> str:

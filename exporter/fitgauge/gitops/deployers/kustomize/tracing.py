@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from fitgauge import yamltext
 from fitgauge.errors import CannotEditError
+from fitgauge.gitops.checkout import real
 from fitgauge.gitops.deployers.kustomize.building import build
 from fitgauge.gitops.deployers.kustomize.contents import Part, contents_of, fields_of
 from fitgauge.gitops.deployers.kustomize.naming import Naming, naming_of, noting_names
 from fitgauge.gitops.locations import InFile
-from fitgauge.gitops.paths import real
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object
 from fitgauge.model.injection import RESOURCE_ANNOTATIONS

@@ -1,0 +1,137 @@
+"""From a checkout's entries to what they deploy, through the list of deployers."""
+
+import random
+from functools import partial
+from itertools import pairwise
+
+import pytest
+import yaml
+
+from fitgauge.errors import CannotEditError, InputError
+from fitgauge.gitops import walk
+from fitgauge.gitops.checkout import Checkout
+from fitgauge.gitops.deployer import Reads, Workloads
+from fitgauge.gitops.deployers.helm import Chart, Layer, Release
+from fitgauge.gitops.folders import deploy_folder, folder_at
+from fitgauge.gitops.locations import InFile
+from fitgauge.gitops.source import Controller
+from fitgauge.gitops.tree import Tree
+from tests.builders import manifest
+from tests.gitops.releases import ADVISED, LIVE_VALUES, WEB, git_fixture, requests_of  # noqa: F401
+from tests.gitops.test_argo_cd import application
+from tests.gitops.test_flux import VALUES, release
+from tests.gitops.test_shared import BASE, PROD, sync
+
+
+def deployed(git, path="."):
+    """Each source under the path, with the controller that deploys it."""
+    sources = walk.Walk(Tree(Checkout(git.root / path))).deployed()
+    found = ((str(each.file.relative_to(git.root)), each.controller and each.controller.name) for each in sources)
+    return sorted(each for each in found if not each[0].startswith("chart/"))
+
+
+def test_a_source_comes_once_for_each_way_in_which_it_is_deployed(git):
+    git.write(BASE | PROD | {"loose/web.yaml": WEB})
+    git.write({f"apps/{name}.yaml": application(name, to, path="prod") for name, to in ("ax", "bx", "cy")})
+    found = deployed(git, "prod")
+    assert [file for file, _ in found] == ["prod/kustomization.yaml"] * 2
+    assert "Application c" in dict(map(reversed, found))
+    assert [file for file, by in deployed(git) if by is None] == [*(f"apps/{n}.yaml" for n in "abc"), "loose/web.yaml"]
+
+
+@pytest.mark.parametrize("manages_itself", [False, True])
+def test_an_object_counts_as_its_controller_patches_it(git, manages_itself):
+    patch = {"target": {"name": "inner"}, "patch": "- {op: add, path: /spec/targetNamespace, value: shop}"}
+    git.write({"cluster/a.yaml": sync("apps", "outer", patches=[patch]), "apps/a.yaml": sync("store", "inner")})
+    git.write({"store/web.yaml": WEB} | ({"cluster/sync.yaml": sync("cluster", "root")} if manages_itself else {}))
+    [source] = walk.Walk(Tree(Checkout(git.root / "store"))).deployed()
+    assert source.overrides == {"namespace": "shop"}
+    assert git.edit() == {"store/web.yaml"}
+
+
+def test_objects_that_patch_each_other_without_end_are_refused(git, monkeypatch):
+    monkeypatch.setattr(walk, "_MOST_WAYS", 3)
+    longer = "- {op: copy, from: /spec/patches/0, path: /spec/patches/-}"
+    git.write({"a/a.yaml": sync("a", patches=[{"target": {"name": "apps"}, "patch": longer}])})
+    with pytest.raises(InputError, match=r"Kustomization apps \(a/a.yaml\) is patched in more than 3 different ways"):
+        deployed(git)
+
+
+def test_a_shared_file_is_listed_with_the_nearest_one_that_is_not(git):
+    git.write({f"{name}/apps.yaml": sync("store", targetNamespace=name) for name in ("shop", "test")})
+    git.write({"store/web.yaml": WEB})
+    assert (git.edit(), "this deployment's alone is shop/apps.yaml" in git.said) == (set(), True)
+    git.write({"test/apps.yaml": sync("store", targetNamespace="shop")})  # either may be this cluster's
+    assert (git.edit(), "is shared by" in git.said, "alone" in git.said) == (set(), True, False)
+
+
+def follow_bundle(repository, bundle):
+    """A made-up way of deploying: a folder of manifests, or the chart with a values file."""
+    tree, spec = repository.tree, bundle.read(repository.tree, ("spec",))
+    if "folder" in spec:
+        folder = folder_at(tree.checkout, spec["folder"])
+        controller = Controller("Bundle web", bundle.source.file, folder, default_namespace=spec["namespace"])
+        yield from deploy_folder(repository, controller, repository.listing.under[folder])
+    elif "values" in spec:
+        file, chart = tree.checkout.resolve(spec["values"]), Chart(tree.checkout, tree.checkout.resolve("chart"))
+        yield Reads(file)
+        yield Workloads(partial(Release, bundle.source.file, chart, "web", "shop", [Layer(InFile(file))]))
+    else:
+        raise CannotEditError("it has no folder")
+
+
+@pytest.mark.parametrize(
+    ("spec", "other", "code", "changed"),
+    [
+        ({"folder": "store", "namespace": "shop"}, {}, 0, {"store/web.yaml"}),
+        ({"folder": "store", "namespace": "test"}, {}, 1, set()),
+        ({"folder": "store", "namespace": "shop"}, application("a", "test", path="store"), 0, set()),
+        ({"values": "prod.yaml"}, {}, 0, {"prod.yaml"}),
+        ({"values": "prod.yaml"}, application("a", "test", helm={"valueFiles": ["/prod.yaml"]}), 0, set()),
+        ({"path": "store"}, {}, 1, set()),
+    ],
+)
+def test_a_further_deployer_is_checked_edited_and_counted_as_a_reader(git, monkeypatch, spec, other, code, changed):
+    monkeypatch.setitem(walk.KINDS, ("example.com", "Bundle"), follow_bundle)
+    git.write({"prod.yaml": LIVE_VALUES} if "values" in spec else {"store/web.yaml": WEB})
+    git.write({"a.yaml": manifest("example.com/v1", "Bundle", "web", spec=spec), "other.yaml": other})
+    assert (git.check(), git.edit()) == (code, changed)
+
+
+def layered(chance, found, path):
+    """Overlays on a base, up to `prod`. Any of them may be another cluster's too, or restate the value."""
+    files = {"l0/web.yaml": found, "l0/kustomization.yaml": {"resources": ["web.yaml"]}}
+    names = ["l0", *(f"l{number}" for number in range(1, chance.randint(1, 3))), "prod"]
+    for below, name in pairwise(names):
+        step = [{"op": "replace", "path": path, "value": "2"}]
+        patch = chance.choice([None, found, step])
+        files[f"{name}/kustomization.yaml"] = fields = {"resources": [f"../{below}"]}
+        if patch:
+            files[f"{name}/patch.yaml"] = patch
+            written = chance.choice([{"path": "patch.yaml"}, {"patch": yaml.safe_dump(patch)}])
+            fields["patches"] = [{"target": {"name": "web"}} | written]
+    files["prod/kustomization.yaml"]["namespace"] = "shop"
+    files["test/kustomization.yaml"] = {"namespace": "test", "resources": [f"../{chance.choice(names[:-1])}"]}
+    return {name: yaml.dump(each, Dumper=Literal) for name, each in files.items()}
+
+
+class Literal(yaml.SafeDumper):
+    def represent_str(self, text):
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style="|" if "\n" in text else None)
+
+
+Literal.add_representer(str, Literal.represent_str)
+
+
+@pytest.mark.parametrize("seed", [*range(10), *(pytest.param(each, marks=pytest.mark.long) for each in range(10, 100))])
+def test_an_edit_reaches_its_own_overlay_alone_and_a_second_changes_nothing(git, seed):
+    if seed % 2:
+        kind, found, path = "HelmRelease", release(namespace=None, values=VALUES), "/spec/values"
+    else:
+        kind, found, path = "Deployment", yaml.safe_load(WEB), "/spec/template/spec/containers/0"
+    git.write(layered(random.Random(seed), found, f"{path}/resources/requests/cpu"))
+    before = git.built("test", kind)
+    assert git.edit()  # which runs it twice
+    [after] = git.built("prod", kind)
+    assert (git.requests(after["spec"]["values"]) if seed % 2 else requests_of(after)) == ADVISED
+    assert git.built("test", kind) == before
