@@ -4,10 +4,11 @@ import pytest
 from msgspec.structs import replace
 
 from fitgauge.analysis.sizing.cautions import CAUTIONS, Caution, describe
+from fitgauge.analysis.sizing.heap import lowest_cut
 from fitgauge.analysis.sizing.needs import Need
 from fitgauge.analysis.sizing.preferences import Preferences
 from fitgauge.analysis.sizing.proposal import PodFacts, Policies
-from fitgauge.analysis.sizing.rules import size_pod
+from fitgauge.analysis.sizing.rules import RULES, size_pod
 from fitgauge.model.pod import Amounts
 from fitgauge.model.policies import ContainerPolicy, LimitRangeItem, UtilizationTarget, VerticalAutoscaler
 from fitgauge.model.resources import CPU, MEMORY
@@ -62,11 +63,8 @@ def vpa(*policies):
         ({"idle": True}, 0.2, "NeverUnderLoad"),
         ({"partial": True}, 1, "IncompleteHistory"),
         ({"partial": True, "cpu": 1.5}, 1.5, "IncompleteHistory"),
-        ({"placeholder": True}, None, "Placeholder"),
         ({"virtual_machine": True}, None, "VirtualMachine"),
-        ({"unlike_pods": True}, None, "UnlikePods"),
         ({"variant": "small", "cpu": 30}, None, "UnlikePods"),
-        ({"preferences": Preferences(ignore=True)}, None, "Ignored"),
         ({"preferences": Preferences(oversize_allowed=True)}, 1, "OversizeAllowed"),
         ({"preferences": Preferences(bad_annotations=("x",))}, 1, "BadAnnotation"),
         ({"preferences": Preferences(least={"cpu": 0.75})}, 0.75, "UserFloor"),
@@ -119,6 +117,10 @@ KILLED = {"oom_limit": 4096 * MI}  # 1.2 times that is 4916 Mi, and the limit is
         ({"oom_limit": GI, "preferences": Preferences(most={"memory": 100 * MI})}, 2048, 4096, "UserCap OomKilled"),
         # To get from 3 replicas to 2, utilization must be under two thirds of the target.
         (hpa("memory", 0.8, memory_low=480 * MI, min_replicas=2), 480 / 0.8 * 3 / 2, 4096, "HorizontalAutoscaler"),
+        # An HPA that is in control keeps the request, but not under the peak.
+        (hpa("memory", 0.8, memory=2750 * MI, peak=2500 * MI), 2500, 4096, "HorizontalAutoscaler"),
+        ({"crashing": True}, 2048, 4096, "CrashLooping"),
+        ({"idle": True}, 550, 4096, "NeverUnderLoad"),
         ({"own": GUARANTEED}, 4096, 4096, "Guaranteed"),
         ({"own": GUARANTEED, "preferences": LOWER}, 1000, 1000, "Guaranteed"),
         ({"memory": 4400 * MI, "peak": 4 * GI}, 4096, 4096, "PageCache"),
@@ -149,6 +151,47 @@ def test_memory(given, request_mi, limit_mi, cautions):
         limit_mi and limit_mi * MI,
         cautions,
     )
+
+
+NOTHING_TO_SIZE = [
+    ({"preferences": Preferences(ignore=True)}, "Ignored"),
+    ({"placeholder": True}, "Placeholder"),
+    ({"pod_level": Amounts(1, None, 2 * GI, None)}, "PodLevelResources"),
+    ({"unlike_pods": True}, "UnlikePods"),
+    ({"cpu": None, "memory": None}, "TooLittleHistory"),
+]
+
+
+@pytest.mark.parametrize("resource", [CPU, MEMORY], ids=["cpu", "memory"])
+@pytest.mark.parametrize(("given", "withheld"), NOTHING_TO_SIZE)
+def test_what_withholds_advice_on_each_resource(resource, given, withheld):
+    assert sized(resource, **given).withheld == withheld
+
+
+@pytest.mark.parametrize(
+    ("given", "outcome"),
+    [
+        *NOTHING_TO_SIZE,
+        ({}, 550 * MI),
+        ({"peak": 600 * MI}, 600 * MI),
+        ({"crashing": True}, 2 * GI),
+        ({"rollbacks": (("app", "memory", Amounts(None, None, 3 * GI, 6 * GI)),)}, 3 * GI),
+    ],
+)
+def test_a_resource_without_a_list_of_its_own(monkeypatch, given, outcome):
+    monkeypatch.delitem(RULES, "memory")
+    size = sized(MEMORY, **given)
+    assert (size.withheld or size.request) == outcome
+
+
+@pytest.mark.parametrize(("init_cpu", "advised"), [(1, 0.2), (0.5, None)], ids=["alike", "sized-apart"])
+def test_an_injected_init_container_gets_its_proxys_size(init_cpu, advised):
+    given = pod(containers=[container("istio-proxy", cpu=1)], init=[container("istio-init", cpu=init_cpu)])
+    shape = snapshot(given).pods[0].shape
+    shape = replace(shape, containers=tuple(replace(each, injected=True) for each in shape.containers))
+    needs = [Need((cpu, None), (None, None), None, False, (2, 2)) for cpu in (None, 0.2)]
+    init, proxy = size_pod(PodFacts(shape, needs, [Preferences()] * 2, Policies(), CPU))
+    assert (init.request, proxy.request) == (advised, 0.2)
 
 
 @pytest.mark.parametrize(
@@ -217,3 +260,18 @@ def floor(amount):
 )
 def test_what_a_rule_demands_of_pull_requests(resource, given, bounds):
     assert [(each.kind, each.side, each.amount) for each in sized(resource, **given).bounds] == bounds
+
+
+@pytest.mark.parametrize(
+    ("runtime", "side", "least_mi"),
+    [
+        (Runtime(initial_heap=1000 * MI), "requests", 1000 + 100),
+        (Runtime(follows_request=True), "requests", 4096),
+        (Runtime(max_heap=2000 * MI), "limits", 2000 + 500),
+        (Runtime(claimed=500 * MI), "limits", 500 + 256),
+        (Runtime(follows_limit=True), "limits", 4096),
+        (Runtime(follows_limit=True), "requests", 0),
+    ],
+)
+def test_how_far_a_heap_lets_4gi_fall(runtime, side, least_mi):
+    assert lowest_cut(runtime, side, 4 * GI)[0] == least_mi * MI
