@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from fitgauge.analysis.records import ContainerRecord
+from fitgauge.analysis.sizing.heap import lowest_cut
 from fitgauge.errors import CannotEditError
 from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field, Values, with_values
 from fitgauge.model.pod import Amounts
@@ -12,7 +13,6 @@ from fitgauge.model.quantity import is_same_amount
 from fitgauge.model.runtime import Runtime
 
 _NOT_LIVE = "the files are another cluster's, or hold a change that is not synced"
-_WITH_ROOM = 1.25  # for what a runtime keeps outside its heap
 
 
 class Live:
@@ -82,19 +82,13 @@ def _difference(declared: Declared, record: ContainerRecord) -> str:
 
 def _heap_in_the_way(in_git: Runtime, record: ContainerRecord, values: Values) -> str:
     """The advice left room for the heap that runs, and knew nothing of a larger one."""
-    live, now = record.container.runtime or Runtime(), record.container.in_force
-    for side, heap, live_heap, follows in (
-        ("requests", _taken(in_git), _taken(live), in_git.follows_request and not live.follows_request),
-        ("limits", in_git.max_heap or 0, live.max_heap or 0, in_git.follows_limit and not live.follows_limit),
-    ):
+    live = record.container.runtime or Runtime()
+    for side in ("requests", "limits"):
         field = Field(side, "memory")
-        if (new := values.get(field)) and new < (field.of(now) or 0):
-            if follows:
+        new, now = values.get(field), field.of(record.container.in_force) or 0
+        (least, heap), (live_least, live_heap) = (lowest_cut(each, side, now) for each in (in_git, live))
+        if new and new < min(now, least) and least > live_least:
+            if heap is None:
                 return f"Git takes its heap from the memory {side.removesuffix('s')}, and the pods do not"
-            if heap > live_heap and new < heap * _WITH_ROOM:
-                return f"Git has a heap of {field.text(heap)}, and the pods {field.text(live_heap or None) or 'none'}"
+            return f"Git has a heap of {field.text(heap)}, and the pods {field.text(live_heap or None) or 'none'}"
     return ""
-
-
-def _taken(runtime: Runtime) -> float:
-    return max(runtime.initial_heap or 0, runtime.claimed or 0)
