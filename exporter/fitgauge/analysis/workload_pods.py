@@ -58,10 +58,6 @@ def side_of(snapshot: Snapshot, prices: PriceSettings | None, team_labels: Seque
     )
 
 
-def pods_by_workload(snapshot: Snapshot) -> dict[Workload, WorkloadPods]:
-    return _by_workload(build_tables(snapshot))
-
-
 def _by_workload(tables: Tables) -> dict[Workload, WorkloadPods]:
     snapshot = tables.snapshot
     found: dict[Workload, WorkloadPods] = defaultdict(WorkloadPods)

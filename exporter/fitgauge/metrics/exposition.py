@@ -1,18 +1,14 @@
 """An assessment as the text that Prometheus scrapes."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-
-from isal import isal_zlib
 
 from fitgauge.engine import Assessment
 from fitgauge.metrics import cap, pods, softtainter
 from fitgauge.metrics.catalog import METRICS, SUBJECTS
 from fitgauge.metrics.metric import Metric, Samples
 from fitgauge.metrics.writer import Writer
-
-_GZIP_WINDOW_BITS = 31
 
 
 @dataclass(frozen=True)
@@ -47,8 +43,3 @@ class Exposition:
             for samples in subject.collect(assessment):
                 by_metric[samples.metric].extend(cap.fold(samples, beyond))
         return self._writer.write(samples for metric in self._exported for samples in by_metric[metric])
-
-
-def gzipped(text: Iterable[bytes]) -> bytes:
-    compressor = isal_zlib.compressobj(1, isal_zlib.DEFLATED, _GZIP_WINDOW_BITS)
-    return b"".join([*map(compressor.compress, text), compressor.flush()])

@@ -38,10 +38,6 @@ def fill(items: Sequence[Item], bins: Floats, zones: Ints | None = None) -> Fill
     return Filled(nodes.bin[nodes.opened], nodes.all_fit)
 
 
-def bins_needed(items: Sequence[Item], bins: Floats) -> int:
-    return len(fill(items, bins).bins)
-
-
 class _Nodes:
     """The bins, followed by the copies made so far."""
 
