@@ -28,8 +28,8 @@ def _holder(patch: Object, rendered: Object, path: KeyPath) -> Any:
     for depth, key in enumerate(path[:-1]):
         if isinstance(key, int):
             # A merge puts the containers that it names first, so those before this one are named too.
-            unnamed = at(rendered, path[:depth])[len(holder) : key + 1]
-            holder.extend({"name": at(each, ("name",))} for each in unnamed)
+            while len(holder) <= key:
+                holder.append({"name": at(rendered, (*path[:depth], len(holder), "name"))})
         elif key not in holder:
             holder[key] = [] if isinstance(path[depth + 1], int) else {}
         holder = holder[key]
