@@ -116,6 +116,7 @@ REFUSALS = [
     ("a: 1\na: 2\n", {"a": 3}, "line 2: duplicate key"),
     ("a: 1\nb: c: d\n", {"a": 3}, "line 2: not valid YAML"),
     ("a: 1\nb: \0\n", {"a": 3}, "line 2: .* not printable"),
+    ("\ufeff" * 2000 + "[a", {"a": 3}, "line .: not valid YAML"),
     ("a: {{ .Values.a }}\n", {"a": 3}, "line 1: .* template"),
     ("a: &x [*x]\n", {"b": 3}, "line 1: an alias has no finished anchor"),
     (BOMB, {"b": 3}, "aliases stand for more than"),

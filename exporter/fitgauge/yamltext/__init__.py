@@ -1,9 +1,9 @@
 """Reads, writes and edits YAML text. It knows nothing of Kubernetes.
 
 An edit never writes a file anew. `nodes` notes where the parser found each value. `editing` follows each path to its
-node, and works out what to replace, add or remove. `splices` makes one such change to the characters, with new values
-from `writing`, in the file's own style. Then `loading` reads the text back, and the edit is refused unless just that
-value differs. So a layout that nobody foresaw costs an edit, and does not damage a file.
+node, and works out what to replace, add or remove. `splices` makes those changes to the characters, from back to
+front, with new values from `writing` in the file's own style. Then `loading` reads the text back, and the edit is
+refused unless just those values differ. So a layout that nobody foresaw costs an edit, and does not damage a file.
 
 >>> set_values("cpu: 100m  # why\\n", 0, {("cpu",): "250m", ("limits", "cpu"): "1"})
 'cpu: 250m  # why\\nlimits:\\n  cpu: "1"\\n'

@@ -27,8 +27,8 @@ _Values = Mapping[KeyPath, Any]
 
 def set_values(text: str, document: int, values: _Values) -> str:
     """None removes a key. A value that is reached through an alias or a merge key is edited at its anchor."""
-    if text.startswith(BOM):
-        return BOM + set_values(text[1:], document, values)
+    if (body := text.lstrip(BOM)) != text:
+        return text.removesuffix(body) + set_values(body, document, values)
     count = len(roots(text))
     if document > count:
         raise CannotEditError(f"line {line_of(text, document, ())}: the file has no document {document}")

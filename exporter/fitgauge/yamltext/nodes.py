@@ -144,8 +144,9 @@ def _block_scalar_end(node: Node, content: str) -> int:
 @lru_cache(maxsize=16)
 def roots(text: str) -> list[Node]:
     """Of every document, shared between callers. libyaml's positions leave out a BOM, so the nodes' text does too."""
+    text = text.lstrip(BOM)
     load(text)  # refuses what is malformed or past a limit
-    return list(_Composer(text.lstrip(BOM)).roots())
+    return list(_Composer(text).roots())
 
 
 def find(node: Node, path: KeyPath) -> tuple[Node, KeyPath]:
