@@ -123,9 +123,9 @@ class Source(ABC):
         return self.location(tree, declared.position, of_containers=True).locate(tree, (*declared.path, *keys))
 
     def _objects(self, tree: Tree) -> list[Object]:
-        if tree.edited:
-            return self.render(tree)
-        key = "objects", self.file, repr(self.overrides)  # controllers that override nothing share one build
+        # Controllers that override nothing share one build, and so do trees that differ only in others' files.
+        files = self.parts(tree).files if tree.edited else ()
+        key = self.file, repr(self.overrides), *((file, tree.edited[file]) for file in files if file in tree.edited)
         return self._with_namespaces(tree.checkout.once(key, partial(self.build, tree)))
 
     def _with_namespaces(self, objects: list[Object]) -> list[Object]:

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -46,6 +47,8 @@ class Overlay(Source):
         return _InOverlay(self, position, of_containers)
 
     def parts(self, tree: Tree) -> Parts:
+        with suppress(CannotEditError):  # its build says why
+            tree = self._as_deployed(tree)
         contents = contents_of(tree, self.file)
         manifests = [each.file for each in contents.parts if not each.is_patch]
         return Parts(list(contents.files), manifests, [each.file for each in contents.parts if each.is_patch])
@@ -141,6 +144,8 @@ class _InOverlay(NamedTuple):
         return tree
 
     def locate(self, tree: Tree, path: KeyPath) -> Place:
+        if tree.edited and (site := self._own_site(tree, self._sites(tree.unedited, path), removes=False)):
+            return site.place.locate(tree)  # that is where an edit went, so it takes no new trace
         sites = [each for each in self._sites(tree, path) if not self._is_controllers(tree, each)]
         if not sites:
             raise CannotEditError(f"{kind_and_name(self.read(tree, ()))} does not have that written out in these files")
