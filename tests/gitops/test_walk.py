@@ -1,22 +1,17 @@
 """From a checkout's entries to what they deploy, through the list of deployers."""
 
 import random
-from functools import partial
 from itertools import pairwise
 
 import pytest
 import yaml
 
-from fitgauge.errors import CannotEditError, InputError
+from fitgauge.errors import InputError
 from fitgauge.gitops import walk
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.deployer import Reads, Workloads
-from fitgauge.gitops.deployers.helm import Chart, Layer, Release
-from fitgauge.gitops.folders import deploy_folder, folder_at
-from fitgauge.gitops.locations import InFile
-from fitgauge.gitops.source import Controller
 from fitgauge.gitops.tree import Tree
 from tests.builders import manifest
+from tests.gitops import example_deployer
 from tests.gitops.releases import ADVISED, LIVE_VALUES, WEB, git_fixture, requests_of  # noqa: F401
 from tests.gitops.test_argo_cd import application
 from tests.gitops.test_flux import VALUES, release
@@ -65,36 +60,29 @@ def test_a_shared_file_is_listed_with_the_nearest_one_that_is_not(git):
     assert (git.edit(), "is shared by" in git.said, "alone" in git.said) == (set(), True, False)
 
 
-def follow_bundle(repository, bundle):
-    """A made-up way of deploying: a folder of manifests, or the chart with a values file."""
-    tree, spec = repository.tree, bundle.read(repository.tree, ("spec",))
-    if "folder" in spec:
-        folder = folder_at(tree.checkout, spec["folder"])
-        controller = Controller("Bundle web", bundle.source.file, folder, default_namespace=spec["namespace"])
-        yield from deploy_folder(repository, controller, repository.listing.under[folder])
-    elif "values" in spec:
-        file, chart = tree.checkout.resolve(spec["values"]), Chart(tree.checkout, tree.checkout.resolve("chart"))
-        yield Reads(file)
-        yield Workloads(partial(Release, bundle.source.file, chart, "web", "shop", [Layer(InFile(file))]))
-    else:
-        raise CannotEditError("it has no folder")
+def bundle(namespace="shop", **spec):
+    return {"a.yaml": manifest("example.com/v1", "Bundle", "web", namespace, spec=spec)}
+
+
+FOLDER, RELEASE = {"store/web.yaml": WEB}, bundle(chart="chart", valueFile="prod.yaml") | {"prod.yaml": LIVE_VALUES}
 
 
 @pytest.mark.parametrize(
-    ("spec", "other", "code", "changed"),
+    ("files", "code", "changed"),
     [
-        ({"folder": "store", "namespace": "shop"}, {}, 0, {"store/web.yaml"}),
-        ({"folder": "store", "namespace": "test"}, {}, 1, set()),
-        ({"folder": "store", "namespace": "shop"}, application("a", "test", path="store"), 0, set()),
-        ({"values": "prod.yaml"}, {}, 0, {"prod.yaml"}),
-        ({"values": "prod.yaml"}, application("a", "test", helm={"valueFiles": ["/prod.yaml"]}), 0, set()),
-        ({"path": "store"}, {}, 1, set()),
+        (bundle(folder="store") | FOLDER, 0, {"store/web.yaml"}),
+        (bundle(folder="prod") | BASE | PROD, 0, {"base/web.yaml"}),
+        (bundle("test", folder="store") | FOLDER, 1, set()),
+        (bundle(folder="store") | FOLDER | {"b.yaml": application("b", "test", path="store")}, 0, set()),
+        (bundle(folder="absent") | FOLDER, 1, {"store/web.yaml"}),
+        (RELEASE, 0, {"prod.yaml"}),
+        (RELEASE | {"b.yaml": application("b", "test", helm={"valueFiles": ["/prod.yaml"]})}, 0, {"a.yaml"}),
+        ({"web.bundle": {"name": "web", "namespace": "shop", "chart": "chart"}}, 0, {"web.bundle"}),
     ],
 )
-def test_a_further_deployer_is_checked_edited_and_counted_as_a_reader(git, monkeypatch, spec, other, code, changed):
-    monkeypatch.setitem(walk.KINDS, ("example.com", "Bundle"), follow_bundle)
-    git.write({"prod.yaml": LIVE_VALUES} if "values" in spec else {"store/web.yaml": WEB})
-    git.write({"a.yaml": manifest("example.com/v1", "Bundle", "web", spec=spec), "other.yaml": other})
+def test_a_further_deployer_is_checked_edited_and_counted_as_a_reader(git, monkeypatch, files, code, changed):
+    monkeypatch.setattr(walk, "DEPLOYERS", (example_deployer.DEPLOYER, *walk.DEPLOYERS))
+    git.write(files)
     assert (git.check(), git.edit()) == (code, changed)
 
 

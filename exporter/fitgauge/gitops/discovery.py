@@ -10,11 +10,12 @@ from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import naming_os_errors
 from fitgauge.gitops.deployable import Deployable, Problem, Rendered
 from fitgauge.gitops.deployer import NOT_FOLLOWED, Found, Repository, Unread, Workloads
+from fitgauge.gitops.deployers import DEPLOYERS
 from fitgauge.gitops.graph import Reader
 from fitgauge.gitops.reach import reach_of_object
 from fitgauge.gitops.source import Source, TemplateError
 from fitgauge.gitops.tree import Tree
-from fitgauge.gitops.walk import KINDS, Walk
+from fitgauge.gitops.walk import Walk
 from fitgauge.manifests.containers import declared_in
 from fitgauge.manifests.objects import identity_of, kind_and_name, kind_of
 from fitgauge.model.settings.operators import Operator
@@ -66,7 +67,7 @@ def render_releases(
             problems.append(Problem.of(tree, release.file, error))
             continue
         rendered.append(Rendered(release, objects, declared_in(objects, operators)))
-        if declared := [each for each in objects if kind_of(each) in KINDS]:
+        if declared := [each for each in objects if any(kind_of(each) in it.kinds for it in DEPLOYERS)]:
             reach = [path for each in declared for path in reach_of_object(tree.checkout.root, each)]
             tree.checkout.graph.add_unread(reach, Reader(release.file, "the chart of a release"))
             reason = f"its chart declares {kind_and_name(declared[0])}, and {NOT_FOLLOWED}"

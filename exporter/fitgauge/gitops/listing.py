@@ -55,6 +55,15 @@ class Listing:
                 self._problem(folder.written, f"the folder can't be read: {error.strerror}")
         self.given = dict.fromkeys(each.path for each in self.files if each.is_given)  # each once, in order
 
+    def synced_from(self, folder: Path) -> list[File]:
+        """For a controller that builds the first kustomization on each way down, and takes all manifests before it."""
+        files = []
+        for file in self.under[folder]:
+            overlay = next((each for each in file.overlays if each.is_relative_to(folder)), None)
+            if overlay is None or (file.is_kustomization and file.written.parent == overlay):
+                files.append(file)
+        return files
+
     def _read(self, folder: _Folder) -> Iterator[_Folder]:
         """Adds its files, and yields its folders."""
         scope = self._checkout.scope

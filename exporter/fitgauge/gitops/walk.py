@@ -20,8 +20,6 @@ from fitgauge.gitops.source import Controller, Source, SourceObject
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import kind_and_name, kind_of
 
-KINDS = {kind: follow for each in reversed(DEPLOYERS) for kind, follow in each.kinds.items()}
-_SUFFIXES = tuple(suffix for each in DEPLOYERS for suffix in each.suffixes)
 _SETS_PATH = re.compile(r"/path\b|^ +path:|valueFiles", re.MULTILINE)
 _MOST_WAYS = 200  # for one object to deploy one file. Objects that patch each other could go on making new ones
 
@@ -29,7 +27,9 @@ _MOST_WAYS = 200  # for one object to deploy one file. Objects that patch each o
 class Walk:
     def __init__(self, tree: Tree) -> None:
         self._tree, self._checkout, self._graph = tree, tree.checkout, tree.checkout.graph
-        self.repository = Repository(tree, Listing(tree.checkout, _SUFFIXES), list(KINDS))
+        self._kinds = {kind: follow for each in reversed(DEPLOYERS) for kind, follow in each.kinds.items()}
+        self._suffixes = tuple(suffix for each in DEPLOYERS for suffix in each.suffixes)
+        self.repository = Repository(tree, Listing(tree.checkout, self._suffixes), list(self._kinds))
         self.in_files: list[tuple[Path, Found]] = []  # what the deployers said of the files under the path
         self._ways: dict[Path, dict[tuple[Reader, str], Source]] = defaultdict(dict)  # of deploying each file
         self._counts: Counter[tuple[Path, Reader]] = Counter()
@@ -67,7 +67,7 @@ class Walk:
     def in_objects(self, source: Source) -> Iterator[tuple[str, Found]]:
         """What the deployers say of its objects, each with that object's kind and name."""
         for position, each in enumerate(source.objects(self._tree)):
-            if follow := KINDS.get(kind_of(each)):
+            if follow := self._kinds.get(kind_of(each)):
                 name = kind_and_name(each)
                 try:
                     with naming_os_errors():
@@ -81,7 +81,7 @@ class Walk:
         for deployer in DEPLOYERS:
             for file in self.repository.listing.files:
                 name = file.written.name.lower()
-                if file in taken or (name.endswith(_SUFFIXES) and not name.endswith(deployer.suffixes)):
+                if file in taken or (name.endswith(self._suffixes) and not name.endswith(deployer.suffixes)):
                     continue  # one with any other ending is listed only if it is the path itself
                 try:
                     said = list(deployer.recognise(self.repository, file))

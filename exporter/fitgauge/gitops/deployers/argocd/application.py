@@ -70,7 +70,7 @@ def _follow_folder(
     found, files = application.read(repository.tree), repository.listing.under[folder]
     overrides = kustomize_overrides(mapping_at(source, "kustomize"), "namespace")
     if kustomization_in(folder):
-        files = [each for each in files if each.is_kustomization and each.written.parent == folder]
+        files = repository.listing.synced_from(folder)
     else:
         overrides, recurse = {}, mapping_at(source, "directory").get("recurse")
         files = [each for each in files if not each.is_kustomization and (recurse or each.written.parent == folder)]

@@ -1,13 +1,11 @@
 """What a Flux Kustomization deploys."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployer import Found, Repository
 from fitgauge.gitops.deployers.flux.references import rollout_blockers
 from fitgauge.gitops.folders import deploy_folder, folder_at, kustomize_overrides
-from fitgauge.gitops.listing import File
 from fitgauge.gitops.source import Controller, SourceObject
 from fitgauge.manifests.objects import kind_and_name, mapping_at, text_at
 
@@ -25,11 +23,4 @@ def follow(repository: Repository, kustomization: SourceObject) -> Iterator[Foun
         variables=mapping_at(found, "spec", "postBuild", "substitute"),
         rollout_blockers=rollout_blockers(repository.tree, kustomization),
     )
-    files = [each for each in repository.listing.under[folder] if _is_taken(each, folder)]
-    return deploy_folder(repository, controller, files)
-
-
-def _is_taken(file: File, folder: Path) -> bool:
-    """Flux builds the first kustomization on each way down, and takes all manifests on the way."""
-    overlay = next((each for each in file.overlays if each.is_relative_to(folder)), None)
-    return overlay is None or (file.is_kustomization and file.written.parent == overlay)
+    return deploy_folder(repository, controller, repository.listing.synced_from(folder))
