@@ -13,9 +13,9 @@ from fitgauge.errors import CHECK_FAILED, FitgaugeError
 from fitgauge.gitops.checking import check
 from fitgauge.gitops.deployable import Problem
 from fitgauge.gitops.tree import Tree
+from fitgauge.model.wording import counted, some
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.report.model import Filters
-from fitgauge.report.summary import counted, some
 from fitgauge.report.units import printable
 
 

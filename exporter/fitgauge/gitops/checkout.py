@@ -138,7 +138,8 @@ class Checkout:
             try:
                 self._done[key] = work()
             except CannotEditError as error:
-                self._done[key] = type(error)(str(error), error.detail)  # without the frames and their data
+                error.__context__ = None  # this and the next: without the frames and their data
+                self._done[key] = error.with_traceback(None)
         result: _Result = self._done[key]
         if isinstance(result, CannotEditError):
             raise result

@@ -17,6 +17,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from fitgauge.model.wording import some
+
 Reach = Sequence[Path | str]  # files and folders. Text is a glob, whose * crosses folders
 _NAMED = 5  # readers, in a message
 
@@ -96,8 +98,7 @@ class Graph:
                 continue
             elif len(names) == 1:
                 return f"is read more than once by {names[0]}"
-            more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-            return f"is shared by {' and '.join(names[:_NAMED])}{more}"
+            return f"is shared by {some(names, ' and ', _NAMED)}"
         return ""
 
     def nearest_own(self, file: Path, entry: Path) -> Path | None:

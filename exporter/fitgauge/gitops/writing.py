@@ -1,12 +1,11 @@
 """Replaces several files as one: after a failure or a signal, the tree is as it was."""
 
 import contextlib
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from fitgauge.errors import FitgaugeError
-from fitgauge.model.permissions import take_over
+from fitgauge.store.output import draft_of, drafting
 
 
 def replace_all(texts: Mapping[Path, str], as_read: Mapping[Path, str]) -> None:
@@ -21,7 +20,7 @@ def replace_all(texts: Mapping[Path, str], as_read: Mapping[Path, str]) -> None:
             _write_draft(path, text)
         for path in sorted(texts, key=lambda each: each in as_read):  # a new file before the one that names it
             begun.append(path)
-            _draft(path).replace(path)
+            draft_of(path).replace(path)
         begun.clear()
     except OSError as error:
         raise FitgaugeError(f"cannot write {path}: {error.strerror}") from None
@@ -30,7 +29,7 @@ def replace_all(texts: Mapping[Path, str], as_read: Mapping[Path, str]) -> None:
             _restore(each, as_read.get(each))
         for each in texts:
             with contextlib.suppress(OSError):
-                _draft(each).unlink()
+                draft_of(each).unlink()
 
 
 def _content(path: Path) -> bytes | None:
@@ -40,24 +39,17 @@ def _content(path: Path) -> bytes | None:
         return None
 
 
-def _draft(path: Path) -> Path:
-    return path.with_name(f".{path.name[:200]}.{os.getpid()}.tmp")
-
-
 def _write_draft(path: Path, text: str) -> None:
-    with _draft(path).open("xb") as file:
-        take_over(file.fileno(), path)
+    with drafting(path, as_its_folder=True) as file:
         file.write(text.encode())
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def _restore(path: Path, text: str | None) -> None:
-    if _draft(path).exists():  # it was not replaced
+    if draft_of(path).exists():  # it was not replaced
         return
     with contextlib.suppress(OSError):
         if text is None:
             path.unlink()
         else:
             _write_draft(path, text)
-            _draft(path).replace(path)
+            draft_of(path).replace(path)

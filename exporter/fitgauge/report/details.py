@@ -10,10 +10,10 @@ from fitgauge.history.layout import HOUR, WINDOW_SECONDS
 from fitgauge.history.ledger import Change
 from fitgauge.model.pod import Amounts
 from fitgauge.model.resources import COMPUTE, DECLARED
+from fitgauge.model.settings.advice import AdviceSettings
 from fitgauge.report import explain, remedies
 from fitgauge.report.causes import outcome
 from fitgauge.report.detail_model import Chart, Detail, Mark, Steps
-from fitgauge.report.model import Cell
 from fitgauge.report.units import show
 
 _AT_ONCE = 50  # each one's hours take 20 KB
@@ -38,13 +38,12 @@ def _detail(assessment: Assessment, record: ContainerRecord, timeline: Timeline 
     start = timeline.start if timeline else now - WINDOW_SECONDS
     marks = [Mark(at, "oom", "memory", "OOM kill") for at in (timeline.oom_kills if timeline else ())]
     marks += [_mark(each, changes, now) for each in changes if each.at >= start]
-    words = explain.explanations(record, assessment.settings.advice)
     charts = []
     for name in COMPUTE:
         own, size = [each for each in changes if each.resource == name], record.advice(name)
         requests, limits = _steps(name, own, record.container.in_force, start)
         usage = timeline.usage[name] if timeline else []
-        why = _why(name, words, usage, size.request)
+        why = _why(record, name, assessment.settings.advice, usage)
         unit = DECLARED[name].unit
         charts.append(
             Chart(name, _TITLES[name], unit, start, HOUR, usage, requests, limits, size.request, size.limit, why)
@@ -62,10 +61,12 @@ def _detail(assessment: Assessment, record: ContainerRecord, timeline: Timeline 
     )
 
 
-def _why(resource: str, words: dict[str, Cell], usage: list[float | None], advised: float | None) -> str:
-    why = str(words[f"{resource}_explanation"])
-    if of_limit := words.get(f"{resource}_limit_explanation"):
-        why = f"{why.removesuffix(' The limit must rise.')} The limit{str(of_limit).removeprefix('It')}"
+def _why(record: ContainerRecord, resource: str, settings: AdviceSettings, usage: list[float | None]) -> str:
+    of_limit = explain.fate_of_memory_limit(record) if resource == "memory" else None
+    why = explain.why(record, DECLARED[resource], settings, with_limit=not of_limit)
+    if of_limit:
+        why += f" The limit {of_limit}."
+    advised = record.advice(resource).request
     above = [each for each in usage if each and advised and each > advised]
     if above and DECLARED[resource].compressible:
         hours, most = show(len(above) * HOUR, "seconds"), show(max(above), DECLARED[resource].unit)

@@ -21,49 +21,47 @@ _NO_HISTORY = {
 
 
 def explanations(record: ContainerRecord, settings: AdviceSettings) -> dict[str, Cell]:
-    cells: dict[str, Cell] = {
-        f"{each.slug}_explanation": _explain(record, each, settings) for each in DECLARED.values()
-    }
-    cells["memory_limit_explanation"] = _explain_limit(record)
+    cells: dict[str, Cell] = {f"{each.slug}_explanation": why(record, each, settings) for each in DECLARED.values()}
+    of_limit = fate_of_memory_limit(record)
+    cells["memory_limit_explanation"] = of_limit and f"It {of_limit}."
     cells["notes"] = " ".join(_notes(record)) or None
     return cells
 
 
-def _explain(record: ContainerRecord, resource: Resource, settings: AdviceSettings) -> str:
+def why(record: ContainerRecord, resource: Resource, settings: AdviceSettings, *, with_limit: bool = True) -> str:
     size, value = record.advice(resource.name), record.resources[resource.name].basis
     history, cautions = show(record.history_seconds, "seconds"), describe(size.caution_records)
     if size.request is None:
         return f"No advice: {cautions.get(size.withheld, f'{history} of history, of {settings.min_history}')}."
     if size.bound_by in _NO_HISTORY:
         return _NO_HISTORY[size.bound_by]
-    basis, why = "Never measured", "this is the least advised"
+    basis, reason = "Never measured", "this is the least advised"
     if value is not None:
         statistic = cpu_basis_words(PROFILES[record.preferences.profile]) if resource.compressible else "peak"
         basis = f"The hungriest replica's {statistic} in {history} is {show(value, resource.unit)}"
         if value * 2 > size.request:
-            why = f"{size.request / value - 1:.0%} headroom"
+            reason = f"{size.request / value - 1:.0%} headroom"
     if size.bound_by:
-        why = cautions.get(size.bound_by, "never under that peak")
-    return f"{basis}; {why}. The limit must rise." if size.limit_must_rise else f"{basis}; {why}."
+        reason = cautions.get(size.bound_by, "never under that peak")
+    return f"{basis}; {reason}." + (" The limit must rise." if size.limit_must_rise and with_limit else "")
 
 
-def _explain_limit(record: ContainerRecord) -> str | None:
+def fate_of_memory_limit(record: ContainerRecord) -> str | None:
+    """To follow a word for it."""
     size, now = record.advice("memory"), record.container.in_force.memory_limit
     if size.removes_limit:
-        return "It is removed: adding it did harm."
+        return "is removed: adding it did harm"
     if size.limit is None or not now:
         return None
     if size.limit > now:
         if "Rollback" in size.cautions:
-            return "It rises to at least what it was before the cut."
-        return (
-            "It rises after the OOM kill." if "OomKilled" in size.cautions else "It rises to make room for the request."
-        )
+            return "rises to at least what it was before the cut"
+        return "rises after the OOM kill" if "OomKilled" in size.cautions else "rises to make room for the request"
     if size.limit < now:
-        return "It falls as lowerLimits asks, to no less than twice the peak."
+        return "falls as lowerLimits asks, to no less than twice the peak"
     if size.lowest_limit:
-        return f"It stays; with lowerLimits it would be {show(size.lowest_limit, 'bytes')}."
-    return "It stays."
+        return f"stays; with lowerLimits it would be {show(size.lowest_limit, 'bytes')}"
+    return "stays"
 
 
 def _notes(record: ContainerRecord) -> Iterator[str]:
@@ -105,5 +103,5 @@ def _sidecar_note(record: ContainerRecord, default: MeshDefault) -> str:
     if not record.exceeds_mesh_default:
         return f"Injected; {suggested} covers it."
     wanted = Amounts(cpu.request, now.cpu_limit, memory.request, now.memory_limit and memory.limit)
-    annotations = ", ".join(f"{key}={value}" for key, value in annotations_for(record.key.container, wanted).items())
+    annotations = ", ".join(f"`{key}={value}`" for key, value in annotations_for(record.key.container, wanted).items())
     return f"Injected, and above {suggested}: set {annotations or 'it in its injector'}."

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from fitgauge.model.wording import some
 from fitgauge.model.workload import Workload
 from fitgauge.report.model import Report, Table
 from fitgauge.report.sums import totals
@@ -90,11 +91,8 @@ def sentences(report: Report) -> list[str]:
         lines.append(f"{bill} a month, {after} on the nodes needed." if after else f"{bill} a month.")
     if answer.at_risk:
         named = [f"{each.namespace}/{each.name} ({', '.join(reasons)})" for each, reasons in answer.at_risk.items()]
-        rest = f" and {len(named) - _NAMED_RISKS:,} more" if len(named) > _NAMED_RISKS else ""
-        lines.append(
-            f"Workloads at risk: {len(named):,} (--table findings has the remedies). "
-            f"{', '.join(named[:_NAMED_RISKS])}{rest}."
-        )
+        first = some(named, most=_NAMED_RISKS)
+        lines.append(f"Workloads at risk: {len(named):,} (--table findings has the remedies). {first}.")
     return lines
 
 

@@ -10,6 +10,7 @@ from fitgauge.analysis.cost.bill import Bill
 from fitgauge.engine import Assessment
 from fitgauge.model.node_labels import instance_type_of, is_spot
 from fitgauge.model.snapshot import Snapshot
+from fitgauge.model.wording import some
 from fitgauge.report.model import WORKLOAD_COLUMNS, Filters, Note, Table
 from fitgauge.report.units import show
 
@@ -57,14 +58,12 @@ def on_usage(assessment: Assessment) -> Iterator[str]:
 def on_prices(bill: Bill | None, snapshot: Snapshot, filters: Filters) -> Iterator[str]:
     shown = (node for node in snapshot.nodes or () if filters.has_pool(node.pool))
     if lacking := [node for node in shown if bill and bill.nodes[node.name] is None]:
-        names = ", ".join(sorted(node.name for node in lacking)[:_NODES_NAMED])
-        more = f" and {len(lacking) - _NODES_NAMED:,} more" if len(lacking) > _NODES_NAMED else ""
+        names = some(sorted(node.name for node in lacking), most=_NODES_NAMED)
         types = {
             (instance_type_of(each.labels) or "no instance type") + (" on spot" if is_spot(each.labels) else "")
             for each in lacking
         }
-        named = f"{names}{more} ({', '.join(sorted(types))})"
-        yield f"No price for {named}, so the costs that they are part of are unknown."
+        yield f"No price for {names} ({', '.join(sorted(types))}), so the costs that they are part of are unknown."
 
 
 def on_advice(assessment: Assessment, workloads: Table) -> Iterator[Note]:

@@ -1,7 +1,7 @@
 """What an edit did and left out: as the text of a pull request, and for the terminal."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from fitgauge.analysis.records import ContainerRecord
@@ -11,7 +11,8 @@ from fitgauge.manifests.containers import FIELDS, Values
 from fitgauge.model.pod import Amounts
 from fitgauge.model.resources import DECLARED, Resource
 from fitgauge.model.settings.advice import AdviceSettings
-from fitgauge.report.explain import explanations
+from fitgauge.model.wording import counted, some
+from fitgauge.report.explain import why
 from fitgauge.report.model import Report
 from fitgauge.report.units import printable, show
 
@@ -90,10 +91,9 @@ class Summary:
         if record is None or edited.shared:
             yield "- It shares a value with other containers, and gets the largest of their advice."
         if record and record.confidence:
-            why = explanations(record, self.settings)
             for resource in DECLARED.values():
                 if any(field.resource == resource.name for field in edited.values):
-                    yield f"- {resource.noun}: {_text(str(why[f'{resource.slug}_explanation']))}"
+                    yield f"- {resource.noun}: {_text(why(record, resource, self.settings))}"
             yield f"- Confidence: {record.confidence}."
             yield from (f"- Caution `{caution}`: {text}." for caution, text in record.caution_texts().items())
             yield from (f"- Held back: {each}." for each in edited.held_back)
@@ -106,11 +106,6 @@ class Summary:
             yield f"{_name(record)}: {reason}." + (f" To set by hand: {by_hand}." if values else "")
         if elsewhere := self.outcome.elsewhere:
             yield f"Advised, but in none of the files that were read: {some(map(_workload, elsewhere))}."
-
-
-def some(names: Iterable[str], separator: str = ", ") -> str:
-    distinct = list(dict.fromkeys(names))
-    return separator.join(distinct[:10]) + (f" and {len(distinct) - 10} more" if len(distinct) > 10 else "")
 
 
 def _workload(record: ContainerRecord) -> str:
@@ -143,10 +138,6 @@ def _with_unit(amount: float, resource: Resource) -> str:
 
 def _name(record: ContainerRecord) -> str:
     return f"{record.key.kind} {record.key.namespace}/{record.key.name}, {record.key.container}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _text(text: str) -> str:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from fitgauge.analysis.usage import MAX_SAMPLE_AGE_SECONDS
 from fitgauge.model.snapshot import Snapshot
+from fitgauge.model.wording import some
 from fitgauge.sources.cluster.kinds import KINDS
 from fitgauge.sources.files.dump import Dump
 from fitgauge.sources.files.layouts import CLUSTER_INFO, MUST_GATHER, SUPPORT_BUNDLE
@@ -131,6 +132,4 @@ def _has_cluster_info_lists(dump: Dump) -> bool:
 
 
 def _some(namespaces: Collection[str]) -> str:
-    shown = ", ".join(name[:63] for name in sorted(namespaces)[:_NAMES_SHOWN])
-    more = len(namespaces) - _NAMES_SHOWN
-    return f"{shown} and {more:,} more" if more > 0 else shown
+    return some((name[:63] for name in sorted(namespaces)), most=_NAMES_SHOWN)
