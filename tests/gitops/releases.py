@@ -76,6 +76,7 @@ class Repository:
         return result
 
     def check(self, *flags, path="."):
+        """3 for harm, and 1 if something is unread or nothing runs. `charts_url` needs --allow-host=127.0.0.1."""
         return self.run("check", *flags, path=path).exit_code
 
     def edit(self, path=".", *flags):

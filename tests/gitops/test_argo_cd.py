@@ -150,14 +150,30 @@ def test_a_file_that_overrides_the_application_is_edited_unless_it_is_shared(git
         assert "overrides it for every Application" in git.said
 
 
-@pytest.mark.parametrize("sources", [None, [{"path": "chart"}], [{"path": "chart", "helm": {"values": "a: 1\n"}}]])
+@pytest.mark.parametrize("sources", [None, [{"path": "chart"}], [{"path": "chart", "helm": {"valuesObject": {}}}]])
 def test_an_application_from_a_base_is_patched(git, sources):
     git.write({"base/web.yaml": application(sources=sources), "base/kustomization.yaml": "resources: [web.yaml]\n"})
     git.write({f"{each}/kustomization.yaml": "resources: [../base]\n" for each in ("prod", "test")})
     assert git.edit("prod") == {"prod/kustomization.yaml", "prod/web-resources.yaml"}
     [built] = git.built("prod", "Application")
     helm = built["spec"].get("sources", [built["spec"]["source"]])[0]["helm"]
-    assert git.requests(helm.get("valuesObject") or helm["values"]) == ADVISED
+    assert git.requests(helm["valuesObject"]) == ADVISED
+
+
+def test_a_bases_string_of_values_is_not_frozen_in_a_patch(git):
+    git.write({"base/web.yaml": application(helm={"values": "image: v1"})})
+    git.write({"base/kustomization.yaml": "resources: [web.yaml]", "prod/kustomization.yaml": "resources: [../base]"})
+    assert (git.edit("prod"), "a copy would no longer follow the base" in git.said) == (set(), True)
+    assert git.edit() == {"base/web.yaml"}
+
+
+@pytest.mark.parametrize("tied", ["valuesObject", "parameters"])
+def test_an_anchor_carries_no_edit_into_another_release(git, tied):
+    parameters = [{"name": f"resources.requests.{key}", "value": value} for key, value in LIVE.items()]
+    both = parameters if tied == "parameters" else yaml.safe_load(LIVE_VALUES)
+    sources = [{"path": "chart", "helm": {"releaseName": name, tied: both}} for name in ("web", "other")]
+    git.write({"apps/web.yaml": application(sources=sources)})
+    assert (git.edit(), "an anchor ties spec.sources.0.helm" in git.said) == (set(), True)
 
 
 @pytest.mark.parametrize(("namespace", "changed"), [("shop", {"web/web.yaml"}), ("test", set())])

@@ -12,7 +12,7 @@ from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.tree import Tree
 from tests.builders import manifest
 from tests.gitops import example_deployer
-from tests.gitops.releases import ADVISED, LIVE_VALUES, WEB, git_fixture, requests_of  # noqa: F401
+from tests.gitops.releases import ADVISED, LIVE_VALUES, WEB, charts_url_fixture, git_fixture, requests_of  # noqa: F401
 from tests.gitops.test_argo_cd import application
 from tests.gitops.test_flux import VALUES, release
 from tests.gitops.test_shared import BASE, PROD, sync
@@ -64,9 +64,20 @@ def bundle(namespace="shop", **spec):
     return {"a.yaml": manifest("example.com/v1", "Bundle", "web", namespace, spec=spec)}
 
 
-FOLDER, RELEASE = {"store/web.yaml": WEB}, bundle(chart="chart", valueFile="prod.yaml") | {"prod.yaml": LIVE_VALUES}
+def releases(*names, file="prod.yaml"):
+    listed = [{"name": name, "namespace": "shop", "chart": "chart", "valueFile": file} for name in names]
+    return {f"{names[0]}.bundle": {"releases": listed}, "prod.yaml": LIVE_VALUES}
 
 
+FOLDER = {"store/web.yaml": WEB}
+
+
+@pytest.fixture
+def _with_the_example(monkeypatch):
+    monkeypatch.setattr(walk, "DEPLOYERS", (example_deployer.DEPLOYER, *walk.DEPLOYERS))
+
+
+@pytest.mark.usefixtures("_with_the_example")
 @pytest.mark.parametrize(
     ("files", "code", "changed"),
     [
@@ -74,16 +85,25 @@ FOLDER, RELEASE = {"store/web.yaml": WEB}, bundle(chart="chart", valueFile="prod
         (bundle(folder="prod") | BASE | PROD, 0, {"base/web.yaml"}),
         (bundle("test", folder="store") | FOLDER, 1, set()),
         (bundle(folder="store") | FOLDER | {"b.yaml": application("b", "test", path="store")}, 0, set()),
-        (bundle(folder="absent") | FOLDER, 1, {"store/web.yaml"}),
-        (RELEASE, 0, {"prod.yaml"}),
-        (RELEASE | {"b.yaml": application("b", "test", helm={"valueFiles": ["/prod.yaml"]})}, 0, {"a.yaml"}),
-        ({"web.bundle": {"name": "web", "namespace": "shop", "chart": "chart"}}, 0, {"web.bundle"}),
+        (bundle(path="store") | FOLDER, 1, set()),
+        (releases("web"), 0, {"prod.yaml"}),
+        (releases("web", "other"), 0, {"web.bundle"}),
+        (releases("web") | releases("other", file="{{ .name }}.yaml"), 1, {"web.bundle"}),
+        (releases("web") | {"b.yaml": application("b", helm={"valueFiles": ["/prod.yaml"]})}, 0, {"web.bundle"}),
     ],
 )
-def test_a_further_deployer_is_checked_edited_and_counted_as_a_reader(git, monkeypatch, files, code, changed):
-    monkeypatch.setattr(walk, "DEPLOYERS", (example_deployer.DEPLOYER, *walk.DEPLOYERS))
+def test_a_further_deployer_is_checked_edited_and_counted_as_a_reader(git, files, code, changed):
     git.write(files)
     assert (git.check(), git.edit()) == (code, changed)
+
+
+@pytest.mark.usefixtures("_with_the_example")
+@pytest.mark.parametrize("values", [{}, {"values": "a: 1"}])
+def test_a_further_deployer_pulls_a_chart_and_edits_a_string(git, charts_url, values):
+    git.publish(charts_url)
+    git.write(bundle(chart="shop", repository=charts_url, **values))
+    assert git.edit() == {"a.yaml"}
+    assert git.requests(git.read("a.yaml")["spec"]["values"]) == ADVISED
 
 
 def layered(chance, found, path):

@@ -87,13 +87,13 @@ class Walk:
                     said = list(deployer.recognise(self.repository, file))
                 except CannotEditError as error:
                     said = [Unread(str(error), reach_of_text(self._checkout, file.path, any_word=True), error.detail)]
+                for (read, effect), times in Counter(each for each in said if isinstance(each, Reads)).items():
+                    self._graph.add(read, Reader(file.path, effect=effect), times)
                 for found in said:
                     taken.add(file)
                     if file.is_given and not file.is_charts_own:
                         self.in_files.append((file.path, found))
                     match found:
-                        case Reads(read, effect):
-                            self._graph.add(read, Reader(file.path, effect=effect))
                         case Unread(reach=reach):
                             self._graph.add_unread(reach, Reader(file.path))
                         case Deploys(source, by_itself):

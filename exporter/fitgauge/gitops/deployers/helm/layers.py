@@ -11,7 +11,7 @@ from fitgauge.gitops.deployable import Place
 from fitgauge.gitops.deployers.helm.values import ABSENT, get, overlaid, whole
 from fitgauge.gitops.locations import Location
 from fitgauge.gitops.tree import Tree
-from fitgauge.yamltext import INSIDE, NULL, KeyPath, merged
+from fitgauge.yamltext import INSIDE, NULL, KeyPath, merged, with_value
 
 
 def dotted(path: KeyPath) -> str:
@@ -39,7 +39,15 @@ class Layer:
     def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
         if self.obstacle:
             raise CannotEditError(self.obstacle)
-        return self.location.write(tree, {(*self.path, *path): value for path, value in values.items()})
+        after = self.location.write(tree, {(*self.path, *path): value for path, value in values.items()})
+        # The proof renders only this release, and another one's values may lie beside these.
+        own = self.path[: self.path.index(INSIDE)] if INSIDE in self.path else self.path
+        if own and self._around(tree, own) != self._around(after, own):
+            raise CannotEditError(f"an anchor ties {dotted(self.path)} to something else, which would change too")
+        return after
+
+    def _around(self, tree: Tree, path: KeyPath) -> Any:
+        return with_value(self.location.read(tree, ()), path, None)
 
     def locate(self, tree: Tree, path: KeyPath) -> Place:
         return self.location.locate(tree, (*self.path, *path))

@@ -21,7 +21,7 @@ from fitgauge.gitops.locations import InFile, Location, value_in
 from fitgauge.gitops.source import Parts, Source
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, kind_and_name, list_at
-from fitgauge.yamltext import INSIDE, NULL, KeyPath, dump_quoted, set_values
+from fitgauge.yamltext import INSIDE, NULL, KeyPath, dump_quoted
 
 
 @dataclass(eq=False)
@@ -126,10 +126,8 @@ class _InOverlay(NamedTuple):
             if sites and self._is_controllers(tree, sites[0]):
                 raise CannotEditError(_overridden_by(self.overlay))
             site = self._own_site(tree, sites, removes=value is None)
-            if INSIDE in path and not (site and site.sets):  # a patch replaces a string as a whole
-                path, inner = path[: path.index(INSIDE)], path[path.index(INSIDE) + 1 :]
-                value = set_values(patched.get(path) or value_in(found, path) or "", 0, {inner: value})
-                site = None
+            if INSIDE in path and not (site and site.sets):
+                raise CannotEditError("its values are one string in a base, and a copy would no longer follow the base")
             if site:
                 spelled = NULL if value is None and site.merges and INSIDE not in path else value
                 in_files[site.place._replace(start=())][site.place.start] = spelled
