@@ -7,6 +7,7 @@ import yaml
 
 from tests.gitops.releases import (  # noqa: F401
     ADVISED,
+    HARMFUL,
     LIVE,
     LIVE_VALUES,
     SMALL_VALUES,
@@ -153,6 +154,71 @@ def test_a_release_from_a_shared_base_is_patched(git, path, prefix):
     with_overlays(git, release(values=VALUES), {"namePrefix": prefix})
     assert git.edit(path) == {"prod/kustomization.yaml", "prod/web-resources.yaml"}
     assert git.requests(built_values(git)) == ADVISED
+
+
+GENERATOR = {"name": "values", "files": ["values.yaml"], "options": {"disableNameSuffixHash": True}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "changed"),
+    [
+        ({"resources": ["web.yaml", "map.yaml"], "secretGenerator": [GENERATOR]}, {"prod/map.yaml"}),
+        ({"configMapGenerator": [GENERATOR], "secretGenerator": [GENERATOR]}, {"prod/web.yaml"}),
+        ({"configMapGenerator": [GENERATOR, GENERATOR | {"name": "other"}]}, {"prod/web.yaml"}),
+        ({"configMapGenerator": [GENERATOR], "patches": [{"path": "map.yaml"}]}, set()),
+        ({"configMapGenerator": [GENERATOR], "resources": ["web.yaml", "other.yaml"]}, {"prod/values.yaml"}),
+    ],
+    ids=["a-twin", "a-secret-too", "two-maps", "patched-over", "other-data"],
+)
+def test_only_a_file_that_feeds_this_config_map_and_nothing_else_is_edited(git, fields, changed):
+    git.write({"prod/kustomization.yaml": {"namespace": "shop", "resources": ["web.yaml"]} | fields})
+    git.write({"prod/web.yaml": release(valuesFrom=[FROM_MAP]), "prod/values.yaml": LIVE_VALUES})
+    git.write({"prod/map.yaml": config_map({"values.yaml": LIVE_VALUES}) | {"metadata": {"name": "values"}}})
+    git.write({"prod/other.yaml": config_map([1], "Other")})
+    assert (git.check(), git.edit()) == (0, changed)
+
+
+SPLIT = {"kind": "HelmRelease", "fieldPath": "spec.values.image", "options": {"delimiter": ":", "index": 1}}
+TO_TAG = [{"select": {"kind": "HelmRelease"}, "fieldPaths": ["spec.values.tag"], "options": {"create": True}}]
+CPU = "/spec/values/resources/requests/cpu"
+
+
+@pytest.mark.parametrize(
+    ("steps", "fields"),
+    [
+        (
+            [{"op": "add", "path": "/spec/values/image", "value": "web:1"}],
+            {"replacements": [{"source": SPLIT, "targets": TO_TAG}]},
+        ),
+        ([{"op": "replace", "path": CPU, "value": "2"}, {"op": "test", "path": CPU, "value": "2"}], {}),
+    ],
+    ids=["a-replacement-splits-a-value", "a-patch-tests-the-old-value"],
+)
+def test_an_overlay_that_depends_on_its_values_is_patched(git, steps, fields):
+    patches = [{"target": {"name": "web"}, "path": "patch.yaml"}]
+    with_overlays(git, release(values=VALUES), {"patches": patches} | fields)
+    git.write({"prod/patch.yaml": steps})
+    assert git.edit("prod")
+    assert git.requests(built_values(git)) == ADVISED
+
+
+@pytest.mark.parametrize(("has_kustomization", "code"), [(True, 0), (False, 1)])
+def test_a_kustomizations_component_is_not_edited(git, has_kustomization, code):
+    git.write({"cluster/a.yaml": flux("kustomize", "Kustomization", "a", "b", path="apps", components=["../size"])})
+    patches = [{"target": {"kind": "Deployment"}, "path": "size.yaml"}]
+    component = {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component", "patches": patches}
+    git.write({"size/kustomization.yaml": component, "size/size.yaml": WEB, "apps/web.yaml": WEB})
+    git.write({"apps/kustomization.yaml": "resources: [web.yaml]"} if has_kustomization else {})
+    assert (git.check(), git.edit()) == (code, set())
+
+
+@pytest.mark.parametrize("in_folder", [HARMFUL, ""], ids=["a-manifest", "nothing"])
+def test_components_without_a_kustomization_are_unread_and_nothing_is_judged_as_written(git, in_folder):
+    git.write({"cluster/a.yaml": flux("kustomize", "Kustomization", "a", "b", path="apps", components=["../more"])})
+    component = {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component", "resources": ["web.yaml"]}
+    git.write({"more/kustomization.yaml": component, "more/web.yaml": HARMFUL})
+    git.write({"apps/web.yaml": in_folder, "other/web.yaml": WEB})
+    assert (git.check(), "its components are followed only" in git.said) == (1, True)
 
 
 def test_a_config_map_from_a_base_is_not_copied(git):

@@ -48,6 +48,8 @@ def deploy_folder(repository: Repository, controller: Controller, files: Iterabl
     for name in filter(None, [*controller.overrides.get("components", ()), *patches]):
         named = checkout.resolve(str(name), folder)
         yield Reads(kustomization_in(named) or named)
+    if "components" in controller.overrides and not kustomization_in(folder):  # they may add workloads of their own
+        yield Unread("its components are followed only where its path has a kustomization")
     if not folder.is_relative_to(checkout.scope) and not checkout.scope.is_relative_to(folder):
         both = checkout.shown(Path(os.path.commonpath([folder, checkout.scope])))
         yield Unread(

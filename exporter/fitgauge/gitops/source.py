@@ -47,6 +47,7 @@ class Parts(NamedTuple):
     files: Sequence[Path]
     manifests: Sequence[Path] = ()  # of those, the ones that an overlay takes objects from
     patches: Sequence[Path] = ()
+    generated: Sequence[tuple[str, Path]] = ()  # each key of a generated ConfigMap, with its file
 
 
 @dataclass(eq=False)

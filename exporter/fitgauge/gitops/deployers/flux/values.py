@@ -3,12 +3,14 @@
 A Secret is never read, so that nothing of it can reach a diff or a message.
 """
 
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployable import Place
 from fitgauge.gitops.deployer import Repository
 from fitgauge.gitops.deployers.flux.references import HELM_RELEASE, all_of_kind, referred_to
 from fitgauge.gitops.deployers.helm import Assignment, Layer, SetFlags
@@ -17,7 +19,7 @@ from fitgauge.gitops.locations import InFile
 from fitgauge.gitops.source import SourceObject
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import kind_and_name, list_at, mapping_at, text_at
-from fitgauge.yamltext import INSIDE
+from fitgauge.yamltext import INSIDE, KeyPath
 
 
 def layers_of(repository: Repository, release: SourceObject) -> list[Layer]:
@@ -74,17 +76,36 @@ def _other_user(repository: Repository, release: SourceObject, config_map: Sourc
 
 def _in_config_map(tree: Tree, config_map: SourceObject, text: Layer) -> Layer:
     """Or in the file that a configMapGenerator made it from."""
-    source, content = config_map.source, config_map.read(tree, text.path)
-    if file := next((each for each in source.parts(tree).files if tree.checkout.gist(each) == content), None):
-        copies = sum(content in mapping_at(each, "data").values() for each in source.objects(tree) if "data" in each)
-        several = f"several ConfigMaps are made from {tree.shown(file)}" if copies > 1 else ""
-        return Layer(InFile(file), obstacle=text.obstacle or tree.protection(file) or several)
-    obstacle = text.obstacle
+    key, content = text.path[-1], config_map.read(tree, text.path)
+    generated = config_map.source.parts(tree).generated
+    if files := [file for each, file in generated if each == key and tree.checkout.gist(file) == content]:
+        several = f"several ConfigMaps have the text of {tree.shown(files[0])}" if len(files) > 1 else ""
+        obstacle = text.obstacle or tree.protection(files[0]) or several
+        return Layer(_Generated(InFile(files[0]), text.below(INSIDE)), obstacle=obstacle)
     try:  # a patch would have to copy all of it
-        obstacle = obstacle or tree.protection(text.locate(tree, ()).file)
+        obstacle = text.obstacle or tree.protection(text.locate(tree, ()).file)
     except CannotEditError as error:
         obstacle = str(error)
     return replace(text.below(INSIDE), obstacle=obstacle)
+
+
+class _Generated(NamedTuple):
+    """A Location. It is written in the file, and read from the ConfigMap, so the proof sees if that did not follow."""
+
+    file: InFile
+    rendered: Layer
+
+    def read(self, tree: Tree, path: KeyPath) -> Any:
+        return self.rendered.location.read(tree, (*self.rendered.path, *path))
+
+    def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
+        return self.file.write(tree, values)
+
+    def locate(self, tree: Tree, path: KeyPath) -> Place:
+        return self.file.locate(tree, path)
+
+    def origin(self, tree: Tree, path: KeyPath) -> Hashable:
+        return self.file.origin(tree, path)
 
 
 def _assignments(targeted: list[tuple[str, Layer]], tree: Tree) -> list[Assignment]:

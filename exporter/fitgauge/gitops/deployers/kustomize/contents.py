@@ -37,7 +37,8 @@ class Contents:
     kustomizations: list[Path] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)  # in rising precedence
     files: dict[Path, None] = field(default_factory=dict)  # all of them, in order
-    named: dict[Path, None] = field(default_factory=dict)  # by the outermost kustomization itself
+    named: list[Path] = field(default_factory=list)  # by the outermost kustomization itself, once for each use
+    generated: list[tuple[str, Path]] = field(default_factory=list)  # each key of a ConfigMap, with its file
 
 
 def fields_of(tree: Tree, kustomization: Path) -> dict[str, Any]:
@@ -85,6 +86,11 @@ class _Reader:
         for key in ("generators", "transformers", "validators"):
             for name in listed(fields, key):
                 self._plugin(folder, name, depth)
+        for generator in listed(fields, "configMapGenerator"):
+            for entry in listed(generator, "files") if isinstance(generator, dict) else ():
+                key, _, name = str(entry).rpartition("=")
+                if file := self._file(folder, name):
+                    self.contents.generated.append((key or os.path.basename(name), file))
         self._mentioned(folder, fields)
 
     def _patch(self, kustomization: Path, path: KeyPath, entry: Any, *, beats_patches: bool) -> None:
@@ -111,9 +117,9 @@ class _Reader:
     def _mentioned(self, folder: Path, value: Any) -> None:
         """Generators, replacements, schemas and the like: any text that names a file, also as `key=file`."""
         for text in (each for _, each in walk(value) if isinstance(each, str)):
-            self._file(folder, text)
-            if "=" in text:
-                self._file(folder, text.partition("=")[2])
+            for name in (text, text.partition("=")[2]) if "=" in text else (text,):
+                if file := self._file(folder, name):
+                    self._note(folder, file)
 
     def _folder(self, folder: Path, name: Any, depth: int) -> None:
         if (path := self._path(folder, name)) and (kustomization := kustomization_in(path)):
@@ -125,12 +131,11 @@ class _Reader:
         if file is None or (file not in self._tree.edited and not os.path.isfile(file)):
             return None
         self.contents.files[file] = None
-        self._note(folder, file)
         return file
 
     def _note(self, folder: Path, file: Path) -> None:
         if folder == self.contents.kustomizations[0].parent:
-            self.contents.named[file] = None
+            self.contents.named.append(file)
 
     def _path(self, folder: Path, name: Any) -> Path | None:
         if not isinstance(name, str) or len(name) > _LONGEST_PATH or "\0" in name:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -17,7 +17,7 @@ from fitgauge.gitops.deployers.kustomize.contents import contents_of, fields_of,
 from fitgauge.gitops.deployers.kustomize.patching import CONTAINERS_PATCH, Patch, add_patch, patch_file
 from fitgauge.gitops.deployers.kustomize.tracing import Site, Trace
 from fitgauge.gitops.listing import KUSTOMIZATION_NAMES
-from fitgauge.gitops.locations import InFile, Location, value_in
+from fitgauge.gitops.locations import InFile, Location, as_read, value_in
 from fitgauge.gitops.source import Parts, Source
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, kind_and_name, list_at
@@ -51,7 +51,12 @@ class Overlay(Source):
             tree = self._as_deployed(tree)
         contents = contents_of(tree, self.file)
         manifests = [each.file for each in contents.parts if not each.is_patch]
-        return Parts(list(contents.files), manifests, [each.file for each in contents.parts if each.is_patch])
+        patches = [each.file for each in contents.parts if each.is_patch]
+        return Parts(list(contents.files), manifests, patches, contents.generated)
+
+    def own_files(self, tree: Tree) -> Collection[Path]:
+        """Without those that its controller brings in."""
+        return tree.checkout.once(("files", self.file), lambda: contents_of(tree.unedited, self.file).files)
 
     def obstacle(self, tree: Tree) -> str:
         """A kustomization that is generated or encrypted can still have files of its own."""
@@ -88,8 +93,15 @@ class GeneratedOverlay(Overlay):
     def fields(self, tree: Tree) -> dict[str, Any]:
         return {"resources": [os.path.relpath(self.file, self.folder)]}
 
+    def own_files(self, tree: Tree) -> Collection[Path]:
+        return (self.file,)
+
     def build(self, tree: Tree) -> list[Object]:
-        return super().build(tree) if self.manifests.objects(tree) else []
+        if not self.manifests.objects(tree):
+            return []
+        if self.controller and "components" in self.overrides:  # each file would be built as if it had them alone
+            raise CannotEditError(f"{self.controller.name} adds components to it, and its folder has no kustomization")
+        return super().build(tree)
 
     def parts(self, tree: Tree) -> Parts:
         return Parts([self.file], manifests=[self.file])
@@ -117,6 +129,15 @@ class _InOverlay(NamedTuple):
         return value_in(self.overlay.objects(tree)[self.position], path)
 
     def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
+        if self.of_containers or any(INSIDE in path for path in values):
+            return self._written(tree, values, in_place=True)
+        with suppress(CannotEditError):  # such as for a patch that tests the old value
+            after = self._written(tree, values, in_place=True)
+            if all(str(self.read(after, path)) == str(as_read(value)) for path, value in values.items()):
+                return after
+        return self._written(tree, values, in_place=False)
+
+    def _written(self, tree: Tree, values: Mapping[KeyPath, Any], *, in_place: bool) -> Tree:
         # An edit of one container leaves the others as they were, so those need no new build.
         found = self.overlay.objects(tree.unedited if self.of_containers else tree)[self.position]
         in_files: dict[InFile, dict[KeyPath, Any]] = defaultdict(dict)
@@ -125,7 +146,7 @@ class _InOverlay(NamedTuple):
             sites = self._sites(tree.unedited, path)
             if sites and self._is_controllers(tree, sites[0]):
                 raise CannotEditError(_overridden_by(self.overlay))
-            site = self._own_site(tree, sites, removes=value is None)
+            site = self._own_site(tree, sites, removes=value is None) if in_place else None
             if INSIDE in path and not (site and site.sets):
                 raise CannotEditError("its values are one string in a base, and a copy would no longer follow the base")
             if site:
@@ -144,7 +165,7 @@ class _InOverlay(NamedTuple):
     def locate(self, tree: Tree, path: KeyPath) -> Place:
         if tree.edited and (site := self._own_site(tree, self._sites(tree.unedited, path), removes=False)):
             return site.place.locate(tree)  # that is where an edit went, so it takes no new trace
-        sites = [each for each in self._sites(tree, path) if not self._is_controllers(tree, each)]
+        sites = [each for each in self._sites(tree, path) if not self._is_controllers_patch(tree, each)]
         if not sites:
             raise CannotEditError(f"{kind_and_name(self.read(tree, ()))} does not have that written out in these files")
         site = sites[0] if sites[0].sets else sites[-1]
@@ -175,7 +196,11 @@ class _InOverlay(NamedTuple):
         return None
 
     def _is_controllers(self, tree: Tree, site: Site) -> bool:
-        """Its patches come after the kustomization's own."""
+        is_brought_in = bool(self.overlay.overrides) and site.part.file not in self.overlay.own_files(tree)
+        return is_brought_in or self._is_controllers_patch(tree, site)
+
+    def _is_controllers_patch(self, tree: Tree, site: Site) -> bool:
+        """Those that it has inline follow the kustomization's own."""
         if site.part.file != real(self.overlay.kustomization) or site.part.inline[:1] != ("patches",):
             return False
         return int(site.part.inline[1]) >= len(listed(self.overlay.fields(tree.unedited), "patches"))

@@ -1,7 +1,8 @@
 """Finds where each value of an overlay comes from, in one build of a copy that has marks in its files.
 
 So kustomize itself says which patch reaches which object, and which one wins. A value's mark takes its place. A
-mapping's is one more key in it, which shows where a value that is absent could go.
+mapping's is one more key in it, which shows where a value that is absent could go. A release's values are traced by
+mappings alone, since `replacements` may split them or select by them.
 """
 
 from collections import defaultdict
@@ -18,7 +19,7 @@ from fitgauge.gitops.locations import InFile
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object
 from fitgauge.model.injection import RESOURCE_ANNOTATIONS
-from fitgauge.yamltext import INSIDE, KeyPath, at, dump_quoted, steps_of, unshared, walk
+from fitgauge.yamltext import INSIDE, KeyPath, at, dump_quoted, json_pointer, steps_of, unshared, walk
 
 _MARK = "fitgauge-mark-"
 _SIDES = ("requests", "limits")
@@ -35,6 +36,7 @@ class Site(NamedTuple):
     merges: bool = False  # it is in a strategic merge patch
     sets: bool = False  # the object has its value from here
     reaches_several: bool = False  # objects
+    pointer: str = ""  # to the scalar that an operation sets, whose mark is at the top of the object
 
     @property
     def is_whole_operation(self) -> bool:
@@ -74,6 +76,10 @@ class Trace:
             # The items of a list have other positions in a patch, so they count only by their own marks.
             if isinstance(mapping, dict) and not any(isinstance(key, int) for key in rest):
                 for site in filter(None, map(self._sites.get, mapping)):
+                    if site.pointer:
+                        if site.pointer == json_pointer(outer) and value is not None:
+                            by_rank[site.rank] = site.below(*path[len(outer) :])._replace(sets=True)
+                        continue
                     has_it = self._under is not None and site.place.read(self._tree, rest) is not None
                     by_rank[site.rank] = site.below(*path[depth:])._replace(sets=has_it and value is not None)
         if isinstance(value, str) and value in self._sites:
@@ -126,7 +132,7 @@ class _Marker:
     def _document(self, document: Any, site: Site) -> Any:
         self._rank += 1
         if isinstance(document, list):
-            return [self._operation(each, site.below(index)) for index, each in enumerate(document)]
+            return [step for at, each in enumerate(document) for step in self._operation(each, site.below(at))]
         if not isinstance(document, dict):
             return document
         if str(document.get("kind")).endswith("List") and isinstance(document.get("items"), list):
@@ -136,19 +142,20 @@ class _Marker:
             return document
         return self._marked(document, site._replace(merges=site.part.is_patch), ())
 
-    def _operation(self, operation: Any, site: Site) -> Any:
+    def _operation(self, operation: Any, site: Site) -> list[Any]:
         self._rank += 1
         if not isinstance(operation, dict) or "value" not in operation:
-            return operation
+            return [operation]
         if operation.get("op") == "test":  # which a mark would fail
-            return {"op": "add", "path": f"/{_MARK}test", "value": ""}
+            return [{"op": "add", "path": f"/{_MARK}test", "value": ""}]
         steps = steps_of(str(operation.get("path")))
         keys = tuple(0 if each == "-" or each.isdigit() else each for each in steps)
         value, site = operation["value"], site.below("value")
         is_traced = self._under is not None and keys[: len(self._under)] == self._under
         if is_traced and not isinstance(value, dict | list | None):  # it lies in no mapping that could have a mark
-            return {**operation, "value": self._new_mark(site)}
-        return {**operation, "value": self._marked(value, site, keys)}
+            mark = self._new_mark(site._replace(pointer=str(operation.get("path"))))
+            return [operation, {"op": "add", "path": f"/{mark}", "value": "mark"}]
+        return [{**operation, "value": self._marked(value, site, keys)}]
 
     def _marked(self, value: Any, site: Site, keys: KeyPath) -> Any:
         """`keys` lead to the value in the object."""
@@ -163,7 +170,8 @@ class _Marker:
             return marked | {self._new_mark(site): "mark"} if is_marked else marked
         parent, key = ("", "", *keys)[-2:]
         is_amount = parent in _SIDES or (parent == "annotations" and str(key).startswith(_INJECTORS))
-        return self._new_mark(site) if is_amount and value is not None and key != "$patch" else value
+        is_marked = self._under is None and is_amount and value is not None and key != "$patch"
+        return self._new_mark(site) if is_marked else value
 
     def _new_mark(self, site: Site) -> str:
         mark = f"{_MARK}{len(self.sites)}"
