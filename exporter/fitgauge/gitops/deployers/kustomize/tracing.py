@@ -82,10 +82,10 @@ class Trace:
                         continue
                     has_it = self._under is not None and site.place.read(self._tree, rest) is not None
                     by_rank[site.rank] = site.below(*path[depth:])._replace(sets=has_it and value is not None)
-        if isinstance(value, str) and value in self._sites:
+        if isinstance(value, str) and value in self._sites:  # a container's amount
             site = self._sites[value]
             by_rank = {rank: each._replace(sets=False) for rank, each in by_rank.items()}
-            by_rank[site.rank] = site.below(*path[len(outer) :])._replace(sets=True)
+            by_rank[site.rank] = site._replace(sets=True)
         sites = [by_rank[rank] for rank in sorted(by_rank)]
         deciding = [at for at, each in enumerate(sites) if (each.sets if value is not None else not each.merges)]
         if value is not None and not deciding:
@@ -132,7 +132,7 @@ class _Marker:
     def _document(self, document: Any, site: Site) -> Any:
         self._rank += 1
         if isinstance(document, list):
-            return [step for at, each in enumerate(document) for step in self._operation(each, site.below(at))]
+            return [step for index, each in enumerate(document) for step in self._operation(each, site.below(index))]
         if not isinstance(document, dict):
             return document
         if str(document.get("kind")).endswith("List") and isinstance(document.get("items"), list):
