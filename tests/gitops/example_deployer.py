@@ -34,7 +34,7 @@ def follow(repository: Repository, bundle: SourceObject) -> Iterator[Found]:
 
     def release() -> Release:
         chart = Chart(tree.checkout, *(text_at(found, "spec", key) for key in ("chart", "repository", "version")))
-        layer = Layer(bundle, ("spec", "values", INSIDE), obstacle=bundle.source.obstacle(tree))
+        layer = Layer(bundle, ("spec", "values", INSIDE))
         return Release(bundle.source.file, chart, name, namespace, [layer])
 
     yield Workloads(release)
@@ -57,8 +57,8 @@ def recognise(repository: Repository, file: File) -> Iterator[Found]:
 def _release(tree: Tree, file: Path, index: int, chart: Path, values: Path) -> Release:
     name, namespace = (text_at(InFile(file).read(tree), "releases", index, key) for key in ("name", "namespace"))
     layers = [
-        Layer(InFile(values), obstacle=tree.protection(values)),
-        Layer(InFile(file), ("releases", index, "values"), obstacle=tree.protection(file)),  # it need not exist yet
+        Layer(InFile(values)),
+        Layer(InFile(file), ("releases", index, "values")),  # it need not exist yet
     ]
     return Release(file, Chart(tree.checkout, chart), name, namespace, layers)
 

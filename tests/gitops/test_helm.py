@@ -58,7 +58,7 @@ class Case:
         self.lower.write_text(lower)
 
     def release(self, name="store", layers=None, **more):
-        layers = layers or [Layer(InFile(self.lower), obstacle="others use it"), Layer(InFile(self.file))]
+        layers = layers or [Layer(InFile(self.lower), forbidden="others use it"), Layer(InFile(self.file))]
         return Release(self.file, Chart(Checkout(self.file), self.folder / "chart"), name, "shop", layers, **more)
 
     def edit(self, wishes, release=None):
@@ -275,7 +275,7 @@ def test_what_no_key_reaches_is_refused_and_the_rest_is_edited(case):
 
 def test_a_value_that_wins_where_it_may_not_be_edited_is_refused(case):
     case.chart(pod(box("app", ".Values.resources")), lower=f"resources: {LARGE}")
-    release = case.release(layers=[Layer(InFile(case.file)), Layer(InFile(case.lower), obstacle="others use it")])
+    release = case.release(layers=[Layer(InFile(case.file)), Layer(InFile(case.lower), forbidden="others use it")])
     reason = case.edit({"app": 0.1}, release)["app"]
     assert reason == "resources.requests.cpu belongs in base.yaml, but others use it"
     assert case.file.read_text() == ""

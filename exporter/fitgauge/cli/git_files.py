@@ -70,7 +70,7 @@ class GitFiles:
     def _release(self, tree: Tree) -> Release:
         for file in (*self.values, self.path):
             tree.read(file)  # so that a missing one is named at once
-        earlier = [Layer(InFile(file), obstacle="it was given with --values") for file in self.values]
+        earlier = [Layer(InFile(file), forbidden="it was given with --values") for file in self.values]
         file = tree.checkout.scope
         layers = (*earlier, Layer(InFile(file)))
         return Release(file, self._chart(tree.checkout), str(self.release), str(self.release_namespace), layers)

@@ -24,6 +24,9 @@ class Location(Protocol):
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
         """The same for paths that an anchor ties together."""
 
+    def obstacle(self, tree: Tree, path: KeyPath) -> str:
+        """Why nothing under that path can be changed; empty if it can."""
+
 
 class InFile(NamedTuple):
     file: Path
@@ -45,6 +48,9 @@ class InFile(NamedTuple):
 
     def origin(self, tree: Tree, path: KeyPath = ()) -> Hashable:
         return self.file, yamltext.origin(tree.read(self.file), self.document, (*self.start, *path))
+
+    def obstacle(self, tree: Tree, path: KeyPath = ()) -> str:
+        return tree.protection(self.file)
 
 
 def value_in(found: Any, path: KeyPath) -> Any:

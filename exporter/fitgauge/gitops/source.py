@@ -157,6 +157,9 @@ class SourceObject(NamedTuple):
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
         return self.source.location(tree, self.position).origin(tree, path)
 
+    def obstacle(self, tree: Tree, path: KeyPath) -> str:
+        return self.source.location(tree, self.position).obstacle(tree, path)
+
     def rollout_blockers(self, tree: Tree, own: Sequence[str]) -> tuple[str, ...]:
         """Its own, each to follow its name, after those of what deploys it."""
         return (*self.source.rollout_blockers, *(f"{kind_and_name(self.read(tree))} {each}" for each in own))

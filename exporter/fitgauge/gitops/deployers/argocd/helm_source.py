@@ -40,13 +40,12 @@ class HelmSource:
     def release(self, chart: Chart, rollout_blockers: tuple[str, ...]) -> Release:
         tree, source = self._tree, self._application.source
         # The source's `helm`, and then that of each file that overrides it.
-        settings = [Layer(self._application, self._path, source.obstacle(tree))]
+        settings = [Layer(self._application, self._path)]
         for file in self._override_files:
             shared = f"{tree.shown(file)} overrides it for every Application of that chart; set it there"
-            obstacle = shared if file.name == ".argocd-source.yaml" else tree.protection(file)
-            settings.append(Layer(InFile(file), ("helm",), obstacle))
+            settings.append(Layer(InFile(file), ("helm",), shared if file.name == ".argocd-source.yaml" else ""))
         layers = [layer for name in texts_at(self._helm, "valueFiles") for layer in self._file_layers(chart, name)]
-        layers += self._inline(settings, last_file_is_own=bool(layers) and not layers[-1].obstacle)
+        layers += self._inline(settings)
         if list_at(self._helm, "parameters") or list_at(self._helm, "fileParameters"):
             owner = self._last_with(settings, "parameters")
             flags = SetFlags(partial(self._parameters, owner), tuple(layers), partial(_add_parameter, owner))
@@ -64,18 +63,18 @@ class HelmSource:
     def _file_layers(self, chart: Chart, name: str) -> list[Layer]:
         files = self._files(name)
         if files is None and (file := chart.file(name)).is_file():
-            return [Layer(InFile(file), obstacle=f"{name} is the chart's own")]
+            return [Layer(InFile(file), forbidden=f"{name} is the chart's own")]
         if not files and not self._helm.get("ignoreMissingValueFiles"):
             raise CannotEditError(f"its value file {name} is not in this repository; run this where that file is")
-        return [Layer(InFile(each), obstacle=self._tree.protection(each)) for each in files or ()]
+        return [Layer(InFile(each)) for each in files or ()]
 
-    def _inline(self, settings: list[Layer], *, last_file_is_own: bool) -> list[Layer]:
+    def _inline(self, settings: list[Layer]) -> list[Layer]:
         """`valuesObject` makes Argo CD drop `values`, so there is only ever one of them."""
         if self._helm.get("valuesObject") is None and text_at(self._helm, "values").strip():
             return [self._last_with(settings, "values").below("values", INSIDE)]
         having = [each for each in settings[1:] if each.read(self._tree).get("valuesObject") is not None]
-        takes = not last_file_is_own or bool(self._helm.get("valuesObject"))
-        return [replace(each.below("valuesObject"), takes_new_keys=takes) for each in (settings[0], *having)]
+        is_empty = not self._helm.get("valuesObject")
+        return [replace(each.below("valuesObject"), is_last_resort=is_empty) for each in (settings[0], *having)]
 
     def _last_with(self, settings: list[Layer], key: str) -> Layer:
         return next((each for each in reversed(settings) if key in each.read(self._tree)), settings[0])
@@ -92,7 +91,7 @@ class HelmSource:
             name = text_at(each, "path")
             if not (files := self._files(name)):
                 raise CannotEditError(f"its file parameter {name} is not in this repository")
-            written = replace(owner.below("fileParameters"), obstacle=f"it comes from {name}; set it there")
+            written = replace(owner.below("fileParameters"), forbidden=f"it comes from {name}; set it there")
             assignments.append(Assignment(parse_name(text_at(each, "name")), tree.read(files[0]), written))
         return assignments
 

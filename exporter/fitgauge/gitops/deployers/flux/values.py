@@ -30,21 +30,18 @@ def layers_of(repository: Repository, release: SourceObject) -> list[Layer]:
     for entry in list_at(spec, "valuesFrom"):
         name, target = f"{text_at(entry, 'kind')} {text_at(entry, 'name')}", text_at(entry, "targetPath")
         if config_map := _config_map(repository, release, entry):
-            obstacle = _other_user(repository, release, config_map, entry) or config_map.source.obstacle(tree)
-            text = Layer(config_map, ("data", _key_of(entry)), obstacle)
+            text = Layer(config_map, ("data", _key_of(entry)), _other_user(repository, release, config_map, entry))
             if target:
                 targeted.append((target, text))
             else:
                 layers.append(_in_config_map(tree, config_map, text))
         elif not target:
-            layers = [replace(each, obstacle=f"{name} may override it") for each in layers]
+            layers = [replace(each, forbidden=f"{name} may override it") for each in layers]
         elif not entry.get("optional"):
             if "resources" in target.lower():
                 raise CannotEditError(f"{target} comes from {name}, which can't be read; set it there")
             targeted.append((target, Layer(release, ("spec", "valuesFrom"), f"{name} can't be read; set it there")))
-    last_is_own = bool(layers) and not layers[-1].obstacle
-    takes_new_keys = bool(mapping_at(spec, "values")) or not last_is_own
-    layers.append(Layer(release, ("spec", "values"), release.source.obstacle(tree), takes_new_keys))
+    layers.append(Layer(release, ("spec", "values"), is_last_resort=not mapping_at(spec, "values")))
     if targeted:
         layers.append(Layer(SetFlags(partial(_assignments, targeted), tuple(layers)), takes_new_keys=False))
     return layers
@@ -80,13 +77,8 @@ def _in_config_map(tree: Tree, config_map: SourceObject, text: Layer) -> Layer:
     generated = config_map.source.parts(tree).generated
     if files := [file for each, file in generated if each == key and tree.checkout.gist(file) == content]:
         several = f"several ConfigMaps have the text of {tree.shown(files[0])}" if len(files) > 1 else ""
-        obstacle = text.obstacle or tree.protection(files[0]) or several
-        return Layer(_Generated(InFile(files[0]), text.below(INSIDE)), obstacle=obstacle)
-    try:  # a patch would have to copy all of it
-        obstacle = text.obstacle or tree.protection(text.locate(tree, ()).file)
-    except CannotEditError as error:
-        obstacle = str(error)
-    return replace(text.below(INSIDE), obstacle=obstacle)
+        return Layer(_Generated(InFile(files[0]), text.below(INSIDE)), forbidden=text.forbidden or several)
+    return text.below(INSIDE)
 
 
 class _Generated(NamedTuple):
@@ -106,6 +98,9 @@ class _Generated(NamedTuple):
 
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
         return self.file.origin(tree, path)
+
+    def obstacle(self, tree: Tree, path: KeyPath) -> str:
+        return self.file.obstacle(tree)
 
 
 def _assignments(targeted: list[tuple[str, Layer]], tree: Tree) -> list[Assignment]:

@@ -24,8 +24,12 @@ class Layer:
 
     location: Location
     path: KeyPath = ()
-    obstacle: str = ""  # why it must not be changed
+    forbidden: str = ""  # why it must not be changed, even where its location could be
     takes_new_keys: bool = True  # false where only what it has is changed, as in a list of parameters
+    is_last_resort: bool = False  # it takes new keys only if the layer below can't
+
+    def obstacle(self, tree: Tree) -> str:
+        return self.forbidden or self.location.obstacle(tree, self.path)
 
     def below(self, *keys: str | int) -> "Layer":
         return replace(self, path=(*self.path, *keys))
@@ -37,8 +41,8 @@ class Layer:
         return values
 
     def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
-        if self.obstacle:
-            raise CannotEditError(self.obstacle)
+        if obstacle := self.obstacle(tree):
+            raise CannotEditError(obstacle)
         after = self.location.write(tree, {(*self.path, *path): value for path, value in values.items()})
         # The proof renders only this release, and another one's values may lie beside these.
         own = self.path[: self.path.index(INSIDE)] if INSIDE in self.path else self.path
@@ -114,16 +118,22 @@ class Stack:
     def _target(self, path: KeyPath) -> int:
         winner = self._winner(path)
         above = reversed(range(0 if winner is None else winner + 1, len(self._layers)))
-        choices = [number for number in above if self._layers[number].takes_new_keys]
+        choices = [number for number in above if self._takes_new_keys(number)]
         if winner is not None:
             choices.insert(0, winner)
         for number in choices:
-            if not self._layers[number].obstacle:
+            if not self._layers[number].obstacle(self._tree):
                 return number
         if not choices:
             raise CannotEditError(f"there are no values to which {dotted(path)} could be added")
-        file = self._tree.shown(self._layers[choices[0]].locate(self._tree, path).file)
-        raise CannotEditError(f"{dotted(path)} belongs in {file}, but {self._layers[choices[0]].obstacle}")
+        layer = self._layers[choices[0]]
+        file = self._tree.shown(layer.locate(self._tree, path).file)
+        raise CannotEditError(f"{dotted(path)} belongs in {file}, but {layer.obstacle(self._tree)}")
+
+    def _takes_new_keys(self, number: int) -> bool:
+        layer = self._layers[number]
+        gives_way = layer.is_last_resort and number > 0 and not self._layers[number - 1].obstacle(self._tree)
+        return layer.takes_new_keys and not gives_way
 
     def _must_restate(self, number: int, path: KeyPath) -> bool:
         """A list or a string that the layer lacks is written whole, as is a string that is YAML only once filled in."""

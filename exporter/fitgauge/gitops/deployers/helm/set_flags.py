@@ -86,11 +86,14 @@ class SetFlags:
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
         return path
 
+    def obstacle(self, tree: Tree, path: KeyPath) -> str:
+        return ""  # each assignment has its own
+
     def _set(self, tree: Tree, path: KeyPath, value: Any) -> Tree:
         text = "null" if as_read(value) is None else str(value)
         if own := [each for each in self.assignments(tree) if each.path == path]:
             return own[-1].written.write(tree, {(): text})
-        if (layer := self._list_owner(tree, path)) and not layer.obstacle:
+        if (layer := self._list_owner(tree, path)) and not layer.obstacle(tree):
             return layer.write(tree, {path: value})
         if self.add is None:
             raise CannotEditError(f"a targetPath decides {'.'.join(map(str, path))}; add an entry for it to valuesFrom")

@@ -23,6 +23,8 @@ from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, kind_and_name, list_at
 from fitgauge.yamltext import INSIDE, NULL, KeyPath, dump_quoted
 
+_ONE_STRING = "its values are one string in a base, and a copy would no longer follow the base"
+
 
 @dataclass(eq=False)
 class Overlay(Source):
@@ -148,7 +150,7 @@ class _InOverlay(NamedTuple):
                 raise CannotEditError(_overridden_by(self.overlay))
             site = self._own_site(tree, sites, removes=value is None) if in_place else None
             if INSIDE in path and not (site and site.sets):
-                raise CannotEditError("its values are one string in a base, and a copy would no longer follow the base")
+                raise CannotEditError(_ONE_STRING)
             if site:
                 spelled = NULL if value is None and site.merges and INSIDE not in path else value
                 in_files[site.place._replace(start=())][site.place.start] = spelled
@@ -174,6 +176,14 @@ class _InOverlay(NamedTuple):
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
         site = self._own_site(tree, self._sites(tree.unedited, path), removes=False)
         return site.place.origin(tree) if site else (self.position, path)
+
+    def obstacle(self, tree: Tree, path: KeyPath) -> str:
+        if obstacle := self.overlay.obstacle(tree):
+            return obstacle
+        if INSIDE not in path or not isinstance(self.read(tree.unedited, path[: path.index(INSIDE)]), str):
+            return ""
+        site = self._own_site(tree, self._sites(tree.unedited, path), removes=False)
+        return "" if site and site.sets else _ONE_STRING
 
     def _trace(self, tree: Tree, path: KeyPath) -> Trace:
         return self.overlay.trace(tree, None if self.of_containers else path[:2])
