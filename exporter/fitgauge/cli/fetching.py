@@ -40,7 +40,7 @@ def _get(options: Options, exporter: EndpointSettings | None, filters: Filters, 
         assessment, notes = assess_with_notes(options)
         report = build_report(assessment, filters)
         return replace(report, notes=[*notes, *report.notes])
-    _refuse_other_sources(options)
+    refuse_other_sources(options)
     return result_of(_fetch(exporter, filters, format_name, _READERS[format_name]))
 
 
@@ -48,7 +48,7 @@ def get_page(
     options: Options, exporter: EndpointSettings, filters: Filters, brakes: Brakes, table: str | None
 ) -> bytes:
     """The exporter writes it: its charts and patches are in no other format."""
-    _refuse_other_sources(options)
+    refuse_other_sources(options)
     more = {"saved": "true", "min_confidence": brakes.min_confidence}
     more |= {"max_cut": str(brakes.max_cut)} if brakes.max_cut is not None else {}
     more |= {"table": table} if table else {}
@@ -61,7 +61,7 @@ def _checked_page(content: bytearray) -> bytes:
     return bytes(content)
 
 
-def _refuse_other_sources(options: Options) -> None:
+def refuse_other_sources(options: Options) -> None:
     if options.demo or options.files or options.has_prometheus or options.prometheus_selector or options.state_dir:
         raise ConfigError("--exporter has its own cluster and history, so it takes no other source")
 
