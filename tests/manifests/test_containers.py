@@ -114,13 +114,11 @@ def test_the_configs_entries_for_a_kind_replace_ours():
     assert (dotted(db), db.container) == ("spec.size", "db")
 
 
-# PostgreSQL's MB is binary, and a bare number counts blocks of 8 KiB.
-@pytest.mark.parametrize(
-    ("setting", "least"), [("512MB", 512 * MI), (1024, 8 * MI), ("1Gi", GI), ("lots", float("inf"))]
-)
+# PostgreSQL's MB is binary, and CloudNativePG's webhook takes a bare number for MB.
+@pytest.mark.parametrize(("setting", "least"), [("512MB", 512 * MI), (1024, GI), ("1Gi", GI), ("lots", float("inf"))])
 def test_the_least_memory_that_an_operator_accepts(setting, least):
-    spec = {"postgresql": {"parameters": {"shared_buffers": setting}}}
-    assert own(manifest("postgresql.cnpg.io/v1", "Cluster", "db", spec=spec))[0].least_memory == least
+    spec = {"resources": {"requests": {"memory": "2Gi"}}, "postgresql": {"parameters": {"shared_buffers": setting}}}
+    assert own(manifest("postgresql.cnpg.io/v1", "Cluster", "db", spec=spec))[0].terms.least_memory == least
 
 
 @pytest.mark.parametrize(

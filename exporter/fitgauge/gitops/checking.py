@@ -86,14 +86,16 @@ def check(
             found = live.find(declared)
             if (only_running or source.only_running) and not found:
                 continue
+            found = [] if declared.terms.mixed_history else found
             kind, namespace, name = declared.owner
             owner = f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
-            is_held = declared.amounts != UNREADABLE and any(each.history_seconds for each in found)
+            is_held = declared.stated != UNREADABLE and any(each.history_seconds for each in found)
             checked += is_held
             held.update(each.key for each in found if is_held)
-            if declared.amounts == UNREADABLE and found:
+            if declared.stated == UNREADABLE and found:
                 variable.append((source, declared, owner, found))
-            has_history[owner] = has_history.get(owner, False) or is_held
+            if declared.workload:
+                has_history[owner] = has_history.get(owner, False) or is_held
             for level, field, subject, cause in _objections(source, declared, owner, found, max_oversize):
                 objections.append(Objection(level, source.locate(tree, declared, field), subject, cause))
     unknown = [owner for owner, has in has_history.items() if not has]
@@ -112,14 +114,14 @@ def _objections(
 ) -> Iterator[tuple[Level, Field, str, str]]:
     invalid = list(faults(source.objects[declared.position], declared))
     yield from (("error", field, f"{owner}, {declared.container}", cause) for field, cause in invalid)
-    for record in found if declared.amounts != UNREADABLE else ():
+    for record in found if declared.stated != UNREADABLE else ():
         namespace, kind, name, container = record.key
         subject, git, live = (
             f"{kind} {namespace}/{name}, {container}",
             as_admitted(declared, record),
             record.container.spec,
         )
-        if declared.by_operator:  # which has defaults of its own for what is left unsaid
+        if declared.by_operator and declared.default is None:  # it may have one for what is left unsaid
             git = with_values(git, {field: field.of(live) for field in FIELDS if field.of(git) is None})
         yield from (("error", each[0], subject, each[1]) for each in requests_over_limits(git) if each not in invalid)
         runtime = source.runtimes.get(declared)

@@ -8,15 +8,18 @@ from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.sizing.heap import lowest_cut
 from fitgauge.errors import CannotEditError
 from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field, Values, with_values
+from fitgauge.manifests.objects import dotted
+from fitgauge.model.injection import RESOURCE_ANNOTATIONS
 from fitgauge.model.pod import Amounts
 from fitgauge.model.quantity import is_same_amount
 from fitgauge.model.runtime import Runtime
 
 _NOT_LIVE = "the files are another cluster's, or hold a change that is not synced"
+_ISTIO_PROXY = RESOURCE_ANNOTATIONS["istio"][0]
 
 
 class Live:
-    """The containers that run, or have history."""
+    """The containers that run in one cluster, or have history."""
 
     def __init__(self, records: Iterable[ContainerRecord]) -> None:
         self._by_container: dict[str, dict[str, list[ContainerRecord]]] = defaultdict(lambda: defaultdict(list))
@@ -31,13 +34,16 @@ class Live:
             is_pattern = any(mark in pattern for mark in "*?[")
             for name in [each for each in by_name if fnmatchcase(each, pattern)] if is_pattern else [pattern]:
                 found += by_name.get(name, ())
-        return [
+        found = [
             record
             for record in found
             if any(fnmatchcase(record.key.kind, kind) for kind in declared.workload_kind.split())
             and declared.owner.namespace in ("", record.key.namespace)
             and (record.container.injected or not declared.annotated)
         ]
+        if declared.terms.has_revisions:  # the older ones stay, and no edit reaches them
+            return list({each.key.namespace: each for each in sorted(found, key=lambda each: each.key.name)}.values())
+        return found
 
 
 def check_is_live(
@@ -46,38 +52,59 @@ def check_is_live(
     """Raises CannotEditError unless Git has what runs, for which `values` were advised. `runtime` is as in Git."""
     if len(namespaces := sorted({each.key.namespace for each in records})) > 1:
         raise CannotEditError(f"the file names no namespace, and it runs in {', '.join(namespaces)}; choose with -n")
-    if declared.amounts == UNREADABLE:
+    if declared.stated == UNREADABLE:
         raise CannotEditError("its resources in Git are not plain quantities")
+    differences = [(field, record) for record in records for field in _differing(declared, record)]
+    for field, record in differences:
+        if field.of(declared.stated) is not None or not declared.by_operator:
+            in_git, live = (_shown(field, each) for each in (as_admitted(declared, record), record.container.spec))
+            raise CannotEditError(f"Git has a {_named(field)} of {in_git}, and the pods {live}: {_NOT_LIVE}")
+    if differences:
+        field, record = differences[0]
+        parent = declared.terms.inherits_from if declared.default is None else None
+        source = f"{parent.kind} {parent.name}" if parent else "its operator's defaults"
+        raise CannotEditError(
+            f"{declared.owner.kind} {declared.owner.name} sets no {_named(field)}, and the pods have "
+            f"{_shown(field, record.container.spec)}, which may come from {source}; since setting one value may drop "
+            f"the others, set them all by hand in {dotted(declared.path)}"
+        )
     for record in records:
-        if difference := _difference(declared, record):
-            raise CannotEditError(f"{difference}: {_NOT_LIVE}")
-    if runtime and (difference := _heap_in_the_way(runtime, records[0], values)):
-        raise CannotEditError(f"{difference}: {_NOT_LIVE}. The memory advice is too low for that heap")
+        if runtime and (difference := _heap_in_the_way(runtime, record, values)):
+            raise CannotEditError(f"{difference}: {_NOT_LIVE}. The memory advice is too low for that heap")
 
 
 def as_admitted(declared: Declared, record: ContainerRecord) -> Amounts:
     """What its pods would have, once an absent value is filled in as it was in those that run."""
-    live, given = record.container.spec, declared.amounts
+    live, given = record.container.spec, declared.in_effect
+    # Given any one of its four annotations, Istio drops its defaults for the other three.
+    has_injectors_defaults = declared.annotated and (declared.container != _ISTIO_PROXY or given == Amounts())
     filled = {}
     for field in FIELDS:
         if field.of(given) is None:
             defaulted = f"{field.resource}_{field.side.removesuffix('s')}" in record.container.defaulted
             if field.side == "requests" and given.limit(field.resource) and field.of(live) is not None:
                 filled[field] = given.limit(field.resource)
-            elif defaulted or declared.annotated:
+            elif defaulted or has_injectors_defaults:
                 filled[field] = field.of(live)
     return with_values(given, filled)
 
 
-def _difference(declared: Declared, record: ContainerRecord) -> str:
+def _differing(declared: Declared, record: ContainerRecord) -> list[Field]:
     admitted = as_admitted(declared, record)
-    for field in FIELDS:
-        in_git, live = field.of(admitted), field.of(record.container.spec)
-        set_by_vpa = "VerticalAutoscaler" in record.advice(field.resource).cautions
-        if not set_by_vpa and not is_same_amount(in_git or 0, live or 0):
-            name = f"{field.resource} {field.side.removesuffix('s')}"
-            return f"Git has a {name} of {field.text(in_git) or 'none'}, and the pods {field.text(live) or 'none'}"
-    return ""
+    return [
+        field
+        for field in FIELDS
+        if "VerticalAutoscaler" not in record.advice(field.resource).cautions
+        and not is_same_amount(field.of(admitted) or 0, field.of(record.container.spec) or 0)
+    ]
+
+
+def _named(field: Field) -> str:
+    return f"{field.resource} {field.side.removesuffix('s')}"
+
+
+def _shown(field: Field, amounts: Amounts) -> str:
+    return field.text(field.of(amounts)) or "none"
 
 
 def _heap_in_the_way(in_git: Runtime, record: ContainerRecord, values: Values) -> str:

@@ -26,8 +26,8 @@ def faults(found: Object, declared: Declared) -> Iterator[tuple[Field, str]]:
             # Any other text may be a secret that a replacement or a template put there.
             amount = f" of {written}" if _LIKE_AN_AMOUNT.fullmatch(str(written)) else ""
             yield field, f"the {DECLARED[field.resource].word} {field.side.removesuffix('s')}{amount} {fault}"
-    if declared.amounts != UNREADABLE:
-        yield from requests_over_limits(declared.amounts)
+    if declared.stated != UNREADABLE:
+        yield from requests_over_limits(declared.in_effect)
 
 
 def requests_over_limits(amounts: Amounts) -> Iterator[tuple[Field, str]]:

@@ -4,17 +4,27 @@ The advice comes with its brakes applied, from `analysis.steps`. An edit changes
 in force. A patch file is written anew each time, so it has them all.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.steps import Brakes, Step, next_step
-from fitgauge.gitops.matching import check_is_live
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.matching import as_admitted, check_is_live
+from fitgauge.gitops.rollout import check_terms
 from fitgauge.manifests.containers import FIELDS, Declared, Field, Values, with_values
 from fitgauge.model.injection import annotations_for
+from fitgauge.model.pod import Amounts
 from fitgauge.model.resources import DECLARED, MEMORY
 from fitgauge.model.runtime import Runtime
 from fitgauge.yamltext import KeyPath
+
+_MEMORY_REQUEST, _MEMORY_LIMIT = Field("requests", "memory"), Field("limits", "memory")
+
+
+class WaitingError(CannotEditError):
+    """Git has what would be written."""
 
 
 class Wish(NamedTuple):
@@ -23,6 +33,7 @@ class Wish(NamedTuple):
     values: Values
     measured: bool = True  # false for an init container that was too brief, which follows what shares its key
     annotations: Mapping[str, str] = {}  # for an injected sidecar: all that must be set, together
+    held_back: tuple[str, ...] = ()  # what its operator's terms did to the advice, in words
 
 
 def changes_of(record: ContainerRecord, brakes: Brakes) -> dict[Field, float | None]:
@@ -32,22 +43,37 @@ def changes_of(record: ContainerRecord, brakes: Brakes) -> dict[Field, float | N
 
 
 def wish_for(declared: Declared, runtime: Runtime | None, records: Sequence[ContainerRecord], brakes: Brakes) -> Wish:
-    """For an edit. Raises CannotEditError unless Git has the values that are live. `runtime` is as in Git."""
-    values = _largest([_within_operators_bounds(declared, each, changes_of(each, brakes)) for each in records], records)
+    """For an edit: the most that any of the records needs, be they of several workloads or several clusters.
+
+    Raises CannotEditError unless Git has the values that are live. `runtime` is as in Git.
+    """
+    own = [_on_operators_terms(declared, each, changes_of(each, brakes)) for each in records]
+    now = [each.container.in_force for each in records]
+    wanted = _largest([with_values(amounts, each.values) for amounts, each in zip(now, own, strict=True)])
+    values = {
+        field: field.of(wanted)
+        for field in FIELDS
+        if any(field in each.values for each in own) and any(field.of(each) != field.of(wanted) for each in now)
+    }
+    for field in FIELDS if values and not declared.annotated else ():
+        is_lost = declared.terms.restates and field.of(declared.in_effect) is not None
+        would_follow_limit = Field("limits", field.resource) in values and field.of(declared.amounts) is None
+        if is_lost or would_follow_limit:
+            values.setdefault(field, field.of(wanted))
+    if values and all(as_admitted(declared, each) == with_values(each.container.in_force, values) for each in records):
+        raise WaitingError("Git has the advice, as far as it can be followed, and the pods do not yet")
+    check_terms(declared, values)
     check_is_live(declared, runtime, records, values)
     if declared.annotated:
-        return _for_sidecar(records[0], values)
-    for field in list(values):
-        request = Field("requests", field.resource)
-        if field.side == "limits" and request.of(declared.amounts) is None:
-            values.setdefault(request, request.of(records[0].container.in_force))  # or it would follow the new limit
-    return Wish(values, measured=any(each.history_seconds for each in records))
+        return _for_sidecar(declared, wanted, values)
+    held_back = tuple(dict.fromkeys(text for each in own for text in each.held_back))
+    return Wish(values, measured=any(each.history_seconds for each in records), held_back=held_back)
 
 
 def whole_wish(declared: Declared, record: ContainerRecord, step: Step) -> Wish:
     """For a patch file, whose manifest need not have the values that are live."""
     if declared.annotated:
-        return _for_sidecar(record, _by_field(step.requests, step.limits))
+        return _for_sidecar(declared, record.container.in_force, _by_field(step.requests, step.limits))
     requests, limits = dict(step.requests), dict(step.limits)
     for name in DECLARED:
         in_manifest = declared.amounts.limit(name) or 0
@@ -73,36 +99,62 @@ def _by_field(requests: Mapping[str, float], limits: Mapping[str, float | None])
     return {Field(side, name): amount for side, amounts in sides.items() for name, amount in amounts.items()}
 
 
-def _for_sidecar(record: ContainerRecord, values: Values) -> Wish:
+def _for_sidecar(declared: Declared, amounts: Amounts, values: Values) -> Wish:
     if not values:
         return Wish({})
-    wanted = with_values(record.container.in_force, values)
-    return Wish(values, annotations=annotations_for(record.key.container, wanted))
+    return Wish(values, annotations=annotations_for(declared.container, with_values(amounts, values)))
 
 
-def _within_operators_bounds(
-    declared: Declared, record: ContainerRecord, values: dict[Field, float | None]
-) -> dict[Field, float | None]:
-    """Operators size heaps and caches from the limit, so it never falls."""
-    now, request, limit = record.container.in_force, Field("requests", "memory"), Field("limits", "memory")
-    if declared.by_operator and (values.get(limit) or float("inf")) < (now.memory_limit or 0):
-        del values[limit]
-        if record.guaranteed:
-            values.pop(request, None)
-    if (values.get(request) or float("inf")) < declared.least_memory:
-        values[request] = MEMORY.round_up(min(declared.least_memory, now.memory_request or declared.least_memory))
-    return values
+def _on_operators_terms(declared: Declared, record: ContainerRecord, values: dict[Field, float | None]) -> Wish:
+    now, terms, held_back = record.container.in_force, declared.terms, []
+
+    def hold(reason: str, *fields: Field) -> None:
+        if held := values.keys() & fields:
+            held_back.append(reason)
+        for field in held:
+            del values[field]
+
+    if declared.by_operator and (values.get(_MEMORY_LIMIT) or math.inf) < (now.memory_limit or 0):
+        reason = "its operator may size a heap or a cache from the memory limit, so that is not lowered"
+        hold(reason, _MEMORY_LIMIT, *([_MEMORY_REQUEST] if record.guaranteed else []))
+    if terms.equal_memory and now.memory_limit and now.memory_request == now.memory_limit:
+        raised = values.get(_MEMORY_LIMIT)
+        if raised and _has_room(record, raised):
+            values[_MEMORY_REQUEST] = raised
+        elif (values.get(_MEMORY_REQUEST) or 0) < now.memory_limit:
+            hold("its operator wants the memory request to equal the limit, so that is not cut", _MEMORY_REQUEST)
+    if (advised := values.get(_MEMORY_REQUEST) or math.inf) < terms.least_memory:
+        least = min(terms.least_memory, now.memory_request or math.inf)
+        reason = "its operator refuses a memory request under the size of its cache"
+        if math.isinf(least) or (not now.memory_request and not _has_room(record, least)):
+            hold(reason, _MEMORY_REQUEST)
+        elif advised < least:
+            values[_MEMORY_REQUEST] = MEMORY.round_up(least)
+            held_back.append(reason)
+    if terms.cpu_count_field and _cores(with_values(now, values)) != _cores(now):
+        reason = f"its CPU sets how many tasks it takes, and so stays until {terms.cpu_count_field} is set"
+        hold(reason, Field("requests", "cpu"), Field("limits", "cpu"))
+    if not terms.restates:
+        beneath = declared._replace(amounts=Amounts()).in_effect
+        uncovered = [field for field, value in values.items() if value is None and field.of(beneath) is not None]
+        hold("its limit is not removed, since another field or its operator's default would set it", *uncovered)
+    return Wish(values, held_back=tuple(held_back))
 
 
-def _largest(
-    each_values: list[dict[Field, float | None]], records: Sequence[ContainerRecord]
-) -> dict[Field, float | None]:
-    """Of the workloads that one field of an operator's resource sizes."""
-    largest = {}
+def _has_room(record: ContainerRecord, memory_request: float) -> bool:
+    """On the nodes and in the quotas, which the advice was held against for a smaller request."""
+    return all(memory_request <= each.amount for each in record.resources["memory"].ceilings if each.side == "requests")
+
+
+def _cores(amounts: Amounts) -> int:
+    return math.ceil(amounts.cpu_limit or amounts.cpu_request or 0)
+
+
+def _largest(wanted: Sequence[Amounts]) -> Amounts:
+    """No limit is the largest."""
+    values = {}
     for field in FIELDS:
-        now = [field.of(record.container.in_force) for record in records]
-        wanted = [values.get(field, own) for values, own in zip(each_values, now, strict=True)]
-        value = None if field.side == "limits" and None in wanted else max(wanted, key=lambda amount: amount or 0)
-        if value != now[0]:
-            largest[field] = value
-    return largest
+        amounts = [field.of(each) for each in wanted]
+        if field.side == "requests" or None not in amounts:
+            values[field] = max((amount for amount in amounts if amount is not None), default=None)
+    return with_values(Amounts(), values)

@@ -1,12 +1,13 @@
 """Finds the containers in rendered objects: in pod templates, and in operators' resources."""
 
 import glob
-import re
+from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fitgauge.manifests.kinds import KNOWN_OPERATORS, WORKLOAD_KINDS
-from fitgauge.manifests.objects import Identity, Object, group_of, identity_of
+from fitgauge.manifests.objects import Identity, Object, dotted, group_of, identity_of, items_at
+from fitgauge.manifests.operators import Terms, sized_in
 from fitgauge.model.injection import RESOURCE_ANNOTATIONS, annotated_amounts
 from fitgauge.model.pod import Amounts
 from fitgauge.model.quantity import parse_quantity
@@ -17,9 +18,6 @@ from fitgauge.yamltext import KeyPath, at
 # Stands for amounts that are no quantities, such as a variable that is substituted later. It equals nothing live.
 UNREADABLE = Amounts(-1.0, -1.0, -1.0, -1.0)
 _SIDECARS = tuple(container for container, _, _ in RESOURCE_ANNOTATIONS.values())
-_PLACEHOLDER = re.compile(r"\{(name|item|label:[^}]*)\}")
-_POSTGRES_SIZE = re.compile(r"(\d{1,15})\s*(B|kB|MB|GB|TB|)")
-_POSTGRES_UNITS = {"B": 1, "kB": 2**10, "MB": 2**20, "GB": 2**30, "TB": 2**40, "": 8192}
 
 
 class Field(NamedTuple):
@@ -52,7 +50,20 @@ class Declared(NamedTuple):
     runs_once: bool = False  # an ordinary init container
     annotated: bool = False  # an injected sidecar
     by_operator: bool = False
-    least_memory: float = 0.0  # that its operator accepts
+    inherited: Amounts = Amounts()  # from another field of the operator's, or another of its resources
+    default: Amounts | None = None  # the operator's, as far as it applies; None if it is not known
+    terms: Terms = Terms()
+    has_more: bool = False  # an operator's field, with resources that are not among the FIELDS
+
+    @property
+    def stated(self) -> Amounts:
+        """All that Git says of it."""
+        return _layered(self.amounts, self.inherited)
+
+    @property
+    def in_effect(self) -> Amounts:
+        """With its operator's default."""
+        return _layered(self.amounts, self.inherited, self.default or Amounts())
 
 
 def declared_in(objects: Sequence[Object], own_operators: Sequence[Operator] = ()) -> list[Declared]:
@@ -74,7 +85,34 @@ def declared_in(objects: Sequence[Object], own_operators: Sequence[Operator] = (
             in_pod = in_template(each, position, rollouts.get(owner, ""))
             if not all(container.annotated for container in in_pod):  # one without containers makes no pod
                 declared += in_pod
-    return declared
+    return with_inherited([declared])[0]
+
+
+def with_inherited(sources: Sequence[Sequence[Declared]]) -> list[list[Declared]]:
+    """Gives each what it inherits from another object, which may be in another of one cluster's sources.
+
+    What has heirs makes no workload of its own.
+    """
+    wanted = {(each.terms.inherits_from, each.container) for own in sources for each in own if each.terms.inherits_from}
+    parents: dict[tuple[Identity | None, str], list[Declared]] = defaultdict(list)
+    for each in (each for own in sources for each in own if (each.owner, each.container) in wanted):
+        parents[each.owner, each.container].append(each)
+
+    def resolved(each: Declared) -> Declared:
+        if (each.owner, each.container) in parents:
+            return each._replace(workload="")
+        found = parents.get((each.terms.inherits_from, each.container), [])
+        if len(found) != 1 or not each.terms.restates:
+            return each
+        if found[0].has_more:
+            obstacle = (
+                f"it inherits other resources too from {found[0].owner.kind} "
+                f"{found[0].owner.name}, and would lose them; copy them to {dotted(each.path)} by hand"
+            )
+            each = each._replace(terms=each.terms._replace(obstacle=obstacle))
+        return each._replace(inherited=found[0].stated, default=found[0].default)
+
+    return [[resolved(each) for each in own] for own in sources]
 
 
 def in_template(
@@ -88,7 +126,7 @@ def in_template(
     template = WORKLOAD_KINDS[owner.kind].template
     kind, name = "Rollout" if rollout else owner.kind, glob.escape(rollout or owner.name)
     for key in ("initContainers", "containers"):
-        for path, container in _items(found, (*template, "spec", key)):
+        for path, container in items_at(found, (*template, "spec", key)):
             own_name, amounts = str(container.get("name")), amounts_in(container.get("resources"))
             runs_once = key == "initContainers" and container.get("restartPolicy") != "Always"
             declared.append(Declared(owner, position, (*path, "resources"), own_name, amounts, kind, name, runs_once))
@@ -124,60 +162,30 @@ def _sidecars_amounts(sidecar: str, annotations: Any) -> Amounts:
 
 
 def _in_operators_resource(found: Object, position: int, operators: Sequence[Operator]) -> Iterator[Declared]:
-    chosen: dict[tuple[str, str], Declared] = {}
-    for entry in operators:
-        for path, items in _expand(found, entry.field):
-            if not isinstance(at(found, path[:-1]), dict):
-                continue
-            # Knative names the one container that has no name.
-            container = entry.container or str(items[-1].get("name") or "user-container")
-            workload = _filled(entry.workload, found, items)
-            key = workload, container
-            if key not in chosen or at(found, chosen[key].path) is None:
-                amounts, least = amounts_in(at(found, path)), _least_memory(found, entry)
-                identity = identity_of(found), position, path, container, amounts, entry.workload_kind, workload
-                chosen[key] = Declared(*identity, by_operator=True, least_memory=least)
-    return iter(chosen.values())
+    for each in sized_in(found, operators):
+        resources = at(found, each.path)
+        yield Declared(
+            *(identity_of(found), position, each.path, each.container),
+            *(amounts_in(resources), each.workload_kind, each.workload),
+            by_operator=True,
+            inherited=_layered(*map(amounts_in, each.beneath)),
+            default=None if each.default is None else amounts_in(each.default),
+            terms=each.terms,
+            has_more=_has_more(resources),
+        )
 
 
-def _expand(found: Object, field: str) -> list[tuple[KeyPath, list[Object]]]:
-    """Each path that a dotted field stands for, with the list items on the way."""
-    paths: list[tuple[KeyPath, list[Object]]] = [((), [])]
-    for part in field.split("."):
-        paths = [((*path, part.removesuffix("[]")), items) for path, items in paths]
-        if part.endswith("[]"):
-            paths = [(own, [*items, item]) for path, items in paths for own, item in _items(found, path)]
-    return paths
+def _has_more(resources: Any) -> bool:
+    sides = resources.items() if isinstance(resources, dict) else ()
+    return any(own.keys() - DECLARED.keys() if isinstance(own, dict) else own for _, own in sides)
 
 
-def _items(found: Object, path: KeyPath) -> list[tuple[KeyPath, Object]]:
-    """The mappings in the list at `path`, each with its own path."""
-    listed = at(found, path)
-    if not isinstance(listed, list):
-        return []
-    return [((*path, index), item) for index, item in enumerate(listed) if isinstance(item, dict)]
-
-
-def _filled(pattern: str, found: Object, items: list[Object]) -> str:
-    def value(match: re.Match[str]) -> str:
-        if match[1] == "item":
-            return glob.escape(str(at(items, (0, "name"))))
-        path = ("name",) if match[1] == "name" else ("labels", match[1].removeprefix("label:"))
-        return glob.escape(str(at(found, ("metadata", *path))))
-
-    return _PLACEHOLDER.sub(value, pattern)
-
-
-def _least_memory(found: Object, entry: Operator) -> float:
-    setting = at(found, tuple(entry.least_memory_field.split("."))) if entry.least_memory_field else None
-    if setting is None:
-        return 0.0
-    if size := _POSTGRES_SIZE.fullmatch(str(setting).strip()):
-        return float(int(size[1]) * _POSTGRES_UNITS[size[2]])
-    try:
-        return parse_quantity(setting)
-    except ValueError:
-        return float("inf")
+def _layered(*layers: Amounts) -> Amounts:
+    """Each value from the first that has it."""
+    if UNREADABLE in layers:
+        return UNREADABLE
+    values = {field: amount for each in reversed(layers) for field in FIELDS if (amount := field.of(each)) is not None}
+    return with_values(Amounts(), values)
 
 
 def with_values(amounts: Amounts, values: Values) -> Amounts:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fitgauge.model.settings.operators import Operator
+from fitgauge.model.settings.operators import Operator, Resources
 
 
 class WorkloadKind(NamedTuple):
@@ -33,33 +33,45 @@ _PROMETHEUS, _ELASTIC = "monitoring.coreos.com", "{name}-es-{item}"
 _SHARDS = "prometheus-{name} prometheus-{name}-shard-[0-9]*"
 _IN_TEMPLATE = "podTemplate.spec.containers[].resources"
 _MERGED_IN = "spec.containers[].resources"  # laid over the containers that the operator makes
+_RAY_CPUS = ("rayStartParams.num-cpus", "resources.CPU", "resources.cpu")
+_200_MI: Resources = {"requests": {"memory": "200Mi"}}
+_2_GI: Resources = {"requests": {"memory": "2Gi"}, "limits": {"memory": "2Gi"}}
+_RABBITMQ: Resources = {"requests": {"cpu": 1, "memory": "2Gi"}, "limits": {"cpu": 2, "memory": "2Gi"}}
 
-# Of several entries for one container, the first whose field exists wins, and otherwise the last is made.
+# Of several entries for one container, the first whose field exists is edited, and otherwise the last is made. Each
+# lies over those after it, value by value.
 KNOWN_OPERATORS = (
     Operator(_PROMETHEUS, "Prometheus", _MERGED_IN, "StatefulSet", _SHARDS),
-    Operator(_PROMETHEUS, "Prometheus", "spec.resources", "StatefulSet", _SHARDS, "prometheus"),
-    Operator(_PROMETHEUS, "Prometheus", "spec.thanos.resources", "StatefulSet", _SHARDS, "thanos-sidecar"),
+    Operator(_PROMETHEUS, "Prometheus", "spec.resources", "StatefulSet", _SHARDS, "prometheus", default={}),
+    Operator(_PROMETHEUS, "Prometheus", "spec.thanos.resources", "StatefulSet", _SHARDS, "thanos-sidecar", default={}),
     Operator(_PROMETHEUS, "Alertmanager", _MERGED_IN, "StatefulSet", "alertmanager-{name}"),
-    Operator(_PROMETHEUS, "Alertmanager", "spec.resources", "StatefulSet", "alertmanager-{name}", "alertmanager"),
+    Operator(_PROMETHEUS, "Alertmanager", "spec.resources", "StatefulSet", "alertmanager-{name}", "alertmanager",
+             default=_200_MI),
     Operator(_PROMETHEUS, "ThanosRuler", _MERGED_IN, "StatefulSet", "thanos-ruler-{name}"),
-    Operator(_PROMETHEUS, "ThanosRuler", "spec.resources", "StatefulSet", "thanos-ruler-{name}", "thanos-ruler"),
+    Operator(_PROMETHEUS, "ThanosRuler", "spec.resources", "StatefulSet", "thanos-ruler-{name}", "thanos-ruler",
+             default=_200_MI),
     Operator("postgresql.cnpg.io", "Cluster", "spec.resources", "Cluster", "{name}", "postgres",
-             "spec.postgresql.parameters.shared_buffers"),
+             "spec.postgresql.parameters.shared_buffers", default={}),
     Operator("kafka.strimzi.io", "KafkaNodePool", "spec.resources", "StrimziPodSet",
-             "{label:strimzi.io/cluster}-{name}", "kafka"),
-    Operator("kafka.strimzi.io", "Kafka", "spec.kafka.resources", "StrimziPodSet", "{name}-kafka", "kafka"),
+             "{label:strimzi.io/cluster}-{name}", "kafka", inherits_from="Kafka/{label:strimzi.io/cluster}"),
+    Operator("kafka.strimzi.io", "Kafka", "spec.kafka.resources", "StrimziPodSet", "{name}-kafka", "kafka", default={}),
     Operator("elasticsearch.k8s.elastic.co", "Elasticsearch", "spec.nodeSets[].resources", "StatefulSet", _ELASTIC,
-             "elasticsearch"),
+             "elasticsearch", default=_2_GI, default_until="anyValue", instead=f"spec.nodeSets[].{_IN_TEMPLATE}"),
     Operator("elasticsearch.k8s.elastic.co", "Elasticsearch", f"spec.nodeSets[].{_IN_TEMPLATE}", "StatefulSet",
              _ELASTIC),
-    Operator("kibana.k8s.elastic.co", "Kibana", "spec.resources", "Deployment", "{name}-kb", "kibana"),
+    Operator("kibana.k8s.elastic.co", "Kibana", "spec.resources", "Deployment", "{name}-kb", "kibana",
+             default=_2_GI, default_until="anyValue", instead=f"spec.{_IN_TEMPLATE}"),
     Operator("kibana.k8s.elastic.co", "Kibana", f"spec.{_IN_TEMPLATE}", "Deployment", "{name}-kb"),
     Operator("opentelemetry.io", "OpenTelemetryCollector", "spec.resources", "*", "{name}-collector", "otc-container"),
     Operator("rabbitmq.com", "RabbitmqCluster", "spec.override.statefulSet.spec.template.spec.containers[].resources",
              "StatefulSet", "{name}-server"),
-    Operator("rabbitmq.com", "RabbitmqCluster", "spec.resources", "StatefulSet", "{name}-server", "rabbitmq"),
-    Operator("ray.io", "RayCluster", "spec.headGroupSpec.template.spec.containers[].resources", "RayCluster"),
-    Operator("ray.io", "RayCluster", "spec.workerGroupSpecs[].template.spec.containers[].resources", "RayCluster"),
+    Operator("rabbitmq.com", "RabbitmqCluster", "spec.resources", "StatefulSet", "{name}-server", "rabbitmq",
+             default=_RABBITMQ, default_until="field", equal_memory=True),
+    *(
+        Operator("ray.io", "RayCluster", f"{group}.template.spec.containers[].resources", "RayCluster", default={},
+                 cpu_count_fields=tuple(f"{group}.{field}" for field in _RAY_CPUS), own_pods=True)
+        for group in ("spec.headGroupSpec", "spec.workerGroupSpecs[]")
+    ),
     Operator("serving.knative.dev", "Service", "spec.template.spec.containers[].resources", "Deployment Revision",
-             "{name}-[0-9][0-9][0-9][0-9][0-9]-deployment {name}"),
+             "{revision}-deployment {name}", revision_field="spec.template.metadata.name"),
 )  # fmt: skip

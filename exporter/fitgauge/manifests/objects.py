@@ -60,14 +60,14 @@ def text_at(found: Any, *path: str | int) -> str:
     """Empty where there is none. A number counts, since people leave a version unquoted."""
     value = at(found, path)
     if isinstance(value, dict | list) or "\0" in str(value):
-        raise CannotEditError(f"{_dotted(path)} must be text")
+        raise CannotEditError(f"{dotted(path)} must be text")
     return "" if value is None else str(value)
 
 
 def list_at(found: Any, *path: str | int) -> list[Any]:
     value = at(found, path)
     if not isinstance(value, list | None):
-        raise CannotEditError(f"{_dotted(path)} must be a list")
+        raise CannotEditError(f"{dotted(path)} must be a list")
     return value or []
 
 
@@ -75,12 +75,20 @@ def texts_at(found: Any, *path: str | int) -> list[str]:
     return [text_at(found, *path, index) for index in range(len(list_at(found, *path)))]
 
 
+def items_at(found: Object, path: KeyPath) -> list[tuple[KeyPath, Object]]:
+    """The mappings in the list at `path`, each with its own path. Anything else there is passed over."""
+    listed = at(found, path)
+    if not isinstance(listed, list):
+        return []
+    return [((*path, index), item) for index, item in enumerate(listed) if isinstance(item, dict)]
+
+
 def mapping_at(found: Any, *path: str | int) -> dict[str, Any]:
     value = at(found, path)
     if not isinstance(value, dict | None):
-        raise CannotEditError(f"{_dotted(path)} must be a mapping")
+        raise CannotEditError(f"{dotted(path)} must be a mapping")
     return value or {}
 
 
-def _dotted(path: KeyPath) -> str:
+def dotted(path: KeyPath) -> str:
     return ".".join(map(str, path))
