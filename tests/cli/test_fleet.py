@@ -73,7 +73,7 @@ def test_each_cluster_has_its_own_sources_and_the_commands_other_flags(read, mon
         (EAST + "args: [--token=hunter2]", "cluster east: args: --token is not a source flag"),
         (EAST + "args: [--contxt, a]", "did you mean --context?"),
         (EAST + "args: [--context]", "requires an argument"),
-        (EAST + 'args: [--from, "a\\0"]', "can't be printed"),
+        (EAST + 'args: [--from, "a\\0"]', "control character"),
         (EAST + "args: [--demo, --now, soon]", "not an RFC 3339 time"),
         (EAST + "args: [--demo, --context, a]", "cluster east: choose one source"),
         (EAST + "args: [--demo, --config, gone.yaml]", "cluster east: gone.yaml"),

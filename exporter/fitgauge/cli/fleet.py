@@ -15,7 +15,7 @@ from fitgauge.cli.config import config_documents
 from fitgauge.cli.fetching import exporter_options, get_report, refuse_other_sources
 from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.parameters import PATH
-from fitgauge.errors import ConfigError, FitgaugeError
+from fitgauge.errors import ConfigError, FitgaugeError, without_credentials
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.report.model import Filters, Report
 
@@ -93,9 +93,12 @@ def reports_of(clusters: Iterable[Cluster], filters: Filters, *, as_records: boo
     for each in clusters:
         log.info("reading", cluster=each.name)  # the warnings that follow are this cluster's
         try:
-            reports[each.name] = get_report(each.options, each.exporter, filters, as_records=as_records)
+            report = get_report(each.options, each.exporter, filters, as_records=as_records)
+            if not as_records:  # the rest would keep every cluster's history in memory
+                report = Report(report.title, report.time, report.notes, report.tables, report.currency)
+            reports[each.name] = report
         except FitgaugeError as error:
-            reports[each.name] = FitgaugeError(f"cluster {each.name}: {error}")
+            reports[each.name] = FitgaugeError(without_credentials(f"cluster {each.name}: {error}"))
     return reports
 
 
@@ -122,8 +125,8 @@ def _cluster(data: object, shared: Options) -> Cluster:
             cause += f"; a cluster has the keys {', '.join(_Listed.__struct_fields__)}"
         raise ConfigError(f"{place[:-1]}: {cause}" if place else cause) from None
     entries = (listed.entry,) if isinstance(listed.entry, str) else tuple(listed.entry)
-    if not all(text.isprintable() for text in (listed.name, listed.destination, *entries, *listed.args)):
-        raise ConfigError("it has a line break or another character that can't be printed")
+    if re.search(r"[\x00-\x1f]", "".join((listed.name, listed.destination, *entries, *listed.args))):
+        raise ConfigError("it has a line break or another control character")
     return Cluster(listed.name, entries, listed.destination, *_sources(listed.args, shared))
 
 

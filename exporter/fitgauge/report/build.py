@@ -36,17 +36,18 @@ def build_report(assessment: Assessment, filters: Filters) -> Report:
         containers=lambda: filter(filters.has_container, assessment.containers()),
         details=partial(details, assessment),
         controllers=snapshot.controllers,
-        breakdown=partial(_breakdown, shown, workloads, varying),
+        breakdown=partial(_breakdown, shown, tables, varying),
     )
 
 
-def _breakdown(shown: Selection, workloads: Table, varying: list[Note]) -> Breakdown:
+def _breakdown(shown: Selection, tables: list[Table], varying: list[Note]) -> Breakdown:
+    workloads, changes = (each for each in tables if each.name in ("workloads", "changes"))
     assessment, snapshot = shown.assessment, shown.assessment.snapshot
     unknown = ["nodes"] if snapshot.nodes is None else []
     if snapshot.nodes is None or not snapshot.all_pods_visible:
         unknown.append("blockers")
     parts = [(pools.parts(shown, workloads), pools.SUMS), (causes.sidecar_parts(shown), [causes.SIDECAR_SUMS])]
-    harms = causes.harmful_outcomes(assessment)
+    harms = causes.harmful_outcomes(changes)
     return Breakdown(
         shown.filters, parts, assessment.labels(), assessment.teams, varying, unknown, harms, snapshot.demo
     )

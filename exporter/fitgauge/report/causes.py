@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from fitgauge.analysis.changes import is_rollback
 from fitgauge.analysis.sizing.mesh import exceeds_default
-from fitgauge.engine import Assessment
 from fitgauge.history.ledger import WATCH_SECONDS, Change
 from fitgauge.model.resources import RESOURCES, UNIT_OF
 from fitgauge.report import remedies
@@ -135,6 +134,6 @@ def outcome(change: Change, changes: tuple[Change, ...], now: float) -> str:
     return "a revert" if change.reverts else "held" if now - change.at > WATCH_SECONDS else "holding so far"
 
 
-def harmful_outcomes(assessment: Assessment) -> list[str]:
-    recorded, now = assessment.changes.recorded.values(), assessment.snapshot.time
-    return sorted({"reverted", *(outcome(each, own, now) for own in recorded for each in own if each.regression)})
+def harmful_outcomes(changes: Table) -> list[str]:
+    outcomes = {row["outcome"] for row in changes.records()}
+    return sorted(each for each in outcomes if each.startswith(("reverted", "regressed")))

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from fitgauge.model.wording import some
-from fitgauge.model.workload import Workload
 from fitgauge.report.model import Report, Table
 from fitgauge.report.sums import totals
 from fitgauge.report.units import show
@@ -31,7 +30,8 @@ class Headline(NamedTuple):
     lacks: tuple[float | None, float | None]
     nodes: tuple[float | None, float | None]  # this and the next: now, and after the advice
     cost: tuple[float | None, float | None]
-    at_risk: dict[Workload, list[str]]  # each one's findings. Both are in the order of RISKS
+    # Each workload's findings, by its cluster in a fleet, namespace, kind and name. Both are in the order of RISKS.
+    at_risk: dict[tuple[str, ...], list[str]]
 
 
 def headline(report: Report) -> Headline | None:
@@ -41,23 +41,24 @@ def headline(report: Report) -> Headline | None:
         return None
     freed, pools = totals(tables["workloads"]), list(tables["pools"].records())
     with_nodes = [row for row in pools if row["nodes"] or row.get("cost_per_month")]
+    if {row.get("cluster") for row in tables["workloads"].records()} - {row.get("cluster") for row in with_nodes}:
+        with_nodes = []  # one cluster's nodes are unknown, and so are the fleet's
+    priced = with_nodes if "cost_per_month" in totals(tables["pools"]) else []  # unlike currencies have no total
     return Headline(
         frees=(freed["cpu_reclaimable_cores"], freed["memory_reclaimable_bytes"]),
         lacks=(freed["cpu_missing_cores"], freed["memory_missing_bytes"]),
         nodes=(_sum(with_nodes, "nodes"), _sum(with_nodes, "nodes_needed_recommended", "nodes_needed")),
-        cost=(
-            _sum(with_nodes, "cost_per_month"),
-            _sum(with_nodes, "cost_recommended_per_month", "cost_needed_per_month"),
-        ),
+        cost=(_sum(priced, "cost_per_month"), _sum(priced, "cost_recommended_per_month", "cost_needed_per_month")),
         at_risk=_at_risk(tables["findings"]),
     )
 
 
-def _at_risk(findings: Table) -> dict[Workload, list[str]]:
+def _at_risk(findings: Table) -> dict[tuple[str, ...], list[str]]:
     rows = sorted((row for row in findings.records() if row["reason"] in RISKS), key=lambda r: RISKS.index(r["reason"]))
-    found: dict[Workload, list[str]] = {}
+    found: dict[tuple[str, ...], list[str]] = {}
     for row in rows:
-        reasons = found.setdefault(Workload(row["namespace"], row["workload_kind"], row["workload"]), [])
+        names = tuple(row[key] for key in ("cluster", "namespace", "workload_kind", "workload") if key in row)
+        reasons = found.setdefault(names, [])
         if row["reason"] not in reasons:
             reasons.append(row["reason"])
     return found
@@ -90,7 +91,7 @@ def sentences(report: Report) -> list[str]:
         bill = f"The whole pools' bill: {cost} {report.currency}".rstrip()
         lines.append(f"{bill} a month, {after} on the nodes needed." if after else f"{bill} a month.")
     if answer.at_risk:
-        named = [f"{each.namespace}/{each.name} ({', '.join(reasons)})" for each, reasons in answer.at_risk.items()]
+        named = [f"{'/'.join(place)}/{name} ({', '.join(why)})" for (*place, _, name), why in answer.at_risk.items()]
         first = some(named, most=_NAMED_RISKS)
         lines.append(f"Workloads at risk: {len(named):,} (--table findings has the remedies). {first}.")
     return lines

@@ -121,6 +121,7 @@ class Breakdown(NamedTuple):
     unknown_tables: Sequence[str] = ()  # they are empty for want of data
     harmful_outcomes: Sequence[str] = ()  # in the table of changes
     demo: bool = False
+    clusters: Mapping[str, Sequence[str]] = {}  # in a fleet's report: each one's unknown tables
 
 
 class Report(msgspec.Struct, frozen=True):

@@ -70,12 +70,12 @@ def workload_table(shown: Selection) -> Table:
     shared = lru_cache(_SHARED_CELLS, typed=True)(lambda cell: cell)
     for cells in _rows(shown, price_in):
         price = price_in(cells["node_pool"]) if by_money else None
-        ranked.append((-_waste(cells, price or WEIGHTS), tuple(map(shared, rows_of(columns, [cells])[0]))))
+        ranked.append((-waste(cells, price or WEIGHTS), tuple(map(shared, rows_of(columns, [cells])[0]))))
     ranked.sort(key=lambda pair: (pair[0], pair[1][:5]))
     return Table("workloads", "Workloads", columns, [row for _, row in ranked], WORKLOAD_NAME, ("findings", "cautions"))
 
 
-def _waste(cells: dict[str, Cell], price: Price) -> float:
+def waste(cells: dict[str, Cell], price: Price) -> float:
     """What the advice would free; without advice, what is unused now."""
     amounts = []
     for resource in COMPUTE:

@@ -46,7 +46,9 @@ def write(report: Report, file: BinaryIO, most_rows: int | None = None) -> None:
         lines.add()
         lines.add_prose(f"--table shows one of {', '.join(others)}; --rows 0 shows everything.", "dim")
     if brief and answer:
-        lines.add_prose("`fitgauge explain NAMESPACE/WORKLOAD` shows the usage and the reasons behind a row.", "dim")
+        flags = ", with its cluster's flags," if "cluster" in report.tables[0].named_by else ""
+        hint = f"`fitgauge explain NAMESPACE/WORKLOAD`{flags} shows the usage and the reasons behind a row."
+        lines.add_prose(hint, "dim")
     lines.write()
 
 

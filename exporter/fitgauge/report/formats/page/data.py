@@ -52,6 +52,7 @@ def _about(report: Report, breakdown: Breakdown, served: bool) -> dict[str, Any]
         "filterNouns": notes.FILTER_NOUNS,
         "brakes": report.brakes._asdict(),
         "unknownTables": breakdown.unknown_tables,
+        "clusters": breakdown.clusters,
         "risks": RISKS,
         "tones": dict.fromkeys(remedies.FINDINGS, "warn") | dict.fromkeys(RISKS, "bad") | _VERDICT_TONES,
         "harmfulOutcomes": breakdown.harmful_outcomes,

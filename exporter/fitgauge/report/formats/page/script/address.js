@@ -1,5 +1,5 @@
 // The whole view is in the address after #, so that a reload, a link and Back all give it again.
-const LISTS = ["node_pool", "namespace", "kind", "workload", "team", "open"]; // `open` names a container
+const LISTS = ["cluster", "node_pool", "namespace", "kind", "workload", "team", "open"]; // `open` names a container
 const TEXTS = ["selector", "tab", "of", "search", "sort"]; // `of` is the table that a patch is for
 export const view = {};
 let typedIn = null; // the field that made the last step of Back

@@ -1,9 +1,11 @@
 // What a table shows of a row. A column here is { key, title, numeric, content(row) }; without a key it can't be sorted.
 import { addressOf, tabAddress, view } from "./address.js";
-import { allTables, allWorkloads, cellOf, columnOf, CONTAINER, containersOf, grouped, isAdvice, listOf, named, namesOf, report, resources, workloadId } from "./data.js";
+import { allTables, allWorkloads, cellOf, columnOf, CONTAINER, containersOf, grouped, idOf, isAdvice, isFleet, listOf, named, namesOf, report, resources, workloadId } from "./data.js";
 import { arrow, bar, make, tag, withCode } from "./elements.js";
 import { NO_FILTERS } from "./filters.js";
 import { inWords, show } from "./units.js";
+
+export const inCluster = (table, row) => isFleet && { cluster: [cellOf(table, row, "cluster")] };
 
 // A finding on a whole pod leads to its largest container.
 export function containerAddress(table, row) {
@@ -14,11 +16,11 @@ export function containerAddress(table, row) {
 
 export function nameOf(table, row, insteadOfKind) {
   if (!("container" in table.at)) {
-    const names = namesOf(table, row, table.named_by).filter(Boolean);
-    return [make("b", names.at(-1) ?? "The node itself"), names.length > 1 && make("small", names.slice(0, -1).join(" / "))];
+    const names = namesOf(table, row, table.named_by), name = names.pop(), within = names.filter(Boolean).join(" / ");
+    return [make("b", name || "The node itself"), within !== "" && make("small", within)];
   }
   const [namespace, kind, workload, container] = namesOf(table, row, CONTAINER);
-  const place = [namespace, insteadOfKind ?? kind, cellOf(table, row, "node_pool")].filter(Boolean).join(" \u00b7 ");
+  const place = [cellOf(table, row, "cluster"), namespace, insteadOfKind ?? kind, cellOf(table, row, "node_pool")].filter(Boolean).join(" \u00b7 ");
   return [make("b", workload), container && make("span.container", ` / ${container}`), make("small", place)];
 }
 export const tagsOf = (table, row) => [...new Set(table.remarks.flatMap((key) => listOf(cellOf(table, row, key))))].map(tag);
@@ -63,7 +65,8 @@ function withExpected(table, column) {
 }
 
 const allBlockers = named(allTables, "blockers");
-const blockersByNode = grouped(allBlockers?.rows ?? [], (row) => cellOf(allBlockers, row, "node"));
+const nodeId = (table, row) => idOf(namesOf(table, row, ["cluster", "node"]));
+const blockersByNode = grouped(allBlockers?.rows ?? [], (row) => nodeId(allBlockers, row));
 
 function nodeGauge(table, { slug, noun, unit, key }) {
   const content = (row) => {
@@ -83,9 +86,9 @@ function keeper(table, row) {
   const ofGpus = gpus > 0 && Math.abs(requested / gpus - share) < 0.001 ? " of its GPUs" : "";
   if (!state) return share === null ? make("span.faint", "unknown") : [make("span.tag", "Its requests"), make("small", `At ${show(share, "share")}${ofGpus}, it is too full to scale down.`)];
   return listOf(reasons).map((reason) => {
-    const rows = (blockersByNode.get(node) ?? []).filter((each) => cellOf(allBlockers, each, "reason") === reason && cellOf(allBlockers, each, "pod"));
+    const rows = (blockersByNode.get(nodeId(table, row)) ?? []).filter((each) => cellOf(allBlockers, each, "reason") === reason && cellOf(allBlockers, each, "pod"));
     const pods = rows.slice(0, 2).map((each) => namesOf(allBlockers, each, ["namespace", "pod"]).join("/")).join(", ");
-    const href = tabAddress("blockers", { ...NO_FILTERS, node_pool: view.node_pool, search: node });
+    const href = tabAddress("blockers", { ...NO_FILTERS, node_pool: view.node_pool, ...inCluster(table, row), search: node });
     return make("div", make("a.tag.warn", { href, title: report.remedies[reason].replaceAll("`", "") }, reason), make("small", pods + (rows.length > 2 ? ` and ${rows.length - 2} more` : "")));
   });
 }

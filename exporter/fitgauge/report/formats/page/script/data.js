@@ -10,11 +10,13 @@ export const cellOf = (table, row, key) => row[table.at[key]] ?? null;
 export const columnOf = (table, key) => table.columns[table.at[key]];
 export const listOf = (cell) => (cell ? cell.split(", ") : []);
 
+// A fleet's report has only tables: no parts to add up again, no charts and no patches.
+export const isFleet = Object.keys(report.clusters).length > 0;
 export const WORKLOAD = ["namespace", "workload_kind", "workload"];
 export const CONTAINER = [...WORKLOAD, "container"];
 export const idOf = (names) => JSON.stringify(names);
 export const namesOf = (table, row, keys) => keys.map((key) => cellOf(table, row, key));
-export const workloadId = (table, row) => idOf(namesOf(table, row, WORKLOAD));
+export const workloadId = (table, row) => idOf(namesOf(table, row, isFleet ? ["cluster", ...WORKLOAD] : WORKLOAD));
 const byWorkload = (list, value) => new Map(list.map((each) => [idOf(each.slice(0, 3)), value(...each.slice(3))]));
 export const workloadFacts = byWorkload(data.workloads, (team, labels) => ({ team, labels }));
 export const patches = byWorkload(data.patches, (text, skipped) => ({ text, skipped }));
@@ -28,7 +30,8 @@ export const hasOverview = ["workloads", "pools", "findings"].every((name) => na
 // `key` is Resource.key in resources.py.
 export const resources = report.resources.map((each) => ({ ...each, key: (name) => `${each.slug}_${name}_${each.unit}` }));
 export const isProse = (column) => column.key === "notes" || column.key.endsWith("_explanation");
-export const containersOf = grouped(isAdvice ? allWorkloads.rows : [], (row) => workloadId(allWorkloads, row)); // largest first
+export const hasChanges = isAdvice && !isFleet;
+export const containersOf = grouped(hasChanges ? allWorkloads.rows : [], (row) => workloadId(allWorkloads, row)); // largest first
 
 export function grouped(list, keyOf) {
   const groups = new Map();

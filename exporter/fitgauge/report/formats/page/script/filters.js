@@ -1,13 +1,15 @@
 // The tables under some filters: the same rows and sums that `fitgauge report` gives with those flags.
-import { allParts, allTables, cellOf, idOf, isProse, namesOf, WORKLOAD, workloadFacts, workloadId } from "./data.js";
+import { allParts, allTables, cellOf, idOf, isFleet, isProse, namesOf, report, WORKLOAD, workloadFacts, workloadId } from "./data.js";
 import { glob, parseSelector } from "./matching.js";
 import { addedUp } from "./sums.js";
 
-export const NO_FILTERS = { node_pool: [], namespace: [], kind: [], workload: [], selector: "", team: [] };
+export const NO_FILTERS = isFleet ? { cluster: [] } : { node_pool: [], namespace: [], kind: [], workload: [], selector: "", team: [] };
 export const FILTERS = Object.keys(NO_FILTERS);
 export const narrowsPools = (filters) => FILTERS.slice(1).some((key) => filters[key].length);
 export const isFiltered = (filters) => FILTERS.some((key) => filters[key].length);
 export const among = (chosen, value) => !chosen.length || chosen.includes(value);
+export const isUnknown = (name, filters) => report.unknownTables.includes(name) ||
+  Object.entries(report.clusters).some(([cluster, unknown]) => among(filters.cluster, cluster) && unknown.includes(name));
 
 function workloadTest(filters) {
   const kinds = filters.kind.map((kind) => kind.toLowerCase());
@@ -31,6 +33,7 @@ export function shownRows(table, filters) {
 
 export function filteredTables(filters) {
   if (!isFiltered(filters)) return allTables;
+  if (isFleet) return allTables.map((table) => ({ ...table, rows: table.rows.filter((row) => among(filters.cluster, cellOf(table, row, "cluster"))) }));
   const shownParts = allParts.map((parts) => shownRows(parts, filters));
   // A finding or a change is in each pool that its workload has pods in.
   const placed = new Set(shownParts.flatMap((parts) => parts.rows.map((row) => workloadId(parts, row))));

@@ -2,10 +2,10 @@
 import { go, isTypingIn, readAddress, tabAddress, view } from "./address.js";
 import { changeView } from "./change.js";
 import { containerView } from "./container.js";
-import { allParts, allTables, cellOf, hasOverview, idOf, isAdvice, listOf, named, report, workloadFacts } from "./data.js";
+import { allParts, allTables, cellOf, hasChanges, hasOverview, idOf, isFleet, listOf, named, report, workloadFacts } from "./data.js";
 import { download } from "./downloads.js";
 import { button, byId, make } from "./elements.js";
-import { filteredTables, FILTERS, isFiltered, NO_FILTERS, searchedAndSorted } from "./filters.js";
+import { filteredTables, FILTERS, isFiltered, isUnknown, NO_FILTERS, searchedAndSorted } from "./filters.js";
 import { parseSelector } from "./matching.js";
 import { notesOf } from "./notes.js";
 import { overview } from "./overview.js";
@@ -14,14 +14,16 @@ import { fitTable, tableView } from "./table.js";
 import { tiles } from "./tiles.js";
 import { show } from "./units.js";
 
-const SELECTS = { node_pool: "node_pool", namespace: "namespace", kind: "workload_kind", team: "team" }; // and their columns
+const SELECTS = isFleet ? { cluster: "cluster" } : { node_pool: "node_pool", namespace: "namespace", kind: "workload_kind", team: "team" }; // and their columns
 const choices = Object.fromEntries(Object.entries(SELECTS).map(([key, column]) => {
   const cells = new Set([...allTables, ...allParts].flatMap((table) => (column in table.at ? table.rows.map((row) => cellOf(table, row, column)) : [])));
-  const values = key === "team" ? [...workloadFacts.values()].map((each) => each.team) : [...cells].flatMap(listOf);
+  const values = isFleet ? Object.keys(report.clusters) : key === "team" ? [...workloadFacts.values()].map((each) => each.team) : [...cells].flatMap(listOf);
   return [key, [...new Set(values)].filter(Boolean).sort()];
 }));
 
 function setUpControls() {
+  document.body.classList.toggle("fleet", isFleet);
+  for (const field of byId("filters").querySelectorAll("select, input")) field.parentElement.hidden = !FILTERS.includes(field.id);
   for (const key of Object.keys(SELECTS)) byId(key).onchange = () => go({ [key]: JSON.parse(byId(key).value) });
   byId("workload").oninput = () => go({ workload: byId("workload").value.split(/\s+/).filter(Boolean) }, "workload");
   byId("selector").oninput = () => go({ selector: byId("selector").value.trim() }, "selector");
@@ -45,17 +47,17 @@ function drawFilters() {
   }
   for (const key of FILTERS) byId(key).classList.toggle("set", view[key].length > 0);
   byId("clear").disabled = !isFiltered(view) && !view.search;
-  byId("problem").hidden = parseSelector(view.selector) !== null;
+  byId("problem").hidden = isFleet || parseSelector(view.selector) !== null;
   byId("problem").textContent = `"${view.selector}" is not a label selector (such as role=worker,zone in (a,b)), so no workload is shown.`;
 }
 
 const TAB_TITLES = { overview: "Overview", blockers: "Blockers", changes: "Past changes", change: "Get the patch" };
-const TABS = [...(hasOverview ? ["overview"] : []), ...allTables.map((table) => table.name), ...(isAdvice ? ["change"] : [])];
+const TABS = [...(hasOverview ? ["overview"] : []), ...allTables.map((table) => table.name), ...(hasChanges ? ["change"] : [])];
 
 function drawTabs(tables, current) {
   byId("tabs").replaceChildren(...TABS.map((name) => {
     const table = named(tables, name), title = TAB_TITLES[name] ?? table.title;
-    const count = table && (report.unknownTables.includes(name) && !table.rows.length ? "unknown" : show(table.rows.length, "count"));
+    const count = table && (isUnknown(name, view) && !table.rows.length ? "unknown" : show(table.rows.length, "count"));
     return make(name === "change" ? "a.last" : "a", { id: `tab-${name}`, href: tabAddress(name) }, name === current && { "aria-current": "page" }, title, count && make("small", count));
   }));
 }
@@ -80,7 +82,7 @@ function draw() {
   byId("summary").hidden = byId("downloads").hidden = isOpen;
   drawFilters();
   byId("answer").replaceChildren(...tiles(tables, answer));
-  byId("notes").textContent = notes.join(" ");
+  byId("notes").textContent = notes.join(isFleet ? "\n" : " ");
   drawTabs(tables, tab);
   const content = isOpen ? containerView(view.open) : tab === "overview" ? overview(tables, answer) : tab === "change" ? changeView(table, notes) : tableView(table);
   if (main.firstChild !== content) main.replaceChildren(content);

@@ -4,7 +4,7 @@ import { among, FILTERS, isFiltered, narrowsPools } from "./filters.js";
 import { verdictsOf } from "./sums.js";
 import { show } from "./units.js";
 
-const chosenIn = (filters) => FILTERS.filter((key) => filters[key].length)
+const chosenIn = (filters) => FILTERS.filter((key) => filters[key]?.length)
   .map((key) => `${report.filterNouns[key] ?? key} ${[filters[key]].flat().join(", ")}`);
 
 // For each kind of note: its figures, or false where it does not apply.

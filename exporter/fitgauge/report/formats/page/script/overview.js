@@ -1,12 +1,14 @@
 // The first tab: the largest few changes, what is at risk, and each pool.
 import { tabAddress } from "./address.js";
-import { containerAddress, limitChange, nameOf } from "./columns.js";
-import { cellOf, named, namesOf, resources } from "./data.js";
+import { containerAddress, inCluster, limitChange, nameOf } from "./columns.js";
+import { cellOf, isFleet, named, namesOf, resources } from "./data.js";
 import { arrow, bar, BAR_KEYS, card, empty, legend, make, tag } from "./elements.js";
 import { counted, inWords, show } from "./units.js";
 
 const FEW = 5;
 const more = (address, text) => make("a.more", { href: address }, text);
+// A fleet's page has no view of one container, so it leads to the workload's rows.
+const rowAddress = (table, row) => (isFleet ? tabAddress(table.name, { ...inCluster(table, row), search: namesOf(table, row, ["namespace", "workload"]).join("/") }) : containerAddress(table, row));
 
 function amountChange(table, row, resource) {
   const { noun, unit, key } = resource;
@@ -20,7 +22,7 @@ function largestChanges(workloads) {
   const having = (name) => workloads.rows.filter((row) => resources.some(({ key }) => cellOf(workloads, row, key(name)) > 0));
   const cuts = having("reclaimable"), rows = cuts.length ? cuts : having("unused");
   const items = rows.slice(0, FEW).map((row) => make("li",
-    make("a.name", { href: containerAddress(workloads, row) }, nameOf(workloads, row, counted(cellOf(workloads, row, "replicas"), "pod"))), resources.map((resource) => amountChange(workloads, row, resource))));
+    make("a.name", { href: rowAddress(workloads, row) }, nameOf(workloads, row, counted(cellOf(workloads, row, "replicas"), "pod"))), resources.map((resource) => amountChange(workloads, row, resource))));
   return card(cuts.length || !rows.length ? "Largest changes" : "Largest unused requests",
     items.length ? make("ol.changes", items) : empty("There is nothing to cut here, as far as is known."),
     make("footer", more(tabAddress("workloads"), "All workloads"), items.length > 0 && legend(...BAR_KEYS.filter(([name]) => !name.includes(".")))));
@@ -29,7 +31,7 @@ function largestChanges(workloads) {
 function atRisk(findings, answer) {
   const rest = answer.atRisk.length - FEW;
   const items = answer.atRisk.slice(0, FEW).map(({ row, reasons }) => {
-    const address = containerAddress(findings, row);
+    const address = rowAddress(findings, row);
     return make("li", make(address ? "a.name" : "span.name", address && { href: address }, nameOf(findings, row)), make("span.tags", reasons.map(tag)));
   });
   return card("At risk", items.length ? make("ol.risks", items) : empty("No finding points to an outage."),
@@ -46,7 +48,8 @@ function poolSummary(pools, answer) {
         usage !== null && make("span.faint", `uses ${show(usage, unit)}`)), bar({ request, usage, advice }));
     });
     const count = nodes === null ? "" : `${counted(nodes, "node")}, ${show(advised ?? needed, "count", "unknown")} needed${advised === null ? "" : " as advised"}`;
-    return make("li", make("a.name", { href: tabAddress("nodes", { node_pool: [name] }) }, make("b", name), make("small", count)), bars);
+    const href = tabAddress("nodes", isFleet ? { ...inCluster(pools, row), search: name } : { node_pool: [name] });
+    return make("li", make("a.name", { href }, make("b", name), make("small", [cellOf(pools, row, "cluster"), count].filter(Boolean).join(" \u00b7 "))), bars);
   });
   return items.length > 0 && card("Pools", make("ol.changes", items), make("footer", more(tabAddress("pools"), "All pools, with their figures")));
 }

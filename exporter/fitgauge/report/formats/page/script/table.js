@@ -1,8 +1,9 @@
 // One table, with its search box. Only the first rows are drawn; totals and downloads take in all.
 import { go, redraw, tabAddress, view } from "./address.js";
 import { columnsOf, containerAddress, figures, nameOf, tagsOf } from "./columns.js";
-import { cellOf, columnOf, isAdvice, report } from "./data.js";
+import { cellOf, columnOf, hasChanges } from "./data.js";
 import { BAR_KEYS, button, legend, make, toneOf } from "./elements.js";
+import { isUnknown } from "./filters.js";
 import { totalOf } from "./sums.js";
 import { counted, show } from "./units.js";
 
@@ -47,9 +48,9 @@ const tableCard = make("section.card.flush", make("div.toolbar", searchBox, tool
 export function tableView(table) {
   if (drawnAddress !== location.hash) [drawnRows, drawnAddress] = [FIRST_ROWS, location.hash];
   const columns = columnsOf(table), count = table.rows.length;
-  const nameKey = table.named_by[Math.min(1, table.named_by.length - 1)];
+  const nameKey = "container" in table.at ? "workload" : table.named_by.at(-1);
   const keys = table.name === "nodes" ? [["whole", "Allocatable"], ...BAR_KEYS] : columns.some((column) => column.look === "bars") && BAR_KEYS;
-  const patch = isAdvice && count > 0 && ["workloads", "findings"].includes(table.name) && tabAddress("change", { of: table.name, search: view.search });
+  const patch = hasChanges && count > 0 && ["workloads", "findings"].includes(table.name) && tabAddress("change", { of: table.name, search: view.search });
   if (searchBox.value !== view.search) searchBox.value = view.search;
   tools.replaceChildren(keys ? legend(...keys) : "", patch ? make("a.button.primary", { href: patch }, "Patch for these rows") : "");
   const grid = make("table",
@@ -59,7 +60,7 @@ export function tableView(table) {
     drawnRows += 5 * FIRST_ROWS;
     redraw();
   };
-  const none = report.unknownTables.includes(table.name) ? "Unknown: not all of the cluster's nodes and pods could be read." : table.name === "changes" ? "None is recorded. Only a daemon records changes, as it sees them." : "No rows.";
+  const none = isUnknown(table.name, view) ? "Unknown: not all of the cluster's nodes and pods could be read." : table.name === "changes" ? "None is recorded. Only a daemon records changes, as it sees them." : "No rows.";
   const status = count ? `${count > drawnRows ? `${show(drawnRows, "count")} of ` : ""}${counted(count, "row")}. A blank is unknown, or not set.` : none;
   rowsHolder.replaceChildren(count ? grid : "", make("footer", make("span", { id: "count", role: "status" }, status),
     count > drawnRows && button("button.button", "Show more", showMore, { id: "more" })));

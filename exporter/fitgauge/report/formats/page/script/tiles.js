@@ -30,7 +30,7 @@ function adviceTiles(tables, answer) {
   return [
     ...freed,
     fromTo("nodes", `Nodes, now and ${answer.frees.some((each) => each !== null) ? "as advised" : "needed"}`, answer.nodes, "count", fewer("count", "fewer", "more")),
-    "cost_per_month" in pools.at && fromTo("cost", billTitle, answer.cost, "money", fewer("money", "less, once they go", "more")),
+    columnOf(pools, "cost_per_month")?.summed && fromTo("cost", billTitle, answer.cost, "money", fewer("money", "less, once they go", "more")),
     tile("risk", "At risk", counted(atRisk, "workload"), risks.length > 2 ? [risks[0], `${risks.length - 1} other kinds of finding`] : risks, atRisk ? "bad" : ""),
   ];
 }
