@@ -243,6 +243,7 @@ def test_an_overlay_that_the_application_renames(git):
         (application(helm={"valueFiles": ["$values/a.yaml"]}), "has `ref: values`"),
         (application(helm={"valueFiles": "a.yaml"}), "valueFiles must be a list"),
         (application(helm={"values": {"a": 1}}), "values must be text"),
+        (application(helm={"apiVersions": ["--post-renderer=a"]}), "no name of an API"),
         (application(helm={"values": "- a"}), "not a mapping"),
         (application(helm={"parameters": [{"name": "a[99999999]"}]}), "no name that helm --set takes"),
         (application(helm={"parameters": [3]}), "no name that helm --set takes"),
@@ -254,3 +255,50 @@ def test_what_cannot_be_followed_is_listed(git, found, reason):
     git.write({"apps/web.yaml": found})
     assert not git.edit()
     assert reason in git.said
+
+
+@pytest.mark.parametrize(
+    ("names", "last"),
+    [
+        (["/env/**/*.yaml"], "env/nested/c.yaml"),
+        (["/env/z.yaml", "/env/*.yaml"], "env/a.yaml"),
+        (["/env/*.yaml", "/env/a.*"], "env/z.yaml"),
+        (["/env/z.yaml", "/env/a.yaml", "/env/z.yaml"], "env/a.yaml"),
+    ],
+)
+def test_the_order_of_value_files_and_their_repeats(git, names, last):
+    git.write({f"env/{each}.yaml": SMALL_VALUES for each in ("a", "z", "nested/c")} | {last: LIVE_VALUES})
+    git.write({"apps/web.yaml": application(helm={"valueFiles": names})})
+    assert git.edit() == {last}
+
+
+@pytest.mark.parametrize(
+    ("name", "others", "changed"),
+    [
+        ("/env/web.yaml", [], "env/web.yaml"),
+        ("/absent/web.yaml", [], "apps/web.yaml"),
+        ("/env/web.yaml", ["/env/web.yaml"], "apps/web.yaml"),
+        ("/env/web.yaml", ["/env/w*.yaml"], "apps/web.yaml"),
+    ],
+)
+def test_an_optional_value_file_is_created_if_nothing_else_would_read_it(git, name, others, changed):
+    for each, names in (("web", ["/env/all.yaml", name]), ("test", [*others, "/env/all.yaml"])):
+        helm = {"valueFiles": names, "ignoreMissingValueFiles": True}
+        git.write({f"apps/{each}.yaml": application(each, helm=helm), "env/all.yaml": LIVE_VALUES})
+    assert git.edit() == {changed}
+    assert git.requests(LIVE_VALUES, helm_of(git).get("valuesObject") or git.read(changed)) == ADVISED
+
+
+@pytest.mark.parametrize(
+    ("helm", "files"),
+    [
+        ({"skipSchemaValidation": True}, {"values.schema.json": '{"required": ["absent"]}'}),
+        ({"kubeVersion": "v1.29.3-eks"}, {"templates/a": '{{ if ne .Capabilities.KubeVersion.Minor "29" }}a{{ end }}'}),
+        ({"apiVersions": ["a/v1"]}, {"templates/a": '{{ if not (has "a/v1" .Capabilities.APIVersions) }}a{{ end }}'}),
+    ],
+)
+def test_a_chart_that_renders_only_with_the_applications_options(git, helm, files):
+    git.write({f"chart/{name}": text for name, text in files.items()} | {"apps/web.yaml": application()})
+    assert (git.edit(), "helm failed" in git.said) == (set(), True)
+    git.write({"apps/web.yaml": application(helm=helm)})
+    assert git.edit() == {"apps/web.yaml"}

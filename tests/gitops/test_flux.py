@@ -135,6 +135,36 @@ def test_a_target_path_beats_inline_values(git):
     assert git.requests(inline(git), flags=[flag]) == ADVISED
 
 
+TARGET = FROM_MAP | {"valuesKey": "cpu", "targetPath": "resources.requests.cpu"}
+
+
+@pytest.mark.parametrize(
+    ("entries", "values", "winner"),
+    [
+        ([FROM_MAP, TARGET], None, "cpu"),
+        ([TARGET, FROM_MAP], None, "values.yaml"),
+        ([TARGET, FROM_MAP], {"resources": {"requests": {"memory": "2Gi"}}}, "cpu"),
+        ([FROM_MAP, TARGET], VALUES, "inline"),
+        ([FROM_SECRET | {"targetPath": "password"}, TARGET], VALUES, "inline"),
+        ([FROM_SECRET, TARGET], VALUES, None),
+    ],
+)
+def test_a_target_path_counts_in_its_place_unless_it_lands_in_the_inline_values(git, entries, values, winner):
+    """As ChartValuesFromReferences in fluxcd/pkg has it."""
+    git.write({"apps/web.yaml": release(valuesFrom=entries, values=values)})
+    git.write({"apps/values.yaml": config_map({"cpu": "2", "values.yaml": LIVE_VALUES})})
+    git.edit()
+    places = git.read("apps/values.yaml")["data"] | {"inline": str(inline(git))}
+    assert [name for name, text in places.items() if "10m" in text] == ([winner] if winner else [])
+
+
+@pytest.mark.parametrize(("action", "changed"), [("upgrade", {"apps/web.yaml"}), ("install", set())])
+def test_the_schema_is_skipped_if_an_upgrade_skips_it(git, action, changed):
+    git.write({"apps/web.yaml": release(**{action: {"disableSchemaValidation": True}})})
+    git.write({"chart/values.schema.json": '{"required": ["absent"]}'})
+    assert git.edit() == changed
+
+
 def test_the_file_of_a_generated_config_map(git):
     fields = [{"path": "spec/valuesFrom/name", "kind": "HelmRelease"}]
     git.write({"prod/names.yaml": {"nameReference": [{"kind": "ConfigMap", "version": "v1", "fieldSpecs": fields}]}})

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import tarfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import yaml
@@ -303,6 +304,27 @@ def test_a_chart_gets_the_cluster_that_it_asks_for_and_tests_are_not_deployed(ca
     assert [each["metadata"] for each in case.release().render(Tree(Checkout(case.file)))] == [
         {"name": "web", "namespace": "shop"}
     ]
+
+
+def test_releases_share_renders_and_probes_and_only_a_second_render_is_fresh(case):
+    template = pod(box("app", ".Values.resources"), annotations="{a: x{{ randAlpha 20 }} }")
+    case.chart(template, files={"Chart.yaml": f"{ABOUT}kubeVersion: <1.30.0"})
+    tree = Tree(Checkout(case.file))
+
+    def rendered(name):
+        chart = Chart(tree.checkout, case.folder / "chart")
+        chart.replace_defaults({"resources": cpu("900m")})
+        release = Release(case.file, chart, name, "shop", [Layer(InFile(case.file))])
+        [source], _ = render_releases(tree, [release], ())
+        assert Proof(source, tree, {source.declared[0]: Wish({CPU: 0.1})}).proven
+        return release.render(tree), release.render_again(tree)
+
+    first, second = rendered("store")
+    assert first != second
+    with mock.patch("subprocess.Popen", wraps=subprocess.Popen) as started:
+        assert (rendered("store"), started.call_count) == ((first, second), 0)
+        assert rendered("other")[0] != first
+        assert len({each.args[0][5] for each in started.call_args_list}) == 1  # the --kube-version that worked
 
 
 def test_a_name_is_never_an_option(case):

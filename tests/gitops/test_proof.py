@@ -86,6 +86,8 @@ class Chart:
             objects[0]["metadata"]["annotations"] = {"password": str(next(self._passwords))}
         return objects
 
+    render_again = render
+
     def propose(self, tree, objects, declared, wishes):
         return Proposal([Change({each: wishes[each].values}, partial(self._edit, each)) for each in wishes])
 

@@ -1,6 +1,7 @@
 """Charts, files and bases that a checkout names by URL, from real servers on loopback."""
 
 import base64
+import hashlib
 import subprocess
 
 import pytest
@@ -176,3 +177,17 @@ def test_a_range_gets_the_newest_version_in_it_once(git, plain, wanted, pulled):
 )
 def test_a_remote_base_is_taken_apart_as_by_kustomize(name, url, folder, ref):
     assert remote_base(name)[:3] == (url, folder, ref)
+
+
+@pytest.mark.parametrize("in_a_registry", [False, True])
+def test_a_chart_is_pulled_once_however_it_is_named(git, secure, tmp_path, in_a_registry):
+    git.publish(secure.url)
+    archive = (tmp_path / "served/shop-1.0.0.tgz").read_bytes()
+    secure.registry = in_registry("shop", "1.0.0", archive)
+    url = f"oci://{secure.address}" if in_a_registry else secure.url
+    other = {"repoURL": f"{url}/shop"} if in_a_registry else {"repoURL": f"{url}/", "chart": "shop"}
+    git.write(naming("dependency", url))
+    git.write({"a.yaml": application("a", repoURL=url, chart="shop", targetRevision="1.0.0")})
+    git.write({"b.yaml": application("b", **other, targetRevision="1.0.0" if in_a_registry else "^1")})
+    assert git.check() == 0, git.said
+    assert sum(path.endswith((".tgz", hashlib.sha256(archive).hexdigest())) for path, _ in secure.asked) == 1

@@ -43,6 +43,9 @@ class Deployable(Protocol):
     def render(self, tree: Tree) -> list[Object]:
         """What would be deployed from these files, in an order that edits of resources don't change."""
 
+    def render_again(self, tree: Tree) -> list[Object]:
+        """Independent of `render`, which may be remembered, so that random output differs between the two."""
+
     def propose(
         self, tree: Tree, objects: Sequence[Object], declared: Sequence[Declared], wishes: Mapping[Declared, Wish]
     ) -> Proposal:

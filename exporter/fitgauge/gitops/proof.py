@@ -73,7 +73,7 @@ class Proof:
     @cached_property
     def _unstable(self) -> set[KeyPath]:
         """What differs from one render of the same files to the next, as a generated password does."""
-        return set(_differences(self._source.objects, self._source.deployable.render(self._start)))
+        return set(_differences(self._source.objects, self._source.deployable.render_again(self._start)))
 
 
 def _check_admissible(expected: Mapping[Declared, Values], declared: Sequence[Declared]) -> None:

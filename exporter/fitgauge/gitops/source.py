@@ -89,6 +89,9 @@ class Source(ABC):
     def render(self, tree: Tree) -> list[Object]:
         return self._with_namespaces(self.build(tree))
 
+    def render_again(self, tree: Tree) -> list[Object]:
+        return self._with_namespaces(self.build(tree))
+
     def propose(
         self, tree: Tree, objects: Sequence[Object], declared: Sequence[Declared], wishes: Mapping[Declared, Wish]
     ) -> Proposal:

@@ -10,7 +10,8 @@ from fitgauge.gitops.deployer import Found, Repository, Workloads
 from fitgauge.gitops.deployers.flux import charts
 from fitgauge.gitops.deployers.flux.references import rollout_blockers, substituted
 from fitgauge.gitops.deployers.flux.values import layers_of
-from fitgauge.gitops.deployers.helm import Release
+from fitgauge.gitops.deployers.helm import Options, Release
+from fitgauge.gitops.deployers.helm.chart import rendered_once
 from fitgauge.gitops.deployers.kustomize import apply_patches
 from fitgauge.gitops.source import SourceObject
 from fitgauge.gitops.tree import Tree
@@ -40,6 +41,8 @@ def _release(repository: Repository, release: SourceObject) -> Release:
         layers_of(repository, release),
         post_render=partial(_post_rendered, renderers) if renderers else None,
         rollout_blockers=rollout_blockers(repository.tree, release),
+        # A merged edit is an upgrade, so what `install` says does not help it.
+        options=Options(skips_schema=mapping_at(found, "spec", "upgrade").get("disableSchemaValidation") is True),
     )
 
 
@@ -48,5 +51,5 @@ def _post_rendered(renderers: list[dict[str, Any]], tree: Tree, objects: list[Ob
         if list_at(renderer, "patchesStrategicMerge") or list_at(renderer, "patchesJson6902"):
             raise CannotEditError("its postRenderers use a field that Flux has removed; move that to `patches`")
         if patches := list_at(renderer, "patches"):
-            objects = apply_patches(tree, objects, patches)
+            objects = rendered_once(tree.checkout, (objects, patches), partial(apply_patches, tree, objects, patches))
     return objects

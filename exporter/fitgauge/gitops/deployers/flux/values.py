@@ -1,4 +1,4 @@
-"""A HelmRelease's layers of values: `valuesFrom`, then `values`, then the entries that have a `targetPath`.
+"""A HelmRelease's layers of values: `valuesFrom` in order, then `values`, then each `targetPath` that beats those.
 
 A Secret is never read, so that nothing of it can reach a diff or a message.
 """
@@ -6,7 +6,7 @@ A Secret is never read, so that nothing of it can reach a diff or a message.
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 from fitgauge.errors import CannotEditError
@@ -19,31 +19,36 @@ from fitgauge.gitops.locations import InFile
 from fitgauge.gitops.source import SourceObject
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import kind_and_name, list_at, mapping_at, text_at
-from fitgauge.yamltext import INSIDE, KeyPath
+from fitgauge.yamltext import INSIDE, KeyPath, at, merged
 
 
 def layers_of(repository: Repository, release: SourceObject) -> list[Layer]:
     tree = repository.tree
     spec = mapping_at(release.read(tree), "spec")
     layers: list[Layer] = []
-    targeted: list[tuple[str, Layer]] = []
+    targeted: list[_Targeted] = []
+    unknown = ""  # an earlier entry that can't be read
     for entry in list_at(spec, "valuesFrom"):
         name, target = f"{text_at(entry, 'kind')} {text_at(entry, 'name')}", text_at(entry, "targetPath")
         if config_map := _config_map(repository, release, entry):
             text = Layer(config_map, ("data", _key_of(entry)), _other_user(repository, release, config_map, entry))
-            if target:
-                targeted.append((target, text))
-            else:
+            if not target:
                 layers.append(_in_config_map(tree, config_map, text))
-        elif not target:
-            layers = [replace(each, forbidden=f"{name} may override it") for each in layers]
-        elif not entry.get("optional"):
-            if "resources" in target.lower():
-                raise CannotEditError(f"{target} comes from {name}, which can't be read; set it there")
-            targeted.append((target, Layer(release, ("spec", "valuesFrom"), f"{name} can't be read; set it there")))
-    layers.append(Layer(release, ("spec", "values"), is_last_resort=not mapping_at(spec, "values")))
+                continue
+        elif not target or entry.get("optional"):
+            layers = layers if target else [replace(each, forbidden=f"{name} may override it") for each in layers]
+            unknown = name
+            continue
+        elif "resources" in target.lower():
+            raise CannotEditError(f"{target} comes from {name}, which can't be read; set it there")
+        else:
+            text = Layer(release, ("spec", "valuesFrom"), f"{name} can't be read; set it there")
+        targeted.append(own := _Targeted(parse_name(target), text, tuple(layers), not targeted, unknown))
+        layers.append(Layer(SetFlags(own.assignments, own.earlier), takes_new_keys=False))
+    gives_way = not mapping_at(spec, "values") and all(each.takes_new_keys for each in layers[-1:])
+    layers.append(inline := Layer(release, ("spec", "values"), is_last_resort=gives_way))
     if targeted:
-        layers.append(Layer(SetFlags(partial(_assignments, targeted), tuple(layers)), takes_new_keys=False))
+        layers.append(Layer(SetFlags(partial(_over_inline, targeted, inline), tuple(layers)), takes_new_keys=False))
     return layers
 
 
@@ -103,15 +108,48 @@ class _Generated(NamedTuple):
         return self.file.obstacle(tree)
 
 
-def _assignments(targeted: list[tuple[str, Layer]], tree: Tree) -> list[Assignment]:
-    assignments = []
-    for target, written in targeted:
-        text = written.location.read(tree, written.path)
+class _Targeted(NamedTuple):
+    """An entry with a `targetPath`."""
+
+    path: KeyPath
+    written: Layer
+    earlier: tuple[Layer, ...]
+    is_first: bool
+    unknown: str
+
+    def assignments(self, tree: Tree) -> list[Assignment]:
+        text = self.written.location.read(tree, self.written.path)
         if not isinstance(text, str):
             value = "unknown"  # a chart may insist on having a password
         elif len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
             value = text[1:-1]
         else:
             value = parse_value(text)
-        assignments.append(Assignment(parse_name(target), value, written))
+        return [Assignment(self.path, value, self.written)]
+
+    def lands_in(self, tree: Tree, inline: dict[str, Any]) -> bool:
+        """Flux merges the inline values in before each targetPath, and again at the end.
+
+        A merge copies only the mappings that both sides have. What is set in any other mapping or list of the inline
+        values changes those themselves, and so outlasts the last merge.
+        """
+        earlier = reduce(merged, (each.read(tree) for each in self.earlier), {} if self.is_first else inline)
+        for end, key in enumerate(self.path[1:], 1):
+            holder = at(inline, self.path[:end])
+            if isinstance(holder, list):
+                return isinstance(key, int) and key < len(holder)
+            if isinstance(holder, dict) and not isinstance(at(earlier, self.path[:end]), dict):
+                return True
+        return False
+
+
+def _over_inline(targeted: list[_Targeted], inline: Layer, tree: Tree) -> list[Assignment]:
+    assignments, values = [], inline.read(tree)
+    for each in targeted:
+        if each.lands_in(tree, values):
+            [own] = each.assignments(tree)
+            if each.unknown and at(values, each.path) is not None:
+                doubt = f"{each.unknown} decides whether its targetPath or its inline value counts; keep only one"
+                own = own._replace(written=replace(own.written, forbidden=doubt))
+            assignments.append(own)
     return assignments

@@ -37,8 +37,9 @@ def local_chart(checkout: Checkout, path: Path, within: Path) -> Path:
 
 
 def remote_chart(checkout: Checkout, reference: str, repository: str, version: str) -> Path:
-    key = reference, repository, version
-    return checkout.once(key, lambda: _written(checkout, from_archive(pull(checkout, *key), Budget())))
+    """One folder for one archive, however it is named, so that its releases share renders."""
+    archive = pull(checkout, reference, repository, version)
+    return checkout.once(("chart", archive), lambda: _written(checkout, from_archive(archive, Budget())))
 
 
 def _written(checkout: Checkout, files: Files) -> Path:
@@ -77,8 +78,7 @@ def _local(checkout: Checkout, path: Path, within: Path, budget: Budget, depth: 
             inner = _local(checkout, folder, within, budget, depth + 1)
             files |= {f"{name}/{each}": data for each, data in inner.items()}
         else:
-            key = str(entry.get("name")), repository, str(entry.get("version") or "")
-            archive = checkout.once(("archive", *key), partial(pull, checkout, *key))
+            archive = pull(checkout, str(entry.get("name")), repository, str(entry.get("version") or ""))
             files[f"{name}.tgz"] = packed(from_archive(archive, budget))
     return files
 
@@ -88,6 +88,10 @@ def pull(checkout: Checkout, reference: str, repository: str, version: str) -> b
         reference, repository = f"{repository.removeprefix('@').removeprefix('alias:').rstrip('/')}/{reference}", ""
     if repository:
         reference, version = _in_index(checkout, repository, reference, version)
+    return checkout.once(("archive", reference, version), partial(_archive, checkout, reference, version))
+
+
+def _archive(checkout: Checkout, reference: str, version: str) -> bytes:
     if reference.startswith("oci://"):
         return _from_registry(checkout, reference, version)
     if "://" in reference:
@@ -132,7 +136,8 @@ def _in_index(checkout: Checkout, repository: str, name: str, version: str) -> t
     parts = permit(checkout, repository, ("https", "http"))
     index = parts._replace(path=f"{parts.path.rstrip('/')}/index.yaml").geturl()
     versions = checkout.once(index, lambda: _index(checkout, index)).get(name, {})
-    chosen = version if version in versions else _newest(checkout, list(versions), version)
+    newest = partial(_newest, checkout, list(versions), version)
+    chosen = version if version in versions else checkout.once(("newest", index, name, version), newest)
     if chosen not in versions:
         raise CannotEditError(f"{parts.hostname} does not have its chart in that version", f"{name} {version}")
     try:

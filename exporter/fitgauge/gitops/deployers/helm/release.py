@@ -8,7 +8,7 @@ from typing import Any
 
 from fitgauge.gitops.deployable import Change, Place, Proposal
 from fitgauge.gitops.deployers.helm import candidates
-from fitgauge.gitops.deployers.helm.chart import Chart
+from fitgauge.gitops.deployers.helm.chart import Chart, Options
 from fitgauge.gitops.deployers.helm.layers import Layer, Stack
 from fitgauge.gitops.deployers.helm.planning import Planner, plan_sidecars
 from fitgauge.gitops.deployers.helm.probing import Keys, Render, find_keys
@@ -30,12 +30,16 @@ class Release:
     layers: Sequence[Layer]  # in rising precedence
     post_render: Callable[[Tree, list[Object]], list[Object]] | None = None
     rollout_blockers: tuple[str, ...] = ()
+    options: Options = Options()  # noqa: RUF009
 
     def __post_init__(self) -> None:
         self._keys: Keys = {}
 
     def render(self, tree: Tree) -> list[Object]:
-        return self._render(tree, reduce(merged, [layer.read(tree) for layer in self.layers], {}))
+        return self._render(tree, self._given(tree), self.options)
+
+    def render_again(self, tree: Tree) -> list[Object]:
+        return self._render(tree, self._given(tree), self.options, again=True)
 
     def propose(
         self, tree: Tree, objects: Sequence[Object], declared: Sequence[Declared], wishes: Mapping[Declared, Wish]
@@ -67,6 +71,9 @@ class Release:
         containers = [each for each in declared if not each.annotated]
         self._keys = find_keys(self._probe(tree, stack), stack.in_effect, found, containers)
 
+    def _given(self, tree: Tree) -> dict[str, Any]:
+        return reduce(merged, [layer.read(tree) for layer in self.layers], {})
+
     def _stack(self, tree: Tree) -> Stack:
         return Stack(tree, self.layers, self.chart.contents.defaults)
 
@@ -74,10 +81,11 @@ class Release:
         return self._stack(tree).written(values)
 
     def _probe(self, tree: Tree, stack: Stack) -> Render:
-        return lambda values: self._render(tree, stack.given_with(values), probing=True)
+        """A probe is never deployed, so it need not meet the chart's schema."""
+        return lambda values: self._render(tree, stack.given_with(values), self.options._replace(skips_schema=True))
 
-    def _render(self, tree: Tree, values: dict[str, Any], *, probing: bool = False) -> list[Object]:
-        objects = self.chart.template(self.name, self.namespace, values, probing=probing)
+    def _render(self, tree: Tree, values: dict[str, Any], options: Options, *, again: bool = False) -> list[Object]:
+        objects = self.chart.template(self.name, self.namespace, values, options, again=again)
         if self.post_render:
             objects = self.post_render(tree, objects)
         return [in_namespace(each, self.namespace) for each in objects]
