@@ -25,7 +25,7 @@ UNREAD = {
     "large": {"more/a.yaml": HARMFUL + "#" * (16 << 20)},
     "ApplicationSet": {"more/a.yaml": manifest("argoproj.io/v1alpha1", "ApplicationSet", "all", spec={})},
     "k3s": {"more/a.yaml": manifest("helm.cattle.io/v1", "HelmChart", "web", spec={})},
-    "helmfile": {"more/helmfile.yaml": "releases: [{name: web, chart: ../chart}]"},
+    "helmfile": {"more/helmfile.yaml": "releases: [{name: web, chart: ../chart, postRenderer: a}]"},
     "templated helmfile": {"more/helmfile.yaml.gotmpl": "{{ a }}"},
     "helmfile by another name": {"more/prod.yaml": "releases:\n- name: web\n  chart: ../chart"},
     "Skaffold": {"more/skaffold.yaml": "apiVersion: skaffold/v4beta6\ndeploy:\n  helm:\n    releases: [{name: web}]"},

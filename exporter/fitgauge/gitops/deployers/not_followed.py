@@ -28,8 +28,6 @@ _TERRAFORM = re.compile(
     r'\bresource\s+"?(helm_release|kubectl_manifest|kustomization_|argocd_application'
     r"|kubernetes_(manifest|deployment|stateful_?set|daemon_?set|cron_?job|job|pod(_v1)?\b))"
 )
-_HELMFILE = re.compile(r"(^|/)helmfile[^/]*\.(ya?ml|gotmpl)$|/helmfile\.d/")
-_RELEASES = re.compile(r"^releases:.*?^[ -]+chart:", re.MULTILINE | re.DOTALL)
 
 
 def _follow(repository: Repository, found: SourceObject) -> Iterator[Found]:
@@ -44,9 +42,6 @@ def _recognise(repository: Repository, file: File) -> Iterator[Found]:
 
 def _tool(file: Path, text: str) -> str:
     """The one that deploys from this file, if that is not Kubernetes itself."""
-    releases = f"\n{text}".find("\nreleases:")
-    if _HELMFILE.search(file.as_posix()) or (releases >= 0 and _RELEASES.match(text, releases)):
-        return "helmfile"
     if file.suffix == ".jsonnet":
         return "Jsonnet"
     if file.suffix in (".tf", ".tofu") and _TERRAFORM.search(text):
@@ -58,6 +53,6 @@ def _tool(file: Path, text: str) -> str:
 
 DEPLOYER = Deployer(
     kinds=dict.fromkeys(_KINDS, _follow),
-    suffixes=(".yaml", ".yml", ".json", ".tpl", ".gotmpl", ".jsonnet", ".tf", ".tofu"),
+    suffixes=(".yaml", ".yml", ".json", ".tpl", ".jsonnet", ".tf", ".tofu"),
     recognise=_recognise,
 )

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.deployable import Place
-from fitgauge.gitops.deployers.helm import Assignment, Chart, Layer, Options, Release, SetFlags
+from fitgauge.gitops.deployers.helm import Assignment, Chart, Layer, Release, SetFlags, options_in
 from fitgauge.gitops.deployers.helm.set_flags import name_of, parse_name, parse_value
 from fitgauge.gitops.locations import InFile
 from fitgauge.gitops.source import SourceObject
@@ -54,14 +54,8 @@ class HelmSource:
             owner = self._last_with(settings, "parameters")
             flags = SetFlags(partial(self._parameters, owner), tuple(layers), partial(_add_parameter, owner))
             layers.append(Layer(flags, takes_new_keys=False))
-        return Release(source.file, chart, self.name, self.namespace, layers, None, rollout_blockers, self._options())
-
-    def _options(self) -> Options:
-        version, apis = text_at(self._helm, "kubeVersion"), texts_at(self._helm, "apiVersions")
-        numbers = re.match(r"\s*v?([0-9]+(\.[0-9]+)+)", version)  # Argo CD drops the rest
-        if (version and not numbers) or not all(re.fullmatch(r"\w[\w./-]*", each) for each in apis):
-            raise CannotEditError("its kubeVersion is no version, or one of its apiVersions is no name of an API")
-        return Options(self._helm.get("skipSchemaValidation") is True, numbers[1] if numbers else "", tuple(apis))
+        options = options_in(self._helm)
+        return Release(source.file, chart, self.name, self.namespace, layers, None, rollout_blockers, options)
 
     def _files(self, name: str) -> list[Path] | None:
         return _value_files(self._tree.checkout, self._found, self._folder, self._with_variables(name))

@@ -9,12 +9,23 @@ number of its own, renders, and reads off where each number went:
 """
 
 from fitgauge.gitops.deployer import Deployer
-from fitgauge.gitops.deployers.helm.chart import Chart, Options
+from fitgauge.gitops.deployers.helm.chart import Chart, Options, options_in
 from fitgauge.gitops.deployers.helm.in_checkout import chart_reads, is_chart, recognise
 from fitgauge.gitops.deployers.helm.layers import Layer
 from fitgauge.gitops.deployers.helm.release import Release
 from fitgauge.gitops.deployers.helm.set_flags import Assignment, SetFlags
 
-__all__ = ["DEPLOYER", "Assignment", "Chart", "Layer", "Options", "Release", "SetFlags", "chart_reads", "is_chart"]
+__all__ = [
+    "DEPLOYER",
+    "Assignment",
+    "Chart",
+    "Layer",
+    "Options",
+    "Release",
+    "SetFlags",
+    "chart_reads",
+    "is_chart",
+    "options_in",
+]
 
 DEPLOYER = Deployer(suffixes=(".yaml", ".yml", ".json", ".tpl"), recognise=recognise)

@@ -16,7 +16,7 @@ from fitgauge.gitops.checkout import Checkout, is_inside, real
 from fitgauge.gitops.deployers.helm.contents import Contents, read_chart
 from fitgauge.gitops.deployers.helm.fetching import local_chart, remote_chart
 from fitgauge.gitops.tools import run_tool
-from fitgauge.manifests.objects import Object, load_rendered
+from fitgauge.manifests.objects import Object, load_rendered, text_at, texts_at
 
 _KUBERNETES = "1.34.0"  # some builds of helm would assume 1.20, which many charts refuse
 _NO_SCHEMA = "--skip-schema-validation"
@@ -29,6 +29,15 @@ class Options(NamedTuple):
     skips_schema: bool = False
     kubernetes: str = ""
     apis: tuple[str, ...] = ()
+
+
+def options_in(settings: Mapping[str, Any]) -> Options:
+    """Argo CD and helmfile have the same names for them."""
+    version, apis = text_at(settings, "kubeVersion"), texts_at(settings, "apiVersions")
+    numbers = re.match(r"\s*v?([0-9]+(\.[0-9]+)+)", version)  # Argo CD drops the rest
+    if (version and not numbers) or not all(re.fullmatch(r"\w[\w./-]*", each) for each in apis):
+        raise CannotEditError("its kubeVersion is no version, or one of its apiVersions is no name of an API")
+    return Options(settings.get("skipSchemaValidation") is True, numbers[1] if numbers else "", tuple(apis))
 
 
 def rendered_once(checkout: Checkout, inputs: object, render: Callable[[], list[Object]]) -> list[Object]:

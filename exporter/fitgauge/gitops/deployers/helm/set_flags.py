@@ -1,4 +1,4 @@
-"""Values in the manner of `helm --set`: an Application's parameters, and Flux's `targetPath`."""
+"""Values in the manner of `helm --set`: an Application's parameters, a helmfile's `set`, and Flux's `targetPath`."""
 
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -81,7 +81,7 @@ class SetFlags:
         exact = [each for each in assignments if each.path == path]
         if not exact and (layer := self._list_owner(tree, path)):
             return layer.locate(tree, path)
-        return (exact or assignments)[-1].written.locate(tree, ())
+        return [*self.below, *(each.written for each in exact or assignments)][-1].locate(tree, ())
 
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
         return path
