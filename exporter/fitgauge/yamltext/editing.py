@@ -7,9 +7,11 @@ from typing import Any
 
 from fitgauge.errors import CannotEditError
 from fitgauge.yamltext import splices
-from fitgauge.yamltext.loading import Fault, YamlError, load, plain_value
-from fitgauge.yamltext.nodes import BOM, INSIDE, Node, errors_at, find, goes_inside, line_of, roots, value_at
+from fitgauge.yamltext.loading import Fault, YamlError, plain_value
+from fitgauge.yamltext.nodes import BOM, INSIDE, Node, errors_at, find, goes_inside
+from fitgauge.yamltext.parts import Text, remembered
 from fitgauge.yamltext.paths import KeyPath
+from fitgauge.yamltext.reading import line_of, load, value_at
 from fitgauge.yamltext.writing import Style
 
 
@@ -27,22 +29,37 @@ _Values = Mapping[KeyPath, Any]
 
 def set_values(text: str, document: int, values: _Values) -> str:
     """None removes a key. A value that is reached through an alias or a merge key is edited at its anchor."""
-    if (body := text.lstrip(BOM)) != text:
-        return text.removesuffix(body) + set_values(body, document, values)
-    count = len(roots(text))
+    return _set(remembered(text), document, values, None)
+
+
+def _set(text: Text, document: int, values: _Values, style: Style | None) -> Text:
+    """In one part, if all the values lie within it."""
+    part = text.part_at((document, *next(iter(values), ())))
+    if part and all(part.holds((document, *path)) for path in values):
+        inner = {part.inner(path): value for path, value in values.items()}
+        if result := part.replaced(part.ask(lambda own: _set(own, 0, inner, style or part.cut.style))):
+            return result
+    return _set_in_whole(text, document, values, style)
+
+
+def _set_in_whole(text: Text, document: int, values: _Values, style: Style | None) -> Text:
+    if text.startswith(BOM):
+        body = Text(text.lstrip(BOM))
+        return Text(text.removesuffix(body) + _set_in_whole(body, document, values, style))
+    count = len(load(text))
     if document > count:
         raise CannotEditError(f"line {line_of(text, document, ())}: the file has no document {document}")
     if document == count:
         if all(value is None for value in values.values()):
             return text
-        text = _with_empty_document(_closed(text))
-    root = roots(text)[document]
+        text = Text(_with_empty_document(_closed(text)))
+    root = text.roots[document]
     plan = _Plan(root, values)
     if not (plan.replaced or plan.added or plan.removed):
         return text
     if any(node.end == len(text) for node in plan.added) and _closed(text) != text:
-        return set_values(_closed(text), document, values)
-    style = splices.style_of(root if document < count else roots(text)[0])
+        return _set_in_whole(_closed(text), document, values, style)
+    style = style or splices.style_of(root if document < count else text.roots[0])
     spliced = plan.spliced(text if text.endswith("\n") else text + style.newline, style, root)
     with errors_at(find(root, next(iter(values)))[0].real):
         result = _read_back(text, spliced, document, plan)
@@ -53,17 +70,17 @@ def set_values(text: str, document: int, values: _Values) -> str:
     return result
 
 
-def _read_back(text: str, spliced: str, document: int, plan: "_Plan") -> str:
+def _read_back(text: Text, spliced: str, document: int, plan: "_Plan") -> Text:
     # A text without a last line end gains one only if a literal now comes last, and needs it.
     unended = [] if text.endswith("\n") else [spliced.removesuffix("\n").removesuffix("\r")]
-    for result in (*unended, spliced):
+    for result in map(Text, (*unended, spliced)):
         try:
             found = load(result)
         except YamlError as error:
             if error.fault is Fault.ALIAS:
                 raise CannotEditError("an alias needs the anchor here") from None
             continue
-        if found == [*load(text)[:document], plan.data(roots(text)[document]), *load(text)[document + 1 :]]:
+        if found == [*load(text)[:document], plan.data(plan.root), *load(text)[document + 1 :]]:
             return result
     raise CannotEditError("the YAML here is written in a way that can't be edited safely")
 
@@ -72,6 +89,7 @@ class _Plan:
     """What happens to each node of one document."""
 
     def __init__(self, root: Node, values: _Values) -> None:
+        self.root = root
         self.replaced: dict[Node, Any] = {}
         self.added: dict[Node, Any] = {}  # further entries, as a mapping or a list
         self.removed: set[Node] = set()
@@ -158,26 +176,26 @@ def _edited_string(node: Node, values: _Values) -> str:
     if node.style != "|" and node.value.strip() and "\n" in node.text[node.start : node.end]:
         raise _refusal(node, "YAML in a folded string can't be edited: write it as a block with |")
     with errors_at(node, inside=True):
-        return set_values(node.value, 0, values)
+        return str(set_values(node.value, 0, values))
 
 
-def _with_empty_document(text: str) -> str:
+def _with_empty_document(text: Text) -> str:
     newline = splices.newline_of(text)
-    document = f"---{newline}null" if roots(text) else "null"
+    document = f"---{newline}null" if text.roots else "null"
     return text + (document + newline if not text or text.endswith("\n") else newline + document)
 
 
-def _closed(text: str) -> str:
+def _closed(text: Text) -> Text:
     """A literal at the very end has no line end. With `-` in its header, it gains none from lines after it."""
-    if not roots(text):
+    if not text.roots:
         return text
-    last = roots(text)[-1]
+    last = text.roots[-1]
     while last.children:
         last = last.children[-1]
     if last.style not in ("|", ">") or last.end < len(text):
         return text
     header = text[last.start :].split()[0]
-    return text[: last.start] + re.sub("[-+]|$", "-", header, count=1) + text[last.start + len(header) :]
+    return Text(text[: last.start] + re.sub("[-+]|$", "-", header, count=1) + text[last.start + len(header) :])
 
 
 def _built(values: _Values, length: int = 0) -> Any:
@@ -190,7 +208,7 @@ def _built(values: _Values, length: int = 0) -> Any:
     for path, value in values.items():
         groups[path[0]][path[1:]] = value
     if list(groups) == [INSIDE]:
-        return set_values("", 0, groups[INSIDE])
+        return str(set_values("", 0, groups[INSIDE]))
     if all(isinstance(key, str) and key != INSIDE for key in groups):
         return {key: _built(group) for key, group in groups.items()}
     positions = range(length, length + len(groups))
@@ -204,4 +222,4 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    return None if value is NULL else value
+    return None if value is NULL else str(value) if isinstance(value, Text) else value

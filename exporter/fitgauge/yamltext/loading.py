@@ -7,8 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum
-from functools import lru_cache
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import yaml
 
@@ -102,6 +101,10 @@ def scalar_text(scalar: Scalar) -> str:
     return scalar.value
 
 
+def is_document_start(event: Any) -> bool:
+    return type(event) is yaml.DocumentStartEvent
+
+
 def is_merge_key(event: Any) -> bool:
     return type(event) is yaml.ScalarEvent and event.value == "<<" and not event.style
 
@@ -129,7 +132,10 @@ def parser(content: bytes) -> Callable[[], Any]:
 
 def documents(content: bytes, dialect: Dialect) -> Iterator[tuple[int, Any]]:
     """Each document of a text in UTF-8 or UTF-16, with the line on which its value starts."""
-    builder = _Builder(content, dialect)
+    return _documents(content, _Builder(content, dialect))
+
+
+def _documents(content: bytes, builder: "_Builder") -> Iterator[tuple[int, Any]]:
     try:
         while event := builder.next_event():
             if isinstance(event, yaml.NodeEvent):
@@ -238,10 +244,21 @@ _STRICT = Dialect()
 _AS_HELM = Dialect(may_repeat=lambda key: True, late_merge="wins")
 
 
-@lru_cache(maxsize=32)
-def load(text: str) -> list[Any]:
-    """Every document. The result is shared between callers, who must not change it."""
-    return [document for _, document in documents(text.encode(errors="surrogatepass"), _STRICT)]
+class Loaded(NamedTuple):
+    documents: list[Any]
+    share: float  # of the limits on values and on aliases, summed
+    depth: int
+
+    @property
+    def may_be_past_limits(self) -> bool:
+        return self.share >= 1 or self.depth > _STRICT.max_depth
+
+
+def load_strictly(text: str) -> Loaded:
+    content = text.encode(errors="surrogatepass")
+    builder = _Builder(content, _STRICT)
+    found = [document for _, document in _documents(content, builder)]
+    return Loaded(found, builder.count / _STRICT.max_values + builder.aliased / MAX_ALIASED, builder.deepest)
 
 
 def load_leniently(text: str) -> list[Any]:

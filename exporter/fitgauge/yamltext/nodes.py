@@ -1,17 +1,17 @@
 """Where each value of a YAML text is written, and which one a path leads to."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
+from weakref import ref
 
 import yaml
 
 from fitgauge.errors import CannotEditError
-from fitgauge.yamltext.loading import is_merge_key, load, parser, scalar_text, scalar_value
-from fitgauge.yamltext.paths import KeyPath, at
+from fitgauge.yamltext.loading import is_document_start, is_merge_key, parser, scalar_text, scalar_value
+from fitgauge.yamltext.paths import KeyPath
 
 INSIDE = "\0inside"  # in a path: go into the YAML that a string holds
 BOM = "\ufeff"
@@ -21,7 +21,7 @@ _PROPERTY = re.compile(GAP.pattern + r"(?:!<[^>]*>|[&!][^\s,\]}]*)")
 _COLON_OR_DASH = re.compile(GAP.pattern + "[-:]")
 
 
-@dataclass(eq=False, slots=True, repr=False)
+@dataclass(eq=False, slots=True, weakref_slot=True, repr=False)
 class Node:
     """A value in a text. Positions count characters:
 
@@ -31,7 +31,7 @@ class Node:
     """
 
     text: str
-    parent: "Node | None"
+    up: "ref[Node] | None"  # weak, so that a document's nodes are freed at once, and not by the garbage collector
     lead: int  # just after the colon, dash, anchor or tag that comes before it
     start: int
     end: int
@@ -43,6 +43,10 @@ class Node:
     value: Any = None  # of a scalar
     anchor: "Node | None" = None  # of an alias
     children: list["Node"] = field(default_factory=list)
+
+    @property
+    def parent(self) -> "Node | None":
+        return self.up() if self.up else None
 
     @property
     def real(self) -> "Node":
@@ -72,21 +76,22 @@ def past(pattern: re.Pattern[str], text: str, position: int) -> int:
     return found.end() if found else position
 
 
-class _Composer:
+class Composer:
     def __init__(self, text: str) -> None:
         self.text = text
         self.next_event = parser(text.encode())
         self.anchors: dict[str, Node] = {}
-
-    def roots(self) -> Iterator[Node]:
+        self.aliases: list[tuple[int, int]] = []  # where each is, and its anchor
+        self.roots: list[Node] = []
         while event := self.next_event():
-            if type(event) is yaml.DocumentStartEvent:
-                yield self.node(self.next_event(), None, _end(event))
+            if is_document_start(event):
+                self.roots.append(self.node(self.next_event(), None, _end(event)))
 
     def node(self, event: Any, parent: Node | None, lead: int) -> Node:
-        node = Node(self.text, parent, lead, event.start_mark.index, _end(event))
+        node = Node(self.text, ref(parent) if parent else None, lead, event.start_mark.index, _end(event))
         if isinstance(event, yaml.AliasEvent):
             node.kind, node.anchor = "alias", self.anchors[str(event.anchor)]
+            self.aliases.append((node.start, node.anchor.lead))
             return node
         for written in (event.anchor, event.tag):
             if written:  # the parser counts them as part of the value
@@ -141,14 +146,6 @@ def _block_scalar_end(node: Node, content: str) -> int:
     return node.start + max(last, len(written.rstrip()))
 
 
-@lru_cache(maxsize=16)
-def roots(text: str) -> list[Node]:
-    """Of every document, shared between callers. libyaml's positions leave out a BOM, so the nodes' text does too."""
-    text = text.lstrip(BOM)
-    load(text)  # refuses what is malformed or past a limit
-    return list(_Composer(text).roots())
-
-
 def find(node: Node, path: KeyPath) -> tuple[Node, KeyPath]:
     """The deepest node on the path, which may be an alias, and the rest of the path."""
     while path and (child := _child(node.real, path[0])):
@@ -173,37 +170,3 @@ def errors_at(node: Node, inside: bool = False) -> Iterator[None]:
         yield
     except CannotEditError as error:
         raise error.after(f"line {node.line}: {'in the text that starts here, ' if inside else ''}") from None
-
-
-def value_at(text: str, document: int, path: KeyPath) -> Any:
-    """None if it is absent."""
-    if INSIDE in path and document < len(roots(text)):
-        node, rest = find(roots(text)[document], path)
-        if goes_inside(node, rest):
-            with errors_at(node.real, inside=True):
-                return value_at(node.real.value, 0, rest[1:])
-    return at(load(text), (document, *path))
-
-
-def line_of(text: str, document: int, path: KeyPath) -> int:
-    """Of the value, or else of the deepest part that exists."""
-    if document >= len(roots(text)):
-        return text.rstrip().count("\n") + 1
-    node, rest = find(roots(text)[document], path)
-    node = node.real
-    if goes_inside(node, rest) and node.style == "|" and node.value.strip():
-        with errors_at(node, inside=True):
-            return node.line + line_of(node.value, 0, rest[1:])
-    return node.line
-
-
-def origin(text: str, document: int, path: KeyPath) -> Hashable:
-    """Equal for two paths when `set_values` would edit or create the same place for both."""
-    if document >= len(roots(text)):
-        return document, None, path
-    node, rest = find(roots(text)[document], path)
-    node = node.real
-    if goes_inside(node, rest):
-        with errors_at(node, inside=True):
-            return document, node.start, INSIDE, origin(node.value, 0, rest[1:])
-    return document, node.start, node.kind, node.end, rest
