@@ -1,7 +1,7 @@
 """One place in a file can feed several containers, as an anchor or a Helm key does. It gets the largest advice."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
 from fitgauge.gitops.wishes import Wish
@@ -23,20 +23,35 @@ def settle(places: Mapping[Declared, Mapping[Field, _Place]], wishes: Mapping[De
     for declared, fields in places.items():
         for field, place in fields.items():
             fed[place].append((declared, field))
-    group_of: dict[Declared, Shared[_Place]] = {}
+    values: dict[_Place, tuple[Field, float | None]] = {}
+    changed: dict[Declared, dict[Field, _Place]] = defaultdict(dict)
     for place, feeds in fed.items():
-        if not any(declared in wishes and field in wishes[declared].values for declared, field in feeds):
-            continue
-        value = _largest(feeds, wishes)
-        if changed := [(declared, field) for declared, field in feeds if field.of(declared.amounts) != value]:
-            group: Shared[_Place] = Shared({place: (feeds[0][1], value)}, {})
-            for earlier in (group_of[declared] for declared, _ in changed if declared in group_of):
-                group.values.update(earlier.values)
-                group.expected.update(earlier.expected)
-            for declared, field in changed:
-                group.expected.setdefault(declared, {})[field] = value
-            group_of |= dict.fromkeys(group.expected, group)
-    return list({id(group): group for group in group_of.values()}.values())
+        if any(declared in wishes and field in wishes[declared].values for declared, field in feeds):
+            value = _largest(feeds, wishes)
+            values[place] = feeds[0][1], value
+            for declared, field in feeds:
+                if field.of(declared.amounts) != value:
+                    changed[declared][field] = place
+    groups = []
+    for tied in _tied(changed):
+        own = {place: values[place] for each in tied for place in reversed(changed[each].values())}
+        expected = {each: {field: values[place][1] for field, place in changed[each].items()} for each in tied}
+        groups.append(Shared(own, expected))
+    return groups
+
+
+def _tied(places: Mapping[Declared, Mapping[Field, _Place]]) -> Iterator[list[Declared]]:
+    """The containers that share places, directly or through others."""
+    sharers: dict[_Place, list[Declared]] = defaultdict(list)
+    for declared, fields in places.items():
+        for place in fields.values():
+            sharers[place].append(declared)
+    for first in places:
+        reached = [first]
+        for declared in reached:
+            reached += [other for place in places[declared].values() for other in sharers.pop(place, ())]
+        if len(reached) > 1:  # else an earlier one has led to it
+            yield list(dict.fromkeys(reached))
 
 
 def _largest(feeds: list[tuple[Declared, Field]], wishes: Mapping[Declared, Wish]) -> float | None:
