@@ -15,7 +15,7 @@ from unittest import mock
 
 from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.deployers.helm import Chart, Layer, Release
-from fitgauge.gitops.discovery import render_releases
+from fitgauge.gitops.discovery import render_release
 from fitgauge.gitops.locations import InFile
 from fitgauge.gitops.proof import Proof
 from fitgauge.gitops.tree import Tree
@@ -63,11 +63,10 @@ def measure(folder: Path, containers: int) -> Result:
     write_chart(folder / "chart", containers)
     file = folder / "values.yaml"
     file.write_text("")
-    tree = Tree(Checkout(file))
-    release = Release(file, Chart(tree.checkout, folder / "chart"), "store", "shop", [Layer(InFile(file))])
+    release, tree = _release(folder, file)
     with mock.patch("subprocess.Popen", wraps=subprocess.Popen) as helm:
         start = time.perf_counter()
-        [source], _ = render_releases(tree, [release], ())
+        [source] = render_release(tree, release, ()).rendered
         own = [each for each in source.declared if not each.annotated]
         wishes = {each: Wish({Field("requests", "cpu"): (10 + number) / 1000}) for number, each in enumerate(own)}
         proof = Proof(source, tree, wishes)
@@ -76,10 +75,17 @@ def measure(folder: Path, containers: int) -> Result:
             source.locate(edited, declared, next(iter(values)))
         seconds = time.perf_counter() - start
     as_wished = sum(proof.proven.get(each) == wish.values for each, wish in wishes.items())
-    return Result(as_wished, helm.call_count, seconds / median(_one_render(release, tree) for _ in range(5)))
+    return Result(as_wished, helm.call_count, seconds / median(_one_render(folder, file) for _ in range(5)))
 
 
-def _one_render(release: Release, tree: Tree) -> float:
+def _release(folder: Path, file: Path) -> tuple[Release, Tree]:
+    """With a checkout of its own, since that remembers renders."""
+    tree = Tree(Checkout(file))
+    return Release(file, Chart(tree.checkout, folder / "chart"), "store", "shop", [Layer(InFile(file))]), tree
+
+
+def _one_render(folder: Path, file: Path) -> float:
+    release, tree = _release(folder, file)
     start = time.perf_counter()
     release.render(tree)
     return time.perf_counter() - start

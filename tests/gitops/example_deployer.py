@@ -9,11 +9,12 @@ from functools import partial
 from pathlib import Path
 
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.deployer import Deployer, Found, Reads, Repository, Workloads
+from fitgauge.gitops.deployer import Deployer, Found, Reads, Workloads
 from fitgauge.gitops.deployers.helm import Chart, Layer, Release, chart_reads, is_chart
 from fitgauge.gitops.folders import deploy_folder, folder_at
 from fitgauge.gitops.listing import File
 from fitgauge.gitops.locations import InFile
+from fitgauge.gitops.repository import Repository
 from fitgauge.gitops.source import Controller, SourceObject
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import identity_of, kind_and_name, list_at, mapping_at, text_at
@@ -28,7 +29,7 @@ def follow(repository: Repository, bundle: SourceObject) -> Iterator[Found]:
         raise CannotEditError("it has a field that is not followed")
     if path := text_at(found, "spec", "folder"):
         folder = folder_at(tree.checkout, path)
-        controller = Controller(kind_and_name(found), bundle.source.file, folder, default_namespace=namespace)
+        controller = Controller(kind_and_name(found), bundle, folder, default_namespace=namespace)
         yield from deploy_folder(repository, controller, repository.listing.synced_from(folder))
         return
 
@@ -50,7 +51,7 @@ def recognise(repository: Repository, file: File) -> Iterator[Found]:
         if not is_chart(chart) or not values.is_file():
             raise CannotEditError("the chart or the value file of a release is not in this repository")
         yield Reads(values)
-        yield from chart_reads(repository, chart, [values, file.path])
+        yield from chart_reads(repository, chart)
         yield Workloads(partial(_release, tree, file.path, index, chart, values))
 
 

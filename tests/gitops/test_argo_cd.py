@@ -200,25 +200,21 @@ def test_a_folder_that_two_clusters_deploy_alike_is_left_even_when_it_is_given(g
     git.write({f"apps/{each}.yaml": application(each, path="store") for each in ("eu", "us")} | {"store/web.yaml": WEB})
     assert not git.edit()
     assert not git.edit("store")
-    assert "store/web.yaml is shared by Application eu (apps/eu.yaml) and Application us" in git.said
-
-
-def test_an_app_of_apps_is_listed(git):
-    git.write({"apps/web.yaml": application("all"), "chart/templates/web.yaml": application()})
-    assert not git.edit()
-    assert "its chart declares Application web, and what it deploys is not followed" in git.said
+    assert "from apps/eu.yaml and apps/us.yaml; choose this cluster's with --entry" in git.said
 
 
 @pytest.mark.parametrize("in_file", ["'2'", "'1'"])
-def test_no_edit_is_made_that_the_applications_patches_defeat(git, in_file):
+def test_a_value_that_the_applications_patches_set_is_set_there(git, in_file):
     step = {"op": "replace", "path": "/spec/template/spec/containers/0/resources/requests/cpu", "value": "2"}
     patches = [{"target": {"name": "web"}, "patch": yaml.safe_dump([step])}]
     git.workload = "prod-web"
     git.write({"apps/web.yaml": application(path="web", kustomize={"patches": patches})})
     git.write({"web/web.yaml": WEB.replace("'2'", in_file)})
     git.write({"web/kustomization.yaml": "namePrefix: prod-\nresources: [web.yaml]\n"})
-    assert not git.edit()
-    assert "Application web overrides" in git.said
+    assert "apps/web.yaml" in git.edit()
+    patches = git.read("apps/web.yaml")["spec"]["source"]["kustomize"]["patches"]
+    git.write({"web/kustomization.yaml": git.read("web/kustomization.yaml") | {"patches": patches}})
+    assert requests_of(git.built("web", "Deployment")[0]) == ADVISED
 
 
 def test_an_overlay_that_the_application_renames(git):
@@ -248,7 +244,7 @@ def test_an_overlay_that_the_application_renames(git):
         (application(helm={"parameters": [{"name": "a[99999999]"}]}), "no name that helm --set takes"),
         (application(helm={"parameters": [3]}), "no name that helm --set takes"),
         (application() | {"spec": None}, "neither a chart nor a path"),
-        (application() | {"kind": "ApplicationSet"}, "ApplicationSet web: what it deploys is not followed"),
+        (application() | {"kind": "ApplicationSet"}, "ApplicationSet web: its generators yield nothing"),
     ],
 )
 def test_what_cannot_be_followed_is_listed(git, found, reason):

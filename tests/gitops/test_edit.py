@@ -94,7 +94,7 @@ def test_an_edit_that_would_change_anything_else_is_left_out(tmp_path, git):
     ("files", "days", "reason"),
     [
         ({"web.yaml": WEB.replace("4Gi", "8Gi")}, 14, "Git has a memory limit of 8Gi, and the pods 4Gi"),
-        ({"web.yaml": WEB.replace("2Gi", "${MEMORY}")}, 14, "not plain quantities"),
+        ({"web.yaml": WEB.replace("2Gi", "${MEMORY}")}, 14, "${MEMORY}, which has no value in Git"),
         ({"copy.yaml": WEB}, 14, "declared more than once"),
         ({}, 4, "--min-confidence is high"),
     ],

@@ -10,7 +10,7 @@ from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.deployers.argocd import go_templates
 from fitgauge.gitops.deployers.argocd.expansion import expand
-from fitgauge.gitops.deployers.argocd.globs import files_matching
+from fitgauge.gitops.globs import files_matching
 from fitgauge.yamltext import at, load
 from tests.gitops.releases import git_fixture  # noqa: F401
 

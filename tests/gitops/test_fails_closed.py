@@ -149,7 +149,7 @@ def test_templates_and_foreign_yaml_are_no_failure(git, text):
     "text", [WEB.replace("2Gi", '"${MEMORY}"'), WEB.replace("web", '"${APP}"'), WEB.replace("web", "{{ .name }}")]
 )
 def test_what_a_controller_deploys_is_no_template(git, text):
-    pointing = flux("kustomize", "Kustomization", "a", "b", path="more", postBuild={"substitute": {"MEMORY": "8Mi"}})
+    pointing = flux("kustomize", "Kustomization", "a", "b", path="more", postBuild={"substitute": {"OTHER": "8Mi"}})
     git.write({"a.yaml": pointing, "more/web.yaml": text})
     assert (git.check(), "more/web.yaml:1: error: not checked" in git.said) == (1, True)
 
@@ -174,7 +174,7 @@ def test_what_a_controller_deploys_is_no_template(git, text):
 )
 def test_a_workload_that_is_only_partly_under_the_path(git, files):
     git.write(files | {"prod/web.yaml": WEB})
-    assert (git.check(path="prod"), "outside the path; give ." in git.said) == (1, True)
+    assert (git.check(path="prod"), "outside the path; give " in git.said) == (1, True)
 
 
 def test_a_path_that_an_override_changes_is_not_taken_as_written(git):

@@ -318,12 +318,13 @@ def test_a_kustomization_gives_the_namespace_and_variables(git, namespace, chang
     assert git.edit("apps") == changed
 
 
-def test_no_edit_is_made_that_a_kustomizations_patch_defeats(git):
+def test_values_that_a_kustomizations_patch_sets_are_set_there(git):
     patches = [{"patch": yaml.safe_dump(release(values=VALUES)), "target": {"kind": "HelmRelease"}}]
     git.write({"cluster/apps.yaml": flux("kustomize", "Kustomization", "apps", "flux", path="prod", patches=patches)})
     with_overlays(git, release())
-    assert not git.edit()
-    assert "Kustomization apps overrides" in git.said
+    assert git.edit() == {"cluster/apps.yaml"}
+    last = git.read("cluster/apps.yaml")["spec"]["patches"][-1]
+    assert git.requests(yaml.safe_load(last["patch"])["spec"]["values"]) == ADVISED
 
 
 @pytest.mark.parametrize(("patch", "changed"), [(WEB, set()), (WEB.replace("resources", "x"), {"apps/web.yaml"})])
@@ -343,9 +344,9 @@ def test_post_renderers_act_last(git, patch, changed):
         ({"chart": {"spec": IN_GIT | {"valuesFiles": ["absent"]}}}, "of its valuesFiles"),
         ({"chartRef": {"kind": "OCIRepository", "name": "a"}}, "OCIRepository a is not in this repository"),
         ({"chartRef": {"kind": "ExternalArtifact"}}, "only the cluster has the chart"),
-        ({"releaseName": "${APP}"}, "only the cluster knows ${APP}"),
+        ({"releaseName": "${APP}"}, "${APP} has no value in Git"),
         ({"values": [1]}, "must be a mapping"),
-        ({"values": {"resources": {"requests": {"cpu": "${CPU}"}}}}, "not plain quantities"),
+        ({"values": {"resources": {"requests": {"cpu": "${CPU}"}}}}, "${CPU}, which has no value in Git"),
         ({"valuesFrom": {"a": 1}}, "valuesFrom must be a list"),
         ({"valuesFrom": [FROM_SECRET | {"targetPath": "resources.requests.cpu"}]}, "comes from Secret values"),
         ({"postRenderers": [{"kustomize": 1}]}, "kustomize must be a mapping"),

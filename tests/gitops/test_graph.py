@@ -15,7 +15,7 @@ def graph_of(*routes):
     for route in routes:
         steps = [each.partition("#")[::2] for each in route.split(" < ")]
         for (file, _), (by, name) in pairwise(steps):
-            graph.add(Path(file), Reader(Path(by), name))
+            graph.add(Path(file), Reader(Path(by), name, end=(by, name) if name else None))
     return graph
 
 
@@ -39,37 +39,6 @@ TWO_CLUSTERS = (
 )
 def test_a_file_is_shared_by_those_at_the_first_fork(file, said):
     assert graph_of(*TWO_CLUSTERS).sharing(Path(file)) == said
-
-
-@pytest.mark.parametrize(
-    ("file", "entry", "own"),
-    [
-        ("web", "east/sync", "overlays/east"),
-        ("web", "west/sync", "overlays/west"),
-        ("dns", "west/sync", "west/infra"),
-        ("overlays/east", "east/sync", "overlays/east"),
-        ("overlays/east", "west/sync", None),
-        ("web", "base", None),
-    ],
-)
-def test_the_nearest_place_that_is_one_entrys_alone(file, entry, own):
-    assert graph_of(*TWO_CLUSTERS).nearest_own(Path(file), Path(entry)) == (own and Path(own))
-
-
-@pytest.mark.parametrize(
-    "routes",
-    [
-        ["web < apps#Application web < apps#Application root"],
-        ["web < apps#Application web < root#Application root < root#Application root"],
-        [
-            "web < apps#Application web < bootstrap#Application root",
-            "apps < copy#Application root < bootstrap#Application root",
-        ],
-    ],
-    ids=["in-one-file", "through-another", "by-its-bootstrap"],
-)
-def test_an_object_that_manages_itself_is_no_second_route(routes):
-    assert graph_of(*routes).sharing(Path("web")) == ""
 
 
 @pytest.mark.parametrize(("reach", "is_reached"), [(Path("overlays"), True), ("over*/e*", True), (Path("over"), False)])
@@ -131,12 +100,10 @@ def test_a_file_is_shared_exactly_if_several_routes_lead_to_it(seed):
 
 
 @pytest.mark.parametrize("seed", range(50))
-def test_an_edit_at_the_nearest_own_place_reaches_that_entry_alone(seed):
+def test_a_shared_file_may_be_changed_exactly_if_all_of_its_routes_end_in_what_was_measured(seed):
     graph, readers = random_readers(seed)
+    measured = frozenset(random.Random(seed).sample(sorted(readers), 8))
     for file in readers:
-        for route in routes_from(file, readers):
-            own = graph.nearest_own(file, route[-1])
-            [only] = routes_from(own, readers)
-            assert only[-1] == route[-1]
-            nearer = min((each[: each.index(own)] for each in routes_from(file, readers) if own in each), key=len)
-            assert all(len(routes_from(each, readers)) > 1 for each in nearer)
+        routes = routes_from(file, readers)
+        is_safe = len(routes) == 1 or all(route[-1] in measured for route in routes)
+        assert (not graph.sharing(file, measured)) == is_safe

@@ -16,7 +16,7 @@ from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.deployers.helm import Chart, Layer, Release
 from fitgauge.gitops.deployers.helm.contents import missing_dependencies
-from fitgauge.gitops.discovery import render_releases
+from fitgauge.gitops.discovery import render_release
 from fitgauge.gitops.locations import InFile
 from fitgauge.gitops.proof import Proof
 from fitgauge.gitops.tree import Tree
@@ -65,7 +65,7 @@ class Case:
     def edit(self, wishes, release=None):
         """By container, a CPU request, all values or a Wish. Returns the reasons for those that were refused."""
         tree = Tree(Checkout(self.file))
-        sources, problems = render_releases(tree, [release or self.release()], ())
+        sources, problems, *_ = render_release(tree, release or self.release(), ())
         assert not problems
         wished = {}
         for each in sources[0].declared:
@@ -103,7 +103,7 @@ def test_a_value_is_changed_on_its_line(case):
     case.chart(pod(box("app", ".Values.app.resources")), own=own)
     assert case.edit({"app": 0.1}) == {}
     assert case.file.read_text() == own.replace("900m", "100m")
-    source = render_releases(Tree(Checkout(case.file)), [case.release()], ())[0][0]
+    source = render_release(Tree(Checkout(case.file)), case.release(), ())[0][0]
     assert source.locate(Tree(Checkout(case.file)), source.declared[0], CPU) == (case.file, 4)
 
 
@@ -278,7 +278,7 @@ def test_a_value_that_wins_where_it_may_not_be_edited_is_refused(case):
     case.chart(pod(box("app", ".Values.resources")), lower=f"resources: {LARGE}")
     release = case.release(layers=[Layer(InFile(case.file)), Layer(InFile(case.lower), forbidden="others use it")])
     reason = case.edit({"app": 0.1}, release)["app"]
-    assert reason == "resources.requests.cpu belongs in base.yaml, but others use it"
+    assert reason == "resources.requests.cpu can't be set: others use it"
     assert case.file.read_text() == ""
 
 
@@ -315,7 +315,7 @@ def test_releases_share_renders_and_probes_and_only_a_second_render_is_fresh(cas
         chart = Chart(tree.checkout, case.folder / "chart")
         chart.replace_defaults({"resources": cpu("900m")})
         release = Release(case.file, chart, name, "shop", [Layer(InFile(case.file))])
-        [source], _ = render_releases(tree, [release], ())
+        [source] = render_release(tree, release, ()).rendered
         assert Proof(source, tree, {source.declared[0]: Wish({CPU: 0.1})}).proven
         return release.render(tree), release.render_again(tree)
 

@@ -94,7 +94,7 @@ def requests_in(folder):
 
 
 def sources_in(tree):
-    return find_deployed(tree, ())
+    return find_deployed(tree, ())[:2]
 
 
 def advise(path, deployed, measured=("app",), used=100, injected=(), **of_pods):
@@ -110,7 +110,7 @@ def advise(path, deployed, measured=("app",), used=100, injected=(), **of_pods):
             with_history(0, used * MI, days=14, state=state, key=key)
     records = list(build_report(assess(*pods, state=state), Filters()).containers())
     tree = Tree(Checkout(path))
-    outcome = edit(tree, sources_in(tree)[0], records, Brakes())
+    outcome = edit(tree, find_deployed(tree, ()), {"": records}, Brakes())
     outcome.tree.write()
     return outcome, {str(file.relative_to(tree.checkout.root)) for file in outcome.tree.changed()}
 
@@ -234,7 +234,7 @@ def test_the_shared_base_itself_is_refused_with_the_overlays_to_give(tmp_path, p
     write(tmp_path, BASE | TEST | {"prod/kustomization.yaml": PROD})
     outcome, changed = advise(tmp_path / path, built(tmp_path / "prod"))
     assert changed == set()
-    assert outcome.left_out[0].reason.endswith("is shared by prod/kustomization.yaml and test/kustomization.yaml")
+    assert "is shared by prod/kustomization.yaml and test/kustomization.yaml" in outcome.left_out[0].reason
 
 
 def test_a_file_with_our_name_that_is_not_ours_stays(tmp_path):

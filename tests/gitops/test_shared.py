@@ -126,7 +126,7 @@ def test_of_two_clusters_folders_with_the_same_workload_neither_changes(git, oth
 def test_two_objects_of_one_name_in_one_file_are_two_readers(git):
     both = [application(path="store") | {"metadata": {"name": "web", "namespace": each}} for each in ("east", "west")]
     git.write({"apps.yaml": yaml.safe_dump_all(both), "store/web.yaml": WEB})
-    assert (git.edit(), "store/web.yaml is read more than once by Application web" in git.said) == (set(), True)
+    assert (git.edit(), "is declared more than once" in git.said) == (set(), True)
 
 
 def test_a_value_file_that_two_charts_of_one_application_read_is_overridden(git):

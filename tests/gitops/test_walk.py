@@ -25,12 +25,12 @@ def deployed(git, path="."):
     return sorted(each for each in found if not each[0].startswith("chart/"))
 
 
-def test_a_source_comes_once_for_each_way_in_which_it_is_deployed(git):
+def test_a_source_comes_once_for_each_route_to_it(git):
     git.write(BASE | PROD | {"loose/web.yaml": WEB})
     git.write({f"apps/{name}.yaml": application(name, to, path="prod") for name, to in ("ax", "bx", "cy")})
     found = deployed(git, "prod")
-    assert [file for file, _ in found] == ["prod/kustomization.yaml"] * 2
-    assert "Application c" in dict(map(reversed, found))
+    assert [file for file, _ in found] == ["prod/kustomization.yaml"] * 3
+    assert [by for _, by in found] == [f"Application {name}" for name in "abc"]
     assert [file for file, by in deployed(git) if by is None] == [*(f"apps/{n}.yaml" for n in "abc"), "loose/web.yaml"]
 
 
@@ -39,25 +39,17 @@ def test_an_object_counts_as_its_controller_patches_it(git, manages_itself):
     patch = {"target": {"name": "inner"}, "patch": "- {op: add, path: /spec/targetNamespace, value: shop}"}
     git.write({"cluster/a.yaml": sync("apps", "outer", patches=[patch]), "apps/a.yaml": sync("store", "inner")})
     git.write({"store/web.yaml": WEB} | ({"cluster/sync.yaml": sync("cluster", "root")} if manages_itself else {}))
-    [source] = walk.Walk(Tree(Checkout(git.root / "store"))).deployed()
-    assert source.overrides == {"namespace": "shop"}
+    tree = Tree(Checkout(git.root / "store"))
+    [source] = walk.Walk(tree).deployed()
+    assert source.overrides(tree) == {"namespace": "shop"}
     assert git.edit() == {"store/web.yaml"}
 
 
-def test_objects_that_patch_each_other_without_end_are_refused(git, monkeypatch):
-    monkeypatch.setattr(walk, "_MOST_WAYS", 3)
-    longer = "- {op: copy, from: /spec/patches/0, path: /spec/patches/-}"
-    git.write({"a/a.yaml": sync("a", patches=[{"target": {"name": "apps"}, "patch": longer}])})
-    with pytest.raises(InputError, match=r"Kustomization apps \(a/a.yaml\) is patched in more than 3 different ways"):
+def test_routes_that_double_at_each_step_are_refused(git, monkeypatch):
+    monkeypatch.setattr(walk, "_MOST_ROUTES", 10)
+    git.write({f"{step}/{name}.yaml": sync(str(step + 1), f"{name}{step}") for step in range(6) for name in "ab"})
+    with pytest.raises(InputError, match=r"[ab]\.yaml is deployed in more than 10 ways"):
         deployed(git)
-
-
-def test_a_shared_file_is_listed_with_the_nearest_one_that_is_not(git):
-    git.write({f"{name}/apps.yaml": sync("store", targetNamespace=name) for name in ("shop", "test")})
-    git.write({"store/web.yaml": WEB})
-    assert (git.edit(), "this deployment's alone is shop/apps.yaml" in git.said) == (set(), True)
-    git.write({"test/apps.yaml": sync("store", targetNamespace="shop")})  # either may be this cluster's
-    assert (git.edit(), "is shared by" in git.said, "alone" in git.said) == (set(), True, False)
 
 
 def bundle(namespace="shop", **spec):

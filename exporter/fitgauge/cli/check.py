@@ -6,9 +6,10 @@ from pathlib import Path
 import click
 
 from fitgauge.cli.choosing import Choice, choice_options
-from fitgauge.cli.fetching import exporter_options, get_report
-from fitgauge.cli.git_files import GitFiles, git_options
+from fitgauge.cli.fetching import exporter_options
+from fitgauge.cli.git_files import GitFiles, git_options, reports_for
 from fitgauge.cli.options import Options, shared_options
+from fitgauge.cli.suggestions import suggestions
 from fitgauge.errors import CHECK_FAILED, FitgaugeError
 from fitgauge.gitops.checking import check
 from fitgauge.gitops.deployable import Problem
@@ -45,7 +46,7 @@ def command(
 
     Exits 3 if something would do harm, and 1 if a file could not be read or nothing was held against history.
     """
-    tree, sources, problems = git.render(options.settings, to_edit=False)
+    tree, (sources, problems, *_), clusters = git.open(options, exporter, to_edit=False)
     line = _annotation if style == "github" else _plain
 
     def say(problem: Problem) -> None:
@@ -57,28 +58,38 @@ def command(
     for problem in problems:
         say(problem)
     filters = Filters(namespaces=options.namespaces, workloads=choice.workloads, selector=choice.selector)
-    records = list(get_report(options, exporter, filters, as_records=True).containers())
+    reports, unreached = reports_for(clusters, filters)
     is_narrowed = bool(options.namespaces or choice.workloads or choice.selector)
-    objections, checked, unknown, variable = check(tree, sources, records, max_oversize, only_running=is_narrowed)
-    for problem in variable:
-        say(problem)
-    for level, place, subject, cause in objections:
-        click.echo(line(level, tree, place.file, place.line, f"{subject}: {cause}"))
-    if unknown:
-        click.echo(printable(f"No history to check against, or no plain values: {some(unknown)}."), err=True)
-    errors = sum(each.level == "error" for each in objections)
-    found = f"{counted(errors, 'error')}, {counted(len(objections) - errors, 'warning')}"
-    click.echo(f"{counted(checked, 'container')} held against history: {found}.", err=True)
+    errors, failures, unread = 0, [], {each.file for each in problems if each.is_deployed}
+    for cluster, report in reports.items():
+        records, own = list(report.containers()), [each for each in sources if cluster in each.placing.clusters]
+        objections, checked, unknown, variable = check(tree, own, records, max_oversize, only_running=is_narrowed)
+        where, objections = f"{cluster}: " if cluster else "", list(dict.fromkeys(objections))
+        for problem in dict.fromkeys(variable):
+            say(problem._replace(reason=where + problem.reason))
+        for level, place, subject, cause in objections:
+            click.echo(line(level, tree, place.file, place.line, f"{where}{subject}: {cause}"))
+        if unknown:
+            click.echo(printable(f"{where}No history to check against, or no plain values: {some(unknown)}."), err=True)
+        count = sum(each.level == "error" for each in objections)
+        found = f"{counted(count, 'error')}, {counted(len(objections) - count, 'warning')}"
+        click.echo(printable(f"{where}{counted(checked, 'container')} held against history: {found}."), err=True)
+        errors, unread = errors + count, unread | {each.file for each in variable}
+        if records and not any(each.history_seconds for each in records):
+            failures.append(
+                f"{where}there is no history to check against; add --prometheus.url, --state-dir or --exporter"
+            )
+        elif not checked and not unread:
+            failures.append(f"{where}nothing under {git.path} has history in this cluster, so nothing was checked")
+    for text in suggestions(git, tree.checkout, problems):
+        click.echo(text, err=True)
     if errors:
         sys.exit(CHECK_FAILED)
-    if records and not any(each.history_seconds for each in records):
-        raise FitgaugeError("there is no history to check against; add --prometheus.url, --state-dir or --exporter")
-    if unread := {each.file for each in problems + variable if each.is_deployed}:
-        raise FitgaugeError(
-            f"{counted(len(unread), 'file')} could not be checked; --exclude passes over one on purpose"
-        )
-    if not checked:
-        raise FitgaugeError(f"nothing under {git.path} has history in this cluster, so nothing was checked")
+    if unread:
+        failures.append(f"{counted(len(unread), 'file')} could not be checked; --exclude passes over one on purpose")
+    failures += [f"cluster {each} could not be reached, so what it deploys was not checked" for each in unreached]
+    if failures:
+        raise FitgaugeError("\n".join(failures))
 
 
 def _plain(level: str, tree: Tree, path: Path, line: int, message: str) -> str:

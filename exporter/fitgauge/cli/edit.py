@@ -7,13 +7,15 @@ from pathlib import Path
 import click
 
 from fitgauge.cli.choosing import BrakeFlags, Choice, brake_options, choice_options
-from fitgauge.cli.fetching import exporter_options, get_report, source_name
-from fitgauge.cli.git_files import GitFiles, git_options
+from fitgauge.cli.fetching import exporter_options, source_name
+from fitgauge.cli.git_files import GitFiles, git_options, reports_for
 from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.parameters import PATH
+from fitgauge.cli.suggestions import suggestions
 from fitgauge.errors import CHECK_FAILED, InputError
 from fitgauge.gitops.checkout import followed
 from fitgauge.gitops.editing import edit
+from fitgauge.model.wording import some
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.report.model import Filters
 from fitgauge.report.summary import Summary
@@ -24,7 +26,9 @@ from fitgauge.store.output import replacing
 @click.command("edit")
 @git_options
 @click.option("--write", is_flag=True, help="Change the files. Without it, only the diff is printed.")
-@click.option("--strict", is_flag=True, help="Exit 3 if a file that may deploy a workload could not be read.")
+@click.option(
+    "--strict", is_flag=True, help="Exit 3 if a file that may deploy a workload, or a cluster, could not be read."
+)
 @click.option("--summary", type=PATH, help="Write the text of a pull request to this file, as Markdown.")
 @click.option("--cluster-name", help="For the summary; by default the context, or the exporter's address.")
 @click.option("--node-pool", "pools", multiple=True, help="Only workloads with pods in this node pool; repeatable.")
@@ -50,20 +54,24 @@ def command(
 ) -> None:
     """Put the advice into the files under PATH, and print the diff.
 
-    PATH has manifests, a kustomize overlay, Argo CD Applications, Flux HelmReleases or operators' resources.
-    With --chart it is one Helm values file.
+    PATH is a checkout, or a part of one, with manifests, overlays, helmfiles, or Argo CD's or Flux's objects. If it
+    feeds several clusters, add --entry or --fleet. With --chart it is one Helm values file.
     """
-    tree, sources, problems = git.render(options.settings, to_edit=True)
+    tree, deployed, clusters = git.open(options, exporter, to_edit=True)
+    problems = deployed.problems
     unread = [each for each in problems if each.is_deployed]
-    nothing_rendered = InputError("\n".join(printable(each.in_full(tree)) for each in unread))
-    if not any(each.declared for each in sources):
+    lines = [printable(each.in_full(tree)) for each in unread]
+    nothing_rendered = InputError("\n".join(lines + suggestions(git, tree.checkout, problems)))
+    if not any(each.declared for each in deployed.rendered):
         raise nothing_rendered
     filters = Filters(pools, options.namespaces, kinds, choice.workloads, choice.selector, teams=teams)
-    report = get_report(options, exporter, filters, as_records=True)
-    outcome = edit(tree, sources, list(report.containers()), braking.brakes)
+    reports, unreached = reports_for(clusters, filters)
+    outcome = edit(tree, deployed, {name: list(each.containers()) for name, each in reports.items()}, braking.brakes)
     if unread and not outcome.runs_here:
         raise nothing_rendered
-    text = Summary(cluster_name or source_name(options, exporter), report, outcome, problems, options.settings.advice)
+    name = cluster_name or some(reports) or source_name(options, exporter)
+    settings = {each.name: each.options.settings.advice for each in clusters}
+    text = Summary(name, reports, settings, outcome, problems, unreached)
     if summary:
         followed(summary)  # the checkout may have a link by that name
     # Opened first, so that a bad path changes no file. Written last, so that it claims no change that failed.
@@ -76,5 +84,7 @@ def command(
     sys.stdout.buffer.flush()
     for line in text.for_terminal(written=write):
         click.echo(printable(line), err=True)
-    if strict and (unread or outcome.has_variables):
+    for line in suggestions(git, tree.checkout, problems, outcome.entry_points):
+        click.echo(line, err=True)
+    if strict and (unread or unreached or outcome.has_variables):
         sys.exit(CHECK_FAILED)

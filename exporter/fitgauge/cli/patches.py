@@ -11,8 +11,9 @@ from fitgauge.cli.choosing import Choice
 from fitgauge.cli.options import Options
 from fitgauge.cli.running import result_of
 from fitgauge.errors import CannotEditError, FitgaugeError, InputError
+from fitgauge.gitops.checkout import KUSTOMIZATION_NAMES
 from fitgauge.gitops.deployers.kustomize.naming import named_objects
-from fitgauge.gitops.listing import KUSTOMIZATION_NAMES, kustomization_in
+from fitgauge.gitops.listing import kustomization_in
 from fitgauge.gitops.patch_file import advised_workloads, patches_for
 from fitgauge.kube.client import ApiClient
 from fitgauge.manifests.kinds import PATCHABLE_KINDS

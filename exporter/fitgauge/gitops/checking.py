@@ -13,7 +13,7 @@ from fitgauge.analysis.sizing.proposal import Bound, Level
 from fitgauge.gitops.deployable import Place, Problem, Rendered
 from fitgauge.gitops.matching import Live, as_admitted
 from fitgauge.gitops.tree import Tree
-from fitgauge.gitops.validity import faults, requests_over_limits
+from fitgauge.gitops.validity import faults, requests_over_limits, why_unreadable
 from fitgauge.history.layout import STORED_PEAK_ERROR
 from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field, with_values
 from fitgauge.model.resources import DECLARED
@@ -101,7 +101,10 @@ def check(
     unknown = [owner for owner, has in has_history.items() if not has]
     # A template is no failure beside what is made from it.
     unread = [
-        Problem(source.deployable.file, f"{owner}, {declared.container}: its resources are not plain quantities")
+        Problem(
+            source.deployable.file,
+            f"{owner}, {declared.container}: {why_unreadable(source.objects[declared.position], declared)}",
+        )
         for source, declared, owner, found in variable
         if not held.issuperset(each.key for each in found)
         and not any(faults(source.objects[declared.position], declared))

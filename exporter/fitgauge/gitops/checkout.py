@@ -13,6 +13,7 @@ from fitgauge.errors import CannotEditError
 from fitgauge.gitops.graph import Graph
 
 MAX_FILE_BYTES = 16 << 20
+KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _LONGEST_NAME, _LONGEST_PATH = 255, 1000
 _Result = TypeVar("_Result")
 
@@ -67,9 +68,9 @@ class Checkout:
     ) -> None:
         """`named` are files that the user gave on the command line, which may lie anywhere."""
         self.scope = followed(path)
-        self._folder = self.scope if self.scope.is_dir() else self.scope.parent
-        root = checkout_above(self._folder)
-        self.root, self.has_git = root or self._folder, root is not None
+        self.folder = self.scope if self.scope.is_dir() else self.scope.parent
+        root = checkout_above(self.folder)
+        self.root, self.has_git = root or self.folder, root is not None
         self.tls_only, self.allowed_hosts = tls_only, {host.lower() for host in allowed_hosts}
         self.graph = Graph(self.shown)  # empty until a `Walk` has filled it
         self._excluded = [os.path.normpath(pattern) for pattern in excluded]
@@ -80,10 +81,17 @@ class Checkout:
         """It is in the scope, and neither it nor a folder above it is excluded."""
         if not is_inside(self.scope, path):
             return False
-        relative = path.relative_to(self._folder)
+        relative = path.relative_to(self.folder)
         names = [str(each) for each in (relative, *relative.parents[:-1])] if self._excluded else []
         patterns = {form for pattern in self._excluded for form in (pattern, pattern.replace("**/", ""))}
         return not any(name == pattern or fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+    def is_excluded(self, path: Path) -> bool:
+        return path.is_relative_to(self.scope) and not self.is_given(path)
+
+    def from_path(self, path: Path) -> str:
+        """As --entry takes it."""
+        return os.path.relpath(path, self.folder)
 
     def resolve(self, name: str, folder: Path | None = None) -> Path:
         """For a name in an object: from `folder`, or with a slash before it from the root. It need not exist."""

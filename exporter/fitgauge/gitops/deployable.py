@@ -1,15 +1,18 @@
 """What renders to objects, and can say how to change them; and what came of rendering it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from fitgauge.errors import CannotEditError
+from fitgauge.gitops.entries import EntryPoint
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.wishes import Wish
 from fitgauge.manifests.containers import Declared, Field, Values
 from fitgauge.manifests.objects import Object
 from fitgauge.model.runtime import Runtime
+
+Origins = dict[Declared, dict[Field, Hashable]]
 
 
 class Change(NamedTuple):
@@ -51,8 +54,22 @@ class Deployable(Protocol):
     ) -> Proposal:
         """`declared` has every container of `objects`. One that has no wish must not be cut."""
 
+    def origins(self, tree: Tree, declared: Sequence[Declared]) -> Origins:
+        """Where each value would be written, if anywhere. The same for one place, whichever deployable is asked."""
+
     def locate(self, tree: Tree, declared: Declared, field: Field) -> Place:
         """Where that value is set, or else the nearest place to it."""
+
+
+class Placing(NamedTuple):
+    """Of a deployable, among the others of a run."""
+
+    clusters: frozenset[str] = frozenset({""})  # that deploy it, by their names in a fleet
+    entry: EntryPoint = EntryPoint(Path())
+    depth: int = 0  # of controllers above it
+    files: frozenset[Path] = frozenset()  # that its values may come from
+    is_indirect: bool = False  # or from variables, or a template's inputs
+    holds_values: bool = False  # its objects may be those of other deployables, and change with their edits
 
 
 class Rendered(NamedTuple):
@@ -61,6 +78,7 @@ class Rendered(NamedTuple):
     declared: list[Declared]
     runtimes: Mapping[Declared, Runtime] = {}  # as the files set them up, which may not be live yet
     only_running: bool = False  # it may be a mere base, so only what runs of it counts
+    placing: Placing = Placing()
 
     def locate(self, tree: Tree, declared: Declared, field: Field) -> Place:
         try:

@@ -1,17 +1,15 @@
 """A way of deploying: what it recognises, what it is given, and what it may say of a file or an object."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from fitgauge.gitops.deployable import Deployable
 from fitgauge.gitops.graph import Effect, Reach
-from fitgauge.gitops.listing import File, Listing
+from fitgauge.gitops.listing import File
+from fitgauge.gitops.repository import Kind, Repository
 from fitgauge.gitops.source import Source, SourceObject
-from fitgauge.gitops.tree import Tree
 
-Kind = tuple[str, str]  # an API group, and a kind in it
 NOT_FOLLOWED = "what it deploys is not followed"
 
 
@@ -24,9 +22,10 @@ class Deploys(NamedTuple):
 
 
 class Workloads(NamedTuple):
-    """Something that renders to workloads, as a Helm release does. `make` is called once the graph is whole."""
+    """Something that renders to workloads, as a Helm release does. It follows the `Reads` of its files."""
 
     make: Callable[[], Deployable]
+    destination: str = ""  # the cluster that it deploys to, if it names one
 
 
 class Reads(NamedTuple):
@@ -43,21 +42,10 @@ class Unread(NamedTuple):
     reach: Reach = ()
     detail: str = ""  # what may quote the file
     is_deployed: bool = True  # false makes it a warning
+    is_empty: bool = False  # it is known to deploy nothing
 
 
 Found = Deploys | Workloads | Reads | Unread
-
-
-@dataclass
-class Repository:
-    tree: Tree
-    listing: Listing
-    kinds: Sequence[Kind]  # that some deployer names
-    sources: dict[Path, Source] = field(default_factory=dict)  # as they are written
-    deployed: list[Source] = field(default_factory=list)  # under the path. Empty until the graph is whole
-
-    def mentions_deployers(self, text: str) -> bool:
-        return any(group in text for group, _ in self.kinds)
 
 
 class Deployer(NamedTuple):

@@ -9,19 +9,33 @@ from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.steps import Brakes, next_step
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Rendered
+from fitgauge.gitops.discovery import Deployed
+from fitgauge.gitops.entries import EntryPoint, telling_apart
+from fitgauge.gitops.joint import Joint, Member
 from fitgauge.gitops.matching import Live, as_admitted
-from fitgauge.gitops.proof import Proof
+from fitgauge.gitops.proving import prove_all
 from fitgauge.gitops.rollout import blockers_of
 from fitgauge.gitops.tree import Tree
-from fitgauge.gitops.wishes import Wish, changes_of, wish_for
+from fitgauge.gitops.validity import why_unreadable
+from fitgauge.gitops.wishes import WaitingError, Wish, changes_of, wish_for
 from fitgauge.manifests.containers import UNREADABLE, Declared, Values, with_values
 from fitgauge.model.injection import FOLLOWERS
+from fitgauge.model.wording import some
 from fitgauge.model.workload import WorkloadContainer
+
+
+class Running(NamedTuple):
+    cluster: str  # its name in a fleet, or else empty
+    record: ContainerRecord
+
+    @property
+    def key(self) -> tuple[str, WorkloadContainer]:
+        return self.cluster, self.record.key
 
 
 class Edited(NamedTuple):
     declared: Declared
-    record: ContainerRecord | None  # None for a container that only shares a value with an advised one
+    running: Running | None  # None for a container that only shares a value with an advised one
     values: Values
     file: Path
     shared: bool  # it gets more than its own advice
@@ -30,7 +44,7 @@ class Edited(NamedTuple):
 
 
 class LeftOut(NamedTuple):
-    record: ContainerRecord
+    running: Running
     values: Values  # to set by hand
     reason: str
 
@@ -39,91 +53,146 @@ class Outcome(NamedTuple):
     tree: Tree
     edited: list[Edited]
     left_out: list[LeftOut]
-    elsewhere: list[ContainerRecord]  # with a change to make, and in none of these files
-    waiting: list[ContainerRecord]  # Git has their advice, and their pods do not
+    elsewhere: list[Running]  # with a change to make, and in none of these files
+    waiting: list[Running]  # Git has their advice, and their pods do not
     details: list[str]  # what tools said of edits that they refused, for standard error alone
     runs_here: bool  # whether anything in these files is in the cluster
     has_variables: bool  # in the resources of a container that runs
-
-
-def edit(tree: Tree, sources: Sequence[Rendered], records: Sequence[ContainerRecord], brakes: Brakes) -> Outcome:
-    live = Live(records)
-    matches = [{each: found for each in source.declared if (found := live.find(each))} for source in sources]
-    wishes, reasons = _wishes(tree, sources, matches, brakes)
-    proofs, edited = [], []
-    for source, wished in zip(sources, wishes, strict=True):
-        proofs.append(Proof(source, tree, wished))
-        tree = proofs[-1].tree
-    for source, matched, wished, proof in zip(sources, matches, wishes, proofs, strict=True):
-        for declared, values in proof.proven.items():
-            file = source.locate(tree, declared, next(iter(values))).file
-            shared = declared not in wished or values != wished[declared].values
-            own: Sequence[ContainerRecord | None] = matched.get(declared, ())
-            blockers = (*source.deployable.rollout_blockers, *blockers_of(source.objects[declared.position]))
-            for record in own or [None]:
-                held_back = next_step(record, brakes).held_back if record else []
-                edited.append(Edited(declared, record, values, file, shared, held_back, blockers))
-        for declared in wished:
-            reason = proof.refused.get(declared, _SHARED if wished[declared].values else _OPERATOR)
-            reasons |= {record.key: reason for record in matched[declared]}
-    done = {each.record.key for each in edited if each.record}
-    rest = [each for each in records if each.key not in done]
-    waiting = [each for each in rest if reasons.get(each.key) == ""]
-    details = [each for proof in proofs for each in proof.details]
-    has_variables = any(each.amounts == UNREADABLE for matched in matches for each in matched)
-    return Outcome(tree, edited, *_account_for(rest, reasons, brakes), waiting, details, any(matches), has_variables)
-
-
-def _account_for(
-    records: list[ContainerRecord], reasons: Mapping[WorkloadContainer, str], brakes: Brakes
-) -> tuple[list[LeftOut], list[ContainerRecord]]:
-    left_out, elsewhere = [], []
-    in_these_files = {key.workload for key in reasons}
-    for record in records:
-        if record.container.injected and record.key.container in FOLLOWERS:
-            continue
-        values = changes_of(record, brakes)
-        if record.key.workload not in in_these_files:
-            elsewhere += [record] if values else []
-        elif not values:
-            if held := "; ".join([*next_step(record, brakes).held_back, *record.withheld_texts().values()]):
-                left_out.append(LeftOut(record, {}, held))
-        elif reason := reasons.get(record.key, "it is not in the template, and no annotation sizes it"):
-            left_out.append(LeftOut(record, values, reason))
-    return left_out, elsewhere
+    entry_points: list[EntryPoint]  # to choose from, where several give the same workload
 
 
 _SHARED = "it shares its values with a container that needs more, or that has no advice"
 _OPERATOR = "its operator sizes it, or other workloads that need more, from this value"
-_Matches = dict[Declared, list[ContainerRecord]]
+_Key = tuple[str, WorkloadContainer]
 
 
-def _wishes(
-    tree: Tree, sources: Sequence[Rendered], matches: list[_Matches], brakes: Brakes
-) -> tuple[list[dict[Declared, Wish]], dict[WorkloadContainer, str]]:
-    """For each source; and why a container has none. That reason is empty where Git already has the advice."""
-    wishes: list[dict[Declared, Wish]] = [{} for _ in sources]
-    reasons: dict[WorkloadContainer, str] = {}
-    claims: dict[WorkloadContainer, list[tuple[int, Declared]]] = defaultdict(list)
-    for number, matched in enumerate(matches):
-        for declared, records in matched.items():
-            for record in records:  # whatever its values: either may be the one whose change is not synced yet
-                claims[record.key].append((number, declared))
-            try:
-                wishes[number][declared] = wish_for(declared, sources[number].runtimes.get(declared), records, brakes)
-            except CannotEditError as error:
-                for record in records:
-                    advised = with_values(record.container.in_force, changes_of(record, brakes))
-                    reasons[record.key] = (
-                        "" if as_admitted(declared, record) == advised else reasons.get(record.key, str(error))
-                    )
-    for key, claimed in claims.items():
-        if len(claimed) > 1 or reasons.get(key) == "":
-            files = sorted({tree.shown(sources[number].deployable.file) for number, _ in claimed})
-            if len(claimed) > 1:
-                reasons[key] = (
-                    f"it is declared more than once, in {' and '.join(files)}; --exclude the other clusters' folders"
+def edit(tree: Tree, deployed: Deployed, clusters: Mapping[str, Sequence[ContainerRecord]], brakes: Brakes) -> Outcome:
+    """`clusters` has the records of each one that could be read."""
+    sources = deployed.rendered
+    asked = _Wishes(tree, sources, clusters, brakes)
+    wishes, matches, reasons = asked.wishes, asked.matches, asked.reasons
+    records = {member: [each.record for each in found] for member, found in matches.items()}
+    joint = Joint(tree.for_all(deployed.measured), sources, wishes, records)
+    tree, proofs = prove_all(tree, deployed, wishes, joint)
+    partners = {member: group for group in joint.groups for member in group}
+    edited = []
+    for number, (source, wished, proof) in enumerate(zip(sources, wishes, proofs, strict=True)):
+        for declared, values in proof.proven.items():
+            seen_as = tree.for_all(deployed.measured) if declared in proof.joint else tree
+            file = source.locate(seen_as, declared, next(iter(values))).file
+            shared = declared not in wished or values != wished[declared].values
+            own: Sequence[Running | None] = matches.get(Member(number, declared), ())
+            blockers = (*source.deployable.rollout_blockers, *blockers_of(source.objects[declared.position]))
+            for each in own or [None]:
+                held_back = (
+                    [*next_step(each.record, brakes).held_back, *wished.get(declared, Wish({})).held_back]
+                    if each
+                    else []
                 )
-            for number, declared in claimed:
-                wishes[number].pop(declared, None)
-    return wishes, reasons
+                edited.append(Edited(declared, each, values, file, shared, held_back, blockers))
+        for declared, wish in wished.items():
+            member = Member(number, declared)
+            reason = _SHARED if wish.values else "; ".join(wish.held_back) or _OPERATOR
+            if (
+                len(
+                    sharing := {
+                        each.cluster
+                        for it in (partners[member] if declared in proof.joint else [member])
+                        for each in matches[it]
+                    }
+                )
+                > 1
+            ):
+                reason = f"{some(sorted(sharing), ' and ')} get it from one place, which has the hungriest's advice"
+            reasons |= {each.key: proof.refused.get(declared, reason) for each in matches[member]}
+    done = {each.running.key for each in edited if each.running}
+    rest = [each for name, own in clusters.items() for record in own if (each := Running(name, record)).key not in done]
+    return Outcome(
+        tree,
+        edited,
+        *_account_for(rest, reasons, brakes),
+        waiting=[each for each in rest if reasons.get(each.key) == ""],
+        details=[each for proof in proofs for each in proof.details],
+        runs_here=bool(matches),
+        has_variables=any(each.declared.amounts == UNREADABLE for each in matches),
+        entry_points=sorted(asked.entry_points),
+    )
+
+
+def _account_for(
+    rest: list[Running], reasons: Mapping[_Key, str], brakes: Brakes
+) -> tuple[list[LeftOut], list[Running]]:
+    left_out, elsewhere = [], []
+    in_these_files = {(cluster, key.workload) for cluster, key in reasons}
+    for each in rest:
+        record = each.record
+        if record.container.injected and record.key.container in FOLLOWERS:
+            continue
+        values = changes_of(record, brakes)
+        if (each.cluster, record.key.workload) not in in_these_files:
+            elsewhere += [each] if values else []
+        elif not values:
+            if held := "; ".join([*next_step(record, brakes).held_back, *record.withheld_texts().values()]):
+                left_out.append(LeftOut(each, {}, held))
+        elif reason := reasons.get(each.key, "it is not in the template, and no annotation sizes it"):
+            left_out.append(LeftOut(each, values, reason))
+    return left_out, elsewhere
+
+
+class _Wishes:
+    """For each source; and why a container has none. That reason is empty where Git already has the advice."""
+
+    def __init__(
+        self, tree: Tree, sources: Sequence[Rendered], clusters: Mapping[str, Sequence[ContainerRecord]], brakes: Brakes
+    ) -> None:
+        self._tree, self._sources, self._brakes = tree, sources, brakes
+        self.wishes: list[dict[Declared, Wish]] = [{} for _ in sources]
+        self.reasons: dict[_Key, str] = {}
+        self.entry_points: set[EntryPoint] = set()
+        self.matches: dict[Member, list[Running]] = {}
+        live = {name: Live(records) for name, records in clusters.items()}
+        claims: dict[_Key, list[Member]] = defaultdict(list)
+        for number, source in enumerate(sources):
+            names = sorted(source.placing.clusters & live.keys())
+            for declared in source.declared:
+                if found := [Running(name, record) for name in names for record in live[name].find(declared)]:
+                    self.matches[Member(number, declared)] = found
+                    self._wish(number, declared, found)
+                    for each in found:  # whatever its values: either may be the one whose change is not synced yet
+                        claims[each.key].append(Member(number, declared))
+        for key, claimed in claims.items():
+            if len(claimed) > 1:
+                self.reasons[key] = self._twice([sources[each.number] for each in claimed])
+            if len(claimed) > 1 or self.reasons.get(key) == "":
+                for number, declared in claimed:
+                    self.wishes[number].pop(declared, None)
+
+    def _wish(self, number: int, declared: Declared, found: list[Running]) -> None:
+        source = self._sources[number]
+        measured = {each.cluster for each in found if each.record.history_seconds or declared.runs_once}
+        try:
+            if len(source.placing.clusters) > 1 and (unmeasured := source.placing.clusters - measured):
+                raise CannotEditError(
+                    f"{some(sorted(unmeasured))} deploys it from the same entry, and it was not measured there"
+                )
+            if declared.amounts == UNREADABLE:
+                raise CannotEditError(why_unreadable(source.objects[declared.position], declared))
+            records = [each.record for each in found]
+            self.wishes[number][declared] = wish_for(declared, source.runtimes.get(declared), records, self._brakes)
+        except CannotEditError as error:
+            for each in found:
+                advised = with_values(each.record.container.in_force, changes_of(each.record, self._brakes))
+                has_it = isinstance(error, WaitingError) or as_admitted(declared, each.record) == advised
+                self.reasons[each.key] = "" if has_it else self.reasons.get(each.key, str(error))
+
+    def _twice(self, sources: list[Rendered]) -> str:
+        points = telling_apart({each.placing.entry for each in sources})
+        self.entry_points.update(points)
+        places = {each.placing.entry.path if points else each.deployable.file for each in sources}
+        where = some(sorted(map(self._tree.shown, places)), " and ")
+        if not points:
+            return f"it is declared more than once, in {where}; --exclude the one that is not this cluster's"
+        if len(places) > 1:
+            return f"it is declared more than once, from {where}; choose this cluster's with --entry"
+        names = some((each.destination for each in points), " and ")
+        return f"{where} deploys it to {names}; choose this cluster with --destination"

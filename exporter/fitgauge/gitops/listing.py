@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fitgauge.errors import InputError
-from fitgauge.gitops.checkout import Checkout, is_inside, real
+from fitgauge.gitops.checkout import KUSTOMIZATION_NAMES, Checkout, is_inside, real
 from fitgauge.gitops.deployable import Problem
 
 MAX_FILES = 50_000
-KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _CHARTS_OWN = ("templates", "charts", "crds")
 
 

@@ -1,14 +1,16 @@
 """Holds an edit to its word: in what is rendered afterwards, only the intended values may differ."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, reduce
 from typing import Any
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Change, Problem, Rendered
-from fitgauge.gitops.rollout import check_mutable
+from fitgauge.gitops.rollout import check_mutable, check_terms
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.wishes import Wish
+from fitgauge.gitops.witnesses import Witness
 from fitgauge.manifests.containers import FIELDS, Declared, Field, Values, amounts_in, with_values
 from fitgauge.manifests.objects import Object, identity_of, kind_and_name
 from fitgauge.model.pod import Amounts
@@ -20,21 +22,75 @@ from fitgauge.yamltext import KeyPath, at, unshared
 class Proof:
     """Proposes and proves the edits of one deployable. Afterwards `tree` has those that held."""
 
-    def __init__(self, source: Rendered, tree: Tree, wishes: Mapping[Declared, Wish]) -> None:
-        self._source, self._start, self._wishes = source, tree, wishes
-        self.tree = tree
+    def __init__(
+        self,
+        source: Rendered,
+        tree: Tree,
+        wishes: Mapping[Declared, Wish],
+        joint: Mapping[Declared, Wish] = {},
+        measured: frozenset[Hashable] = frozenset(),
+        witnesses: Sequence[Witness] = (),
+    ) -> None:
+        """`joint` takes the place of some wishes, and may change files that the deployments in `measured` share."""
+        self._source, self._wishes, self._witnesses = source, {**wishes, **joint}, witnesses
+        self._unedited, self.tree, self.joint = tree.unedited, tree, joint
         self.proven: dict[Declared, Values] = {}
         self.refused: dict[Declared, str] = {}
         self.details: list[str] = []  # what tools said, for standard error alone
-        if not any(wish.values for wish in wishes.values()):
+        self._edit_jointly(measured)
+        self.has_failed_jointly = any(self.proven.get(each, {}) != wish.values for each, wish in joint.items())
+        self._try(self._proposed(tree.unedited, {each: wish for each, wish in wishes.items() if each not in joint}))
+
+    def holds_in(self, tree: Tree) -> bool:
+        """After others' edits too."""
+        try:
+            if tree.edited:
+                self._check(tree, self.proven, only_workloads=self._source.placing.holds_values)
+        except CannotEditError:
+            return False
+        return True
+
+    def objection(self, before: Tree, after: Tree) -> str:
+        """As the Witness of another's edit."""
+        deployable, workloads = self._source.deployable, {each.position for each in self._source.declared}
+        try:
+            was, now = deployable.render(before), deployable.render(after)
+        except CannotEditError:
+            return f"the edit would keep {after.shown(deployable.file)} from being rendered"
+        for path in _differences(was, now):
+            if not path:
+                return f"the edit would also add or remove objects of {after.shown(deployable.file)}"
+            if path not in self._unstable and (path[0] in workloads or not self._source.placing.holds_values):
+                return f"the edit would also change {kind_and_name(was[int(path[0])])}"
+        return ""
+
+    def _edit_jointly(self, measured: frozenset[Hashable]) -> None:
+        """As one change, since the first deployment to be edited writes it for all."""
+        expected = {each: wish.values for each, wish in self.joint.items() if wish.values}
+        if not expected:
             return
+        with suppress(CannotEditError):
+            if self.tree.edited:
+                self.tree, self.proven = self._applied([], expected), expected
+                return
+        changes = self._proposed(self.tree.unedited.for_all(measured), self.joint)
+
+        def apply(tree: Tree) -> Tree:
+            return reduce(lambda each, change: change.apply(each), changes, tree.for_all(measured)).for_all(frozenset())
+
+        self._try([Change({each: own for change in changes for each, own in change.expected.items()}, apply)])
+
+    def _proposed(self, tree: Tree, wishes: Mapping[Declared, Wish]) -> Sequence[Change]:
+        source = self._source
+        if not any(wish.values for wish in wishes.values()):
+            return ()
         try:
             proposal = source.deployable.propose(tree, source.objects, source.declared, wishes)
         except CannotEditError as error:
             self._refuse(wishes, error)
-        else:
-            self.refused |= proposal.refused
-            self._try(proposal.changes)
+            return ()
+        self.refused |= proposal.refused
+        return proposal.changes
 
     def _try(self, changes: Sequence[Change]) -> None:
         """All in one render. If that fails, they are halved until the culprits show."""
@@ -64,26 +120,41 @@ class Proof:
             check_mutable(source.objects[position])
         for change in changes:
             tree = change.apply(tree)
-        for path in _unintended(source.objects, source.deployable.render(tree), expected, self._wishes):
+        self._check(tree, expected)
+        for witness in self._witnesses:
+            if objection := witness.objection(self.tree, tree):
+                raise CannotEditError(objection)
+        return tree
+
+    def _check(self, tree: Tree, expected: Mapping[Declared, Values], *, only_workloads: bool = False) -> None:
+        source = self._source
+        after = source.deployable.render(tree)
+        if only_workloads and len(after) == len(source.objects):  # the rest has a witness
+            workloads = {each.position for each in source.declared}
+            after = [after[at] if at in workloads else each for at, each in enumerate(source.objects)]
+        for path in _unintended(source.objects, after, expected, self._wishes):
             if path not in self._unstable:
                 owner = kind_and_name(source.objects[int(path[0])])
                 raise CannotEditError(f"the edit would also change {'.'.join(map(str, path[1:]))} of {owner}")
-        return tree
 
     @cached_property
     def _unstable(self) -> set[KeyPath]:
         """What differs from one render of the same files to the next, as a generated password does."""
-        return set(_differences(self._source.objects, self._source.deployable.render_again(self._start)))
+        return set(_differences(self._source.objects, self._source.deployable.render_again(self._unedited)))
 
 
 def _check_admissible(expected: Mapping[Declared, Values], declared: Sequence[Declared]) -> None:
     """Advice is admissible for its own container. One that shares a key with it can be left with less than it needs."""
     for each, values in expected.items():
+        check_terms(each, values)
         after = with_values(each.amounts, values)
         if any((after.request(name) or 0) > limit > 0 for name, limit in after.limits().items()):
             raise CannotEditError(f"it shares a value with {each.container}, whose request would be over its limit")
-    for position in {each.position for each in expected}:
-        pod = [each for each in declared if each.position == position and not each.annotated]
+    pods: dict[int, list[Declared]] = {each.position: [] for each in expected}
+    for each in declared:
+        if each.position in pods and not each.annotated:
+            pods[each.position].append(each)
+    for pod in pods.values():
         after_all = [with_values(each.amounts, expected.get(each, {})) for each in pod]
         if all(_is_guaranteed(each.amounts) for each in pod) and not all(map(_is_guaranteed, after_all)):
             raise CannotEditError("with the values that it shares, the pod would no longer be Guaranteed")

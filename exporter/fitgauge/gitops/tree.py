@@ -1,16 +1,17 @@
 """The user's files with our edits laid over them. Nothing reaches the disk before `write`."""
 
 import copy
-import difflib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from pathlib import Path
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout, real
+from fitgauge.gitops.diff import hunks
 from fitgauge.gitops.writing import replace_all
 
 _OUTSIDE = "is outside the path that was given"
+_NEEDS_ITS_OWN = "so this deployment needs a place of its own, such as an overlay or a values file"
 _SOPS = re.compile(r"""\bmac["']?: *["']?ENC\[""")
 _OPENING_COMMENTS = re.compile(r"\ufeff?(?:(?:#|---).*\n|\r?\n)*")
 
@@ -21,7 +22,16 @@ class Tree:
     def __init__(self, checkout: Checkout) -> None:
         self.checkout, self.unedited = checkout, self
         self.edited: Mapping[Path, str] = {}  # by resolved path
+        self.measured: frozenset[Hashable] = frozenset()  # the deployments that an edit is for, if it is a joint one
         self._as_read: dict[Path, str] = {}
+
+    def for_all(self, measured: frozenset[Hashable]) -> "Tree":
+        """One in which a file may be changed that these deployments share, and no other."""
+        if measured == self.measured:
+            return self
+        opened = copy.copy(self)
+        opened.measured = measured
+        return opened
 
     def may_edit(self, path: Path) -> bool:
         """A link counts as what it leads to."""
@@ -29,13 +39,21 @@ class Tree:
 
     def protection(self, path: Path) -> str:
         """Why this file must stay as it is. Empty for one that may be changed."""
+        graph = self.checkout.graph
         if not self.may_edit(path):
-            reason = "is excluded" if real(path).is_relative_to(self.checkout.scope) else _OUTSIDE
-        elif path.name == "values.yaml" and path.with_name("Chart.yaml").exists():
+            reason = "is excluded" if self.checkout.is_excluded(real(path)) else _OUTSIDE
+        elif (
+            path.name == "values.yaml"
+            and path.with_name("Chart.yaml").exists()
+            and path.parent not in graph.editable_charts
+        ):
             reason = "is the chart's own, and so reaches every release of it"
         else:
-            own = _own_protection(self.read(path)) if path.is_file() else ""
-            reason = own or self.checkout.graph.sharing(real(path))
+            own = path.is_file() and self.checkout.once(
+                ("own", real(path)), lambda: _own_protection(self.unedited.read(path))
+            )
+            shared = graph.sharing(real(path), self.measured)
+            reason = own or (shared and f"{shared}, {_NEEDS_ITS_OWN}")
         return reason and f"{self.shown(path)} {reason}"
 
     def read(self, path: Path) -> str:
@@ -71,8 +89,8 @@ class Tree:
         for path, text in self.changed().items():
             name, old = self.shown(path), self._as_read.get(path)
             before = "/dev/null" if old is None else f"a/{name}"
-            for line in difflib.unified_diff(_lines(old or ""), _lines(text), before, f"b/{name}"):
-                yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+            yield f"--- {before}\n+++ b/{name}\n"
+            yield from hunks(old or "", text)
 
     def write(self) -> None:
         replace_all(self.changed(), self._as_read)
@@ -87,9 +105,3 @@ def _own_protection(text: str) -> str:
     if "generated" in comments and re.search(r"(do not|don't) (edit|modify|change)", comments):
         return "says that it is generated, so an edit would be overwritten"
     return ""
-
-
-def _lines(text: str) -> list[str]:
-    """Only a line feed ends a line, as for git."""
-    *whole, rest = text.split("\n")
-    return [f"{line}\n" for line in whole] + ([rest] if rest else [])

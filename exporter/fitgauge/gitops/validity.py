@@ -30,6 +30,12 @@ def faults(found: Object, declared: Declared) -> Iterator[tuple[Field, str]]:
         yield from requests_over_limits(declared.in_effect)
 
 
+def why_unreadable(found: Object, declared: Declared) -> str:
+    if variable := re.search(r"\$\{\w+", str(at(found, declared.path))):
+        return f"its resources have the variable {variable[0]}}}, which has no value in Git"
+    return "its resources in Git are not plain quantities"
+
+
 def requests_over_limits(amounts: Amounts) -> Iterator[tuple[Field, str]]:
     for name, resource in DECLARED.items():
         request, limit = amounts.request(name) or 0, amounts.limit(name) or 0

@@ -1,82 +1,107 @@
-"""One walk over the whole checkout, from its entries to all that they deploy. It fills in the graph.
+"""One walk over the whole checkout, from its roots to all that they deploy. It fills in the graph.
 
-Which files are entries shows only once all have been followed. So each is first followed as it is written, and what
+Which files are roots shows only once all have been followed. So each is first followed as it is written, and what
 came of that is dropped if a controller turns out to point at the file: that may patch it to deploy something else.
 """
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from fitgauge.errors import CannotEditError, InputError
-from fitgauge.gitops.checkout import naming_os_errors
-from fitgauge.gitops.deployer import Deploys, Found, Reads, Repository, Unread
+from fitgauge.errors import CannotEditError, ConfigError, InputError
+from fitgauge.gitops.checkout import KUSTOMIZATION_NAMES, real
+from fitgauge.gitops.deployer import Deploys, Found, Reads, Unread
 from fitgauge.gitops.deployers import DEPLOYERS
+from fitgauge.gitops.deployers.helm.declaring import DeclaringCharts
+from fitgauge.gitops.entries import Target
+from fitgauge.gitops.following import Said, said_of
 from fitgauge.gitops.graph import Effect, Reader
-from fitgauge.gitops.listing import Listing
-from fitgauge.gitops.reach import reach_of_object, reach_of_text
-from fitgauge.gitops.source import Controller, Source, SourceObject
+from fitgauge.gitops.listing import File, Listing
+from fitgauge.gitops.presuming import presume_readers
+from fitgauge.gitops.reach import reach_of_text
+from fitgauge.gitops.repository import Repository
+from fitgauge.gitops.source import Controller, Route, Source
 from fitgauge.gitops.tree import Tree
-from fitgauge.manifests.objects import kind_and_name, kind_of
 
 _SETS_PATH = re.compile(r"/path\b|^ +path:|valueFiles", re.MULTILINE)
-_MOST_WAYS = 200  # for one object to deploy one file. Objects that patch each other could go on making new ones
+_NEEDS_OTHERS = re.compile(r"\$\{|ExternalArtifact|\bclusters:")  # objects, which are looked up among those reached
+_MOST_ROUTES, _LONGEST_ROUTE = 5000, 30  # to one file
 
 
 class Walk:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, targets: Sequence[Target] = ()) -> None:
         self._tree, self._checkout, self._graph = tree, tree.checkout, tree.checkout.graph
         self._kinds = {kind: follow for each in reversed(DEPLOYERS) for kind, follow in each.kinds.items()}
         self._suffixes = tuple(suffix for each in DEPLOYERS for suffix in each.suffixes)
+        self._entries = [(entry, each.name) for each in targets for entry in each.entries]
         self.repository = Repository(tree, Listing(tree.checkout, self._suffixes), list(self._kinds))
-        self.in_files: list[tuple[Path, Found]] = []  # what the deployers said of the files under the path
-        self._ways: dict[Path, dict[tuple[Reader, str], Source]] = defaultdict(dict)  # of deploying each file
-        self._counts: Counter[tuple[Path, Reader]] = Counter()
-        self._children: dict[Source, list[Source]] = {}  # this and the next: of each source that was followed
-        self._edges: dict[Source, list[tuple[Path, Reader]]] = defaultdict(list)
-        self._waiting: list[Source] = []
-        self._unless_claimed: list[tuple[Source, Reader, Source]] = []
+        self.in_files: list[tuple[File, Found]] = []  # what the deployers said of each file
+        self._said: dict[Source, list[Said]] = {}
+        self._waiting: deque[Source] = deque()
+        self._waiting_for_others: deque[Source] = deque()
+        self._counts: Counter[Path] = Counter()
+        self._way_back: dict[Source, Said] = {}  # of each root that deploys its own file
 
-        by_itself, given = self._recognise_files()
-        self._entries_of_path = set(self._outermost(given, among=given))
-        # A file beside a kustomization may be an Application that is applied by hand, so it is followed too.
-        sources = self.repository.sources
-        files = [each.path for each in self.repository.listing.files if each.path in sources and not each.is_charts_own]
-        entries = [sources[each] for each in self._outermost(dict.fromkeys(files), among=by_itself)]
-        self._follow_all(entries)
-        self._reached = self._reached_from(entries)
-        for source, edges in self._edges.items():
-            for (file, reader), times in Counter(edges if source in self._reached else ()).items():
-                self._graph.add(file, reader, times)
+        by_itself = self._recognise_files()
+        given = {each.path for each in by_itself if each.is_given}
+        self._roots_of_path = set(self._outermost(given, among=given))
+        self._charts = DeclaringCharts(self.repository)
+        roots = self._roots({each.path for each in by_itself})
+        self._follow_all(roots)
+        roots += self._chart_roots(self._reached_from(roots))
+        self.reached = self._reached_from(roots)
+        self._fill_graph()
+        self.repository.settle_on([each for each in self.reached if each not in self._way_back])
 
-    def deployed(self) -> Iterator[Source]:
-        """The sources under the path, once for each way in which they are deployed."""
-        for file, written in self.repository.sources.items():
-            if file not in self.repository.listing.given:
-                continue
-            alike: dict[str, list[Controller]] = defaultdict(list)
-            for way in self._ways[file].values():
-                if way.controller and way in self._reached:
-                    alike[way.controller.settings].append(way.controller)
-            for first, *others in alike.values():
-                yield written.deployed_by(first._replace(file=None) if others else first)
-            if not alike and file in self._entries_of_path:
-                yield self._as_part_of_an_overlay(written)
+    @property
+    def has_entries(self) -> bool:
+        return bool(self._entries)
 
-    def in_objects(self, source: Source) -> Iterator[tuple[str, Found]]:
-        """What the deployers say of its objects, each with that object's kind and name."""
-        for position, each in enumerate(source.objects(self._tree)):
-            if follow := self._kinds.get(kind_of(each)):
-                name = kind_and_name(each)
-                try:
-                    with naming_os_errors():
-                        yield from ((name, found) for found in follow(self.repository, SourceObject(source, position)))
-                except CannotEditError as error:
-                    yield name, Unread(str(error), reach_of_object(self._checkout.root, each), error.detail)
+    def clusters_at(self, written: Path) -> frozenset[str]:
+        return frozenset(name for entry, name in self._entries if written.is_relative_to(entry))
 
-    def _recognise_files(self) -> tuple[set[Path], set[Path]]:
-        """Returns the sources that may be deployed by themselves, and those of them that are under the path."""
+    def deployed(self) -> list[Source]:
+        """What the entries deploy, or else the sources under the path: once for each route."""
+        given = self.repository.listing.given
+        if self.has_entries:
+            return [each for each in self.reached if each.route.clusters and not self._is_excluded(each)]
+        found = [each for each in self.reached if each.file in given and (each.controller or each.is_templated)]
+        wanted = {each.file for each in found if not self._is_excluded(each)}
+        found = [each for each in found if each.file not in wanted or not self._is_excluded(each)]
+        roots = [each for each in self.reached if not each.route.parent and not each.is_templated]
+        found += [
+            each for each in roots if each.file in self._roots_of_path and self._checkout.is_given(each.route.root)
+        ]
+        parts = self._roots_of_path - {each.file for each in self.reached if each.controller or not each.route.parent}
+        return found + [self._as_part_of_an_overlay(self.repository.sources[file]) for file in sorted(parts)]
+
+    def stands_for_itself(self, source: Source) -> bool:
+        """False for a root that deploys its own file: what it deploys then stands for it."""
+        return source not in self._way_back
+
+    def said_of(self, source: Source) -> list[Said]:
+        if source not in self._said:  # a part of an overlay
+            self._said[source] = list(said_of(self.repository, self._kinds, source))
+        back = self._way_back.get(source)
+        return [each for each in self._said[source] if not back or each.by == back.by]
+
+    def root_of(self, source: Source) -> Path:
+        """Its file; or the folder that it deploys, if it lies in that, as Flux's flux-system does."""
+        root = source.lineage[-1]
+        back = self._way_back.get(root)
+        controller = back.child.controller if back and back.child else None
+        is_own = controller and not controller.folder.is_relative_to(self._checkout.scratch)
+        return (
+            controller.folder
+            if controller and is_own and root.file.is_relative_to(controller.folder) and not root.is_templated
+            else source.route.root
+        )
+
+    def _recognise_files(self) -> list[File]:
+        """Returns those that may be deployed by themselves."""
         alone, taken = [], set()
         for deployer in DEPLOYERS:
             for file in self.repository.listing.files:
@@ -91,15 +116,16 @@ class Walk:
                     self._graph.add(read, Reader(file.path, effect=effect), times)
                 for found in said:
                     taken.add(file)
-                    if file.is_given and not file.is_charts_own:
-                        self.in_files.append((file.path, found))
+                    if not file.is_charts_own:
+                        self.in_files.append((file, found))
                     match found:
-                        case Unread(reach=reach):
+                        case Unread(reason, reach):
                             self._graph.add_unread(reach, Reader(file.path))
+                            self.repository.unread.update([file.path] if reason else [])
                         case Deploys(source, by_itself):
                             self.repository.sources.setdefault(file.path, source)
                             alone += [file] if by_itself else []
-        return {each.path for each in alone}, {each.path for each in alone if each.is_given}
+        return alone
 
     def _outermost(self, files: Iterable[Path], among: Collection[Path]) -> Iterator[Path]:
         """Those that include each other in a circle stay, so that their build reports it."""
@@ -108,89 +134,174 @@ class Walk:
             if all(self._graph.leads_to(file, each) for each in outer):
                 yield file
 
-    def _follow_all(self, entries: list[Source]) -> None:
-        self._waiting += entries
-        while self._waiting:
-            while self._waiting:
-                if (source := self._waiting.pop()) not in self._children:
-                    self._follow(source)
-            claimed = {file for edges in self._edges.values() for file, _ in edges}
-            unless_claimed, self._unless_claimed = self._unless_claimed, []
-            for parent, reader, child in unless_claimed:
-                if child.file not in claimed and not self._graph.readers(child.file):
-                    self._point(parent, reader, child)
+    def _roots(self, by_itself: set[Path]) -> list[Source]:
+        """A file beside a kustomization may be an Application that is applied by hand, so it is followed too."""
+        listing, sources = self.repository.listing, self.repository.sources
+        files = [each for each in listing.files if each.path in sources and not each.is_charts_own]
+        clusters: dict[File, set[str]] = defaultdict(set)
+        for entry, name in self._entries:
+            own = listing.synced_from(entry) or [each for each in files if each.written == entry]
+            for file in [] if self._charts.has(entry) else own:
+                clusters[file].add(name)
+        outermost = set(self._outermost(dict.fromkeys(each.path for each in files), among=by_itself))
+        return [
+            replace(sources[each.path], route=Route(each.written, clusters=frozenset(clusters[each])))
+            for each in files
+            if each.path in outermost or clusters[each]
+        ]
 
-    def _follow(self, source: Source) -> None:
-        self._children[source] = []
-        if source.file not in self.repository.listing.given and not self._mentions_deployers(source):
-            return
+    def _chart_roots(self, reached: list[Source]) -> list[Source]:
+        """For the charts of Applications that something outside Git installs."""
+        read = {each.found.file for source in reached for each in self.said_of(source) if isinstance(each.found, Reads)}
+        found, unread = self._charts.roots(read, self._entries)
+        for file, each in unread:
+            self._graph.add_unread(each.reach, Reader(file.path))
+            self.in_files.append((file, each))
+        self._follow_all([source for source, _ in found])
+        for source, own in found:
+            self._said[source][:0] = [Said(None, "", each) for each in own]
+        return [source for source, _ in found]
+
+    def _follow_all(self, roots: list[Source]) -> None:
+        """Level by level, so that the objects beside a source are known when it is followed."""
+        for root in roots:
+            self._add(root)
+        unless_claimed: list[tuple[Source, Said]] = []
+        while self._waiting or self._waiting_for_others:
+            source = (self._waiting or self._waiting_for_others).popleft()
+            self._said[source] = []
+            for said in self._follow(source):
+                if isinstance(said.found, Deploys) and said.found.unless_claimed:
+                    unless_claimed.append((source, said))
+                else:
+                    self._note(source, said)
+            if unless_claimed and not (self._waiting or self._waiting_for_others):
+                claimed = {each.file for each in self.repository.reached if each.controller}
+                for parent, said in unless_claimed:
+                    if said.child and said.child.file not in claimed and not self._graph.readers(said.child.file):
+                        self._note(parent, said)
+                unless_claimed = []
+
+    def _add(self, source: Source) -> None:
+        self._counts[source.file] += 1
+        if self._counts[source.file] > _MOST_ROUTES or len(source.lineage) > _LONGEST_ROUTE:
+            limits = f"{_MOST_ROUTES:,} ways, or through more than {_LONGEST_ROUTE} controllers"
+            raise InputError(f"{self._checkout.shown(source.file)} is deployed in more than {limits}")
+        self.repository.reached.append(source)
+        may_wait = not source.is_templated and _NEEDS_OTHERS.search(self.repository.text_of(source))
+        (self._waiting_for_others if may_wait else self._waiting).append(source)
+
+    def _follow(self, source: Source) -> list[Said]:
+        is_asked_for = source.route.clusters if self.has_entries else source.file in self.repository.listing.given
+        has_deployers = source.is_templated or self.repository.mentions_deployers(self.repository.text_of(source))
+        if not is_asked_for and not has_deployers:
+            return []
         try:
-            said = list(self.in_objects(source))
-        except CannotEditError:  # reported if it is under the path
-            self._follow_as_written(source)
-            return
-        for name, found in said:
-            match found:
-                case Reads(file, effect):
-                    self._edges[source].append((file, Reader(source.file, name, effect)))
-                case Unread(reach=reach):
-                    self._graph.add_unread(reach, Reader(source.file, name))
-                case Deploys(child, unless_claimed=True):
-                    self._unless_claimed.append((source, Reader(source.file, name), child))
-                case Deploys(child):
-                    self._point(source, Reader(source.file, name), child)
+            return list(said_of(self.repository, self._kinds, source, self._charts))
+        except CannotEditError:  # reported if it is deployed
+            return list(self._as_written(source, has_deployers))
 
-    def _point(self, parent: Source, reader: Reader, child: Source) -> None:
-        renames = "namePrefix" in child.overrides or "nameSuffix" in child.overrides
-        effect = Effect(child.overrides.get("namespace", ""), renames)
-        self._edges[parent].append((child.file, reader._replace(effect=effect)))
-        way = self._ways[child.file].setdefault((reader, child.controller.settings if child.controller else ""), child)
-        self._children[parent].append(way)
-        if way is child:
-            self._waiting.append(child)
-            self._counts[child.file, reader] += 1
-            if self._counts[child.file, reader] > _MOST_WAYS:
-                raise InputError(f"{self._graph.name_of(reader)} is patched in more than {_MOST_WAYS} different ways")
-
-    def _follow_as_written(self, source: Source) -> None:
+    def _as_written(self, source: Source, has_deployers: bool) -> Iterator[Said]:
         """Without a render, an overlay's objects count as in their files, and a patch may give them any path."""
         parts = source.parts(self._tree)
-        self._children[source] = list(filter(None, map(self.repository.sources.get, parts.manifests)))
-        self._waiting += self._children[source]
-        if self._mentions_deployers(source):
-            patches = [each for each in parts.patches if _SETS_PATH.search(self._checkout.gist(each))]
-            for file in patches if parts.manifests else [source.file]:
-                self._graph.add_unread(reach_of_text(self._checkout, file), Reader(file))
+        if source.is_templated:
+            yield Said(None, "", Unread("", self._charts.reach_of(parts.files)))
+            return
+        for written in filter(None, map(self.repository.sources.get, parts.manifests)):
+            yield Said(None, "", Deploys(replace(written)))
+        patches = [each for each in parts.patches if _SETS_PATH.search(self._checkout.gist(each))]
+        for file in (patches if parts.manifests else [source.file]) if has_deployers else ():
+            self._graph.add_unread(reach_of_text(self._checkout, file), Reader(file))
 
-    def _mentions_deployers(self, source: Source) -> bool:
-        texts = map(self._checkout.gist, source.parts(self._tree).files)
-        return any(map(self.repository.mentions_deployers, texts))
+    def _note(self, parent: Source, said: Said) -> None:
+        self._said[parent].append(said)
+        if not (child := said.child):
+            return
+        route, controller = parent.route, child.controller
+        places = {controller.folder, *said.reads} if controller else set()
+        clusters = route.clusters | {name for entry, name in self._entries if real(entry) in places}
+        destination = (controller and controller.destination) or route.destination
+        child.route = Route(route.root, parent, clusters, destination)
+        *below, root = child.lineage
+        if controller and root.file in (said.reads if child.is_templated else [child.file]):
+            self._way_back.setdefault(root, next(each for each in self._said[root] if each.child is below[-1]))
+        self._add(child)
 
-    def _reached_from(self, entries: list[Source]) -> set[Source]:
-        """An entry counts as it is written only if no controller that counts points at it."""
-        reached = self._below(each for each in entries if not self._ways[each.file])
-        for entry in entries:  # those of controllers that manage themselves
-            ways = self._ways[entry.file].values()
-            if ways and reached.isdisjoint(ways):
-                reached |= self._below(self._below([entry]).intersection(ways))
-        return reached | self._below([each for each in entries if reached.isdisjoint(self._ways[each.file].values())])
+    def _reached_from(self, roots: list[Source]) -> list[Source]:
+        """A root counts as it is written only if no controller that counts, in the same clusters, points at it."""
+        by_file = defaultdict(list)
+        for each in self.repository.reached:
+            if each.controller and not each.is_templated:
+                by_file[each.file].append(each)
 
-    def _below(self, sources: Iterable[Source]) -> set[Source]:
-        found: set[Source] = set()
-        waiting = list(sources)
-        while waiting:
-            if (source := waiting.pop()) not in found:
-                found.add(source)
-                waiting += self._children[source]
-        return found
+        def pointers(root: Source) -> list[Source]:
+            found = [] if root.is_templated else by_file[root.file]
+            return [
+                each for each in found if each.lineage[-1] is not root and each.route.clusters >= root.route.clusters
+            ]
+
+        reached = self._below([each for each in roots if not pointers(each)])
+        for root in sorted(roots, key=lambda each: each not in self._way_back):
+            if root not in reached and not any(each in reached for each in pointers(root)):
+                reached |= self._below([root])
+        return list(reached)
+
+    def _below(self, sources: list[Source]) -> dict[Source, None]:
+        for source in sources:
+            sources += [each.child for each in self.said_of(source) if each.child]
+        return dict.fromkeys(sources)
+
+    def _fill_graph(self) -> None:
+        for source in self.reached:
+            via = (*(each.file for each in source.lineage[:-1]), source.route.root)
+            edges = []
+            for said in self.said_of(source):
+                reader = Reader(source.file, said.name, end=said.by or source, via=via)
+                if isinstance(said.found, Unread):
+                    self._graph.add_unread(said.found.reach, reader)
+                elif isinstance(said.found, Reads):
+                    edges.append((said.found.file, reader._replace(effect=said.found.effect)))
+                elif (child := said.child) and child.controller and not child.is_templated:
+                    overrides = child.overrides(self._tree)
+                    effect = Effect(
+                        overrides.get("namespace", ""), "namePrefix" in overrides or "nameSuffix" in overrides
+                    )
+                    edges.append((child.file, reader._replace(effect=effect, end=child)))
+            for (file, reader), times in Counter(edges).items():
+                self._graph.add(file, reader, times)
+        roots = [
+            each
+            for each in self.reached
+            if not each.route.parent and not each.is_templated and each not in self._way_back
+        ]
+        names = Counter(each.file for each in roots)
+        for root in roots:  # one that is deployed in another way too
+            is_doubled = names[root.file] > 1 or (root.route.clusters and self._graph.readers(root.file))
+            if is_doubled and self._may_deploy(root):
+                self._graph.add(root.file, Reader(root.route.root, end=root))
+        presume_readers(self._checkout, self.repository.listing.files if self.has_entries else ())
+        reachable = {name for each in self.reached for name in each.route.clusters}
+        for entry, name in self._entries:
+            if name not in reachable and not any(file.written.is_relative_to(entry) for file, _ in self.in_files):
+                raise ConfigError(f"nothing is deployed from the entry {self._checkout.shown(entry)}")
+
+    def _may_deploy(self, source: Source) -> bool:
+        """A values file can look like a manifest."""
+        with suppress(CannotEditError):
+            return source.file.name in KUSTOMIZATION_NAMES or bool(source.objects(self._tree))
+        return True
+
+    def _is_excluded(self, source: Source) -> bool:
+        return any(self._checkout.is_excluded(each.file) for each in source.lineage)
 
     def _as_part_of_an_overlay(self, source: Source) -> Source:
         """Where the path is a part of one overlay, that overlay says which workloads it becomes."""
         route = self._graph.only_route(source.file)
         if any(each.effect.renames for each in route):
             self._graph.add(source.file, Reader(source.file.parent, "what has these names"))
-        for reader in reversed(route):
-            if reader.effect.namespace and "${" not in reader.effect.namespace:
-                name, overrides = self._graph.name_of(reader), {"namespace": reader.effect.namespace}
-                return source.deployed_by(Controller(name, None, source.file.parent, overrides=overrides))
+        source = replace(source, route=Route(source.file))
+        if moving := [each for each in route if each.effect.namespace and "${" not in each.effect.namespace]:
+            name, overrides = self._graph.name_of(moving[-1]), {"namespace": moving[-1].effect.namespace}
+            source = source.deployed_by(Controller(name, None, source.file.parent, overrides=lambda _: overrides))
+        self.repository.reached.append(source)
         return source

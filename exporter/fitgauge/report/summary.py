@@ -1,12 +1,11 @@
 """What an edit did and left out: as the text of a pull request, and for the terminal."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from fitgauge.analysis.records import ContainerRecord
 from fitgauge.gitops.deployable import Problem
-from fitgauge.gitops.editing import Edited, Outcome
+from fitgauge.gitops.editing import Edited, Outcome, Running
 from fitgauge.manifests.containers import FIELDS, Values
 from fitgauge.model.pod import Amounts
 from fitgauge.model.resources import DECLARED, Resource
@@ -23,15 +22,17 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|#~&@!]")
 @dataclass(frozen=True)
 class Summary:
     cluster: str
-    report: Report
+    reports: Mapping[str, Report]  # this and the next: by each cluster's name in a fleet, or else under ""
+    settings: Mapping[str, AdviceSettings]
     outcome: Outcome
     problems: Sequence[Problem]
-    settings: AdviceSettings
+    unreached: Sequence[str] = ()  # clusters of a fleet
 
     def markdown(self) -> str:
         lines = [f"# Resource requests for {_text(self.cluster)}", "", self._totals(), ""]
         lines += [part for line in self._after_the_merge() for part in (_text(line), "")]
-        lines += [f"From fitgauge, {show(self.report.time, 'time')} UTC. {_text(' '.join(self.report.notes))}"]
+        time = max(each.time for each in self.reports.values())
+        lines += [f"From fitgauge, {show(time, 'time')} UTC. {_text(' '.join(self._notes()))}"]
         changes = [line for each in self.outcome.edited for line in self._change(each)]
         unread = [f"{self.outcome.tree.shown(each.file)}: {each.reason}." for each in self.problems]
         left_out = [f"- {_text(line)}" for line in (*unread, *self._left_out())]
@@ -46,11 +47,15 @@ class Summary:
         yield from (f"Left out: {line}" for line in self._left_out())
         yield from (f"Refused: {each}" for each in dict.fromkeys(self.outcome.details))
         if not self.outcome.edited:
-            yield from self.report.notes
+            yield from self._notes()
         yield self._totals()
         yield from self._after_the_merge()
         if self.outcome.edited and not written:
             yield "No file was changed; --write applies this."
+
+    def _notes(self) -> Iterator[str]:
+        for cluster, report in self.reports.items():
+            yield from (f"{cluster}: {each}" if cluster else each for each in report.notes)
 
     def _totals(self) -> str:
         unread = {each.file for each in self.problems if each.is_deployed}
@@ -76,45 +81,49 @@ class Summary:
         return f"{counts} Over all replicas, {' and '.join(moves)}." if moves else counts
 
     def _after_the_merge(self) -> Iterator[str]:
+        if self.unreached:
+            yield f"Could not be reached, so nothing that it deploys is changed: {some(self.unreached)}."
         if blockers := [reason for each in self.outcome.edited for reason in each.rollout_blockers]:
             yield f"A merge alone may not reach the pods: {some(blockers, '; ')}."
         if waiting := self.outcome.waiting:
             yield f"In Git already, and not in the pods yet: {some(map(_workload, waiting))}."
 
     def _change(self, edited: Edited) -> Iterator[str]:
-        record, declared = edited.record, edited.declared
-        name = _name(record) if record else f"{declared.owner.kind} {declared.owner.name}, {declared.container}"
+        running, declared = edited.running, edited.declared
+        record = running.record if running else None
+        name = _name(running) if running else f"{declared.owner.kind} {declared.owner.name}, {declared.container}"
         yield from ("", f"### {_text(name)}", "")
         before = record.container.in_force if record else declared.amounts
         yield f"In {_text(self.outcome.tree.shown(edited.file))}: {_moves(before, edited.values)}."
         yield ""
         if record is None or edited.shared:
             yield "- It shares a value with other containers, and gets the largest of their advice."
-        if record and record.confidence:
+        if running and record and record.confidence:
             for resource in DECLARED.values():
                 if any(field.resource == resource.name for field in edited.values):
-                    yield f"- {resource.noun}: {_text(why(record, resource, self.settings))}"
+                    yield f"- {resource.noun}: {_text(why(record, resource, self.settings[running.cluster]))}"
             yield f"- Confidence: {record.confidence}."
             yield from (f"- Caution `{caution}`: {text}." for caution, text in record.caution_texts().items())
             yield from (f"- Held back: {each}." for each in edited.held_back)
 
     def _left_out(self) -> Iterator[str]:
-        for record, values, reason in self.outcome.left_out:
+        for running, values, reason in self.outcome.left_out:
             by_hand = ", ".join(
                 f"{'.'.join(field)}: {field.text(amount) or 'none'}" for field, amount in values.items()
             )
-            yield f"{_name(record)}: {reason}." + (f" To set by hand: {by_hand}." if values else "")
+            yield f"{_name(running)}: {reason}." + (f" To set by hand: {by_hand}." if values else "")
         if elsewhere := self.outcome.elsewhere:
             yield f"Advised, but in none of the files that were read: {some(map(_workload, elsewhere))}."
 
 
-def _workload(record: ContainerRecord) -> str:
-    return f"{record.key.namespace}/{record.key.name}"
+def _workload(running: Running) -> str:
+    key = running.record.key
+    return f"{key.namespace}/{key.name}" + (f" in {running.cluster}" if running.cluster else "")
 
 
 def _growth(edited: Edited, resource: str) -> float:
     """An init container's request seldom counts toward the pod's."""
-    record = edited.record
+    record = edited.running.record if edited.running else None
     if record is None or record.container.role == "init":
         return 0.0
     now = record.container.in_force.request(resource) or 0
@@ -136,8 +145,8 @@ def _with_unit(amount: float, resource: Resource) -> str:
     return f"{text} {resource.unit}" if text[-1].isdigit() else text
 
 
-def _name(record: ContainerRecord) -> str:
-    return f"{record.key.kind} {record.key.namespace}/{record.key.name}, {record.key.container}"
+def _name(running: Running) -> str:
+    return f"{running.record.key.kind} {_workload(running)}, {running.record.key.container}"
 
 
 def _text(text: str) -> str:

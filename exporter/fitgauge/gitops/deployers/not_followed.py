@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from fitgauge.gitops.deployer import NOT_FOLLOWED, Deployer, Found, Repository, Unread
+from fitgauge.gitops.deployer import NOT_FOLLOWED, Deployer, Found, Unread
 from fitgauge.gitops.listing import File
 from fitgauge.gitops.reach import reach_of_object, reach_of_text
+from fitgauge.gitops.repository import Repository
 from fitgauge.gitops.source import SourceObject
 
 _KINDS = (
-    ("argoproj.io", "ApplicationSet"),
     ("configsync.gke.io", "RepoSync"),
     ("configsync.gke.io", "RootSync"),
     ("fleet.cattle.io", "GitRepo"),
@@ -21,7 +21,6 @@ _KINDS = (
     ("helm.crossplane.io", "Release"),
     ("helm.fluxcd.io", "HelmRelease"),
     ("kappctrl.k14s.io", "App"),
-    ("source.extensions.fluxcd.io", "ArtifactGenerator"),
     ("template.openshift.io", "Template"),
 )
 _TERRAFORM = re.compile(

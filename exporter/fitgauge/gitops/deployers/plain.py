@@ -8,11 +8,12 @@ from pathlib import Path
 from fitgauge import yamltext
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.deployer import Deployer, Deploys, Found, Repository, Unread
-from fitgauge.gitops.deployers.kustomize.overlay import GeneratedOverlay
+from fitgauge.gitops.deployer import Deployer, Deploys, Found, Unread
+from fitgauge.gitops.deployers.kustomize.generated import GeneratedOverlay
 from fitgauge.gitops.listing import File
 from fitgauge.gitops.locations import InFile
 from fitgauge.gitops.reach import TEMPLATE_ACTION
+from fitgauge.gitops.repository import Repository
 from fitgauge.gitops.source import Controller, Source, TemplateError
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, objects_in
@@ -28,7 +29,7 @@ class ManifestFile(Source):
 
     def build(self, tree: Tree) -> list[Object]:
         try:
-            objects = [each for each, _ in self._written(tree)]
+            objects = [each for each, _ in self._documents(tree)]
         except yamltext.InvalidYamlError as error:
             if not _is_template(tree.read(self.file), error):
                 raise
@@ -37,19 +38,19 @@ class ManifestFile(Source):
             raise TemplateError(str(error), error.detail) from None
         if not any("apiVersion" in each for each in objects):
             return []
-        if namespace := self.overrides.get("namespace"):
+        if namespace := self.overrides(tree).get("namespace"):
             return [with_value(each, ("metadata", "namespace"), namespace) for each in objects]
         return objects
 
-    def location(self, tree: Tree, position: int, *, of_containers: bool = False) -> InFile:
-        return tree.checkout.once(("locations", self.file), lambda: self._written(tree))[position][1]
+    def written_at(self, tree: Tree, position: int, *, of_containers: bool) -> InFile:
+        return tree.checkout.once(("locations", self.file), lambda: self._documents(tree.unedited))[position][1]
 
     def deployed_by(self, controller: Controller) -> Source:
-        if controller.overrides.keys() - {"namespace"}:
-            return GeneratedOverlay(self.file, controller, may_pull=False, manifests=self, folder=controller.folder)
+        if controller.patches:
+            return GeneratedOverlay(self.file, controller, manifests=self, folder=controller.folder)
         return super().deployed_by(controller)
 
-    def _written(self, tree: Tree) -> list[tuple[Object, InFile]]:
+    def _documents(self, tree: Tree) -> list[tuple[Object, InFile]]:
         return [
             (found, InFile(self.file, number, path))
             for number, document in enumerate(yamltext.load(tree.read(self.file)))

@@ -15,8 +15,8 @@ from typing import Any
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.deployers.argocd.clusters import clusters_in, selected_clusters, selects
-from fitgauge.gitops.deployers.argocd.globs import files_matching, folders_matching
 from fitgauge.gitops.deployers.argocd.templating import Parameters, Templates, as_go_prints
+from fitgauge.gitops.globs import files_matching, folders_matching
 from fitgauge.manifests.objects import Object, list_at, mapping_at, text_at, texts_at
 from fitgauge.yamltext import at, load_leniently, merged, walk
 

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.deployable import Place
 from fitgauge.gitops.deployers.helm import Assignment, Chart, Layer, Release, SetFlags, options_in
 from fitgauge.gitops.deployers.helm.set_flags import name_of, parse_name, parse_value
+from fitgauge.gitops.globs import matches_parts
 from fitgauge.gitops.locations import InFile
 from fitgauge.gitops.source import SourceObject
 from fitgauge.gitops.tree import Tree
@@ -54,6 +54,11 @@ class HelmSource:
             owner = self._last_with(settings, "parameters")
             flags = SetFlags(partial(self._parameters, owner), tuple(layers), partial(_add_parameter, owner))
             layers.append(Layer(flags, takes_new_keys=False))
+        defaults = self._folder / "values.yaml" if self._folder else None
+        # In an ApplicationSet over folders of charts, each chart's own values are all that an Application has.
+        if source.is_templated and defaults and defaults.is_file() and all(each.obstacle(tree) for each in layers):
+            tree.checkout.graph.editable_charts.add(defaults.parent)
+            layers.insert(0, Layer(InFile(defaults)))
         options = options_in(self._helm)
         return Release(source.file, chart, self.name, self.namespace, layers, None, rollout_blockers, options)
 
@@ -128,7 +133,7 @@ class _NewFile(NamedTuple):
         return self.place.origin(self._with_it(tree), path)
 
     def obstacle(self, tree: Tree, path: KeyPath) -> str:
-        if any(_matches(self.place.file.parts, each.parts) for each in _globs(tree.checkout)):
+        if any(matches_parts(self.place.file.parts, each.parts) for each in _globs(tree.checkout)):
             return f"{tree.shown(self.place.file)} would also match a glob in an Application's valueFiles"
         return self.place.obstacle(tree, path)
 
@@ -170,19 +175,8 @@ def _value_files(checkout: Checkout, application: Object, chart_folder: Path | N
     start = next(each for each in path.parents if each.is_dir())
     found = (Path(folder, each).relative_to(start) for folder, _, names in os.walk(start) for each in names)
     pattern = path.relative_to(start).parts
-    matching = [each.parts for each in found if _matches(each.parts, pattern)]
+    matching = [each.parts for each in found if matches_parts(each.parts, pattern)]
     # What a `**` stands for is compared first, so a folder's own files precede those of its subfolders.
     rest = pattern[::-1].index("**") if "**" in pattern else 0
     matching.sort(key=lambda parts: (parts[: len(parts) - rest], parts))
     return [file for each in matching if (file := checkout.resolve("/".join(each), start)).is_file()]
-
-
-def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
-    """A `**` stands for any number of folders."""
-    reached = {0}
-    for step in pattern:
-        if step == "**":
-            reached = set(range(min(reached), len(parts) + 1)) if reached else reached
-        else:
-            reached = {done + 1 for done in reached if done < len(parts) and fnmatchcase(parts[done], step)}
-    return len(parts) in reached

@@ -1,7 +1,7 @@
 """Flux. A Kustomization deploys a folder of the checkout, and a HelmRelease a chart."""
 
 from fitgauge.gitops.deployer import Deployer
-from fitgauge.gitops.deployers.flux import charts, helm_release, kustomization
+from fitgauge.gitops.deployers.flux import artifacts, charts, helm_release, kustomization
 from fitgauge.gitops.deployers.flux.references import HELM_RELEASE, SOURCES
 
 DEPLOYER = Deployer(
@@ -9,5 +9,6 @@ DEPLOYER = Deployer(
         ("kustomize.toolkit.fluxcd.io", "Kustomization"): kustomization.follow,
         HELM_RELEASE: helm_release.follow,
         (SOURCES, "HelmChart"): charts.follow,
+        artifacts.GENERATOR: artifacts.follow,
     }
 )

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.deployer import Found, Reads, Repository
+from fitgauge.gitops.deployer import Found, Reads
 from fitgauge.gitops.deployers.flux.references import SOURCES, referred_to, substituted
 from fitgauge.gitops.deployers.helm import Chart, Layer, chart_reads
 from fitgauge.gitops.locations import InFile
+from fitgauge.gitops.repository import Repository
 from fitgauge.gitops.source import SourceObject
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import mapping_at, text_at, texts_at
@@ -22,7 +23,7 @@ def follow(repository: Repository, chart: SourceObject, path: KeyPath = ("spec",
     if text_at(spec, "chart") and text_at(spec, "sourceRef", "kind") != "HelmRepository":
         files = [checkout.resolve(each) for each in _values_files(spec)]
         yield from map(Reads, files)
-        yield from chart_reads(repository, checkout.resolve(text_at(spec, "chart")), files)
+        yield from chart_reads(repository, checkout.resolve(text_at(spec, "chart")))
 
 
 def chart_of(repository: Repository, release: SourceObject) -> Chart:
@@ -35,19 +36,19 @@ def chart_of(repository: Repository, release: SourceObject) -> Chart:
         raise CannotEditError(
             f"only the cluster has the chart of its {text_at(reference, 'kind')}; set the values by hand"
         )
-    source, spec = _source(repository, release, reference)
-    url, digest = substituted(source, text_at(spec, "url")), text_at(spec, "ref", "digest")
+    _, spec = _source(repository, release, reference)
+    url, digest = substituted(text_at(spec, "url")), text_at(spec, "ref", "digest")
     if not url.startswith("oci://"):
         raise CannotEditError("the url of its OCIRepository must start with oci://")
-    version = substituted(source, text_at(spec, "ref", "semver") or text_at(spec, "ref", "tag"))
+    version = substituted(text_at(spec, "ref", "semver") or text_at(spec, "ref", "tag"))
     version = "" if digest or version == "latest" else version
     return Chart(repository.tree.checkout, f"{url}@{digest}" if digest else url, version=version)
 
 
 def _from_template(repository: Repository, owner: SourceObject, spec: dict[str, Any]) -> Chart:
     tree, reference = repository.tree, mapping_at(spec, "sourceRef")
-    name = substituted(owner, text_at(spec, "chart"))
-    files = [substituted(owner, each) for each in _values_files(spec)]
+    name = substituted(text_at(spec, "chart"))
+    files = [substituted(each) for each in _values_files(spec)]
     optional = bool(spec.get("ignoreMissingValuesFiles"))
     if not name:
         raise CannotEditError("it has neither chart.spec.chart nor chartRef")
@@ -56,9 +57,9 @@ def _from_template(repository: Repository, owner: SourceObject, spec: dict[str, 
         if not (path / "Chart.yaml").exists() and not path.is_file():
             raise CannotEditError(f"its chart {name} is not in this repository; set the values by hand")
         return _with_defaults(tree, Chart(tree.checkout, path), list(map(tree.checkout.resolve, files)), optional)
-    version = substituted(owner, text_at(spec, "version"))
-    source, source_spec = _source(repository, owner, reference)
-    url = substituted(source, text_at(source_spec, "url"))
+    version = substituted(text_at(spec, "version"))
+    _, source_spec = _source(repository, owner, reference)
+    url = substituted(text_at(source_spec, "url"))
     if not url.startswith(("oci://", "http://", "https://")):
         raise CannotEditError("the url of its HelmRepository must start with https://, http:// or oci://")
     chart = Chart(tree.checkout, name, url, version)

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Place
-from fitgauge.gitops.deployer import Repository
 from fitgauge.gitops.deployers.flux.references import HELM_RELEASE, all_of_kind, referred_to
 from fitgauge.gitops.deployers.helm import Assignment, Layer, SetFlags
 from fitgauge.gitops.deployers.helm.set_flags import parse_name, parse_value
 from fitgauge.gitops.locations import InFile
+from fitgauge.gitops.repository import Repository
 from fitgauge.gitops.source import SourceObject
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import kind_and_name, list_at, mapping_at, text_at
@@ -66,7 +66,7 @@ def _config_map(repository: Repository, release: SourceObject, entry: Any) -> So
 
 def _other_user(repository: Repository, release: SourceObject, config_map: SourceObject, entry: Any) -> str:
     name = text_at(entry, "name")
-    for other in all_of_kind(repository, HELM_RELEASE):
+    for other in all_of_kind(repository, HELM_RELEASE, release.source):
         found = other.read(repository.tree)
         with suppress(CannotEditError):
             for each in list_at(found, "spec", "valuesFrom") if other != release else ():

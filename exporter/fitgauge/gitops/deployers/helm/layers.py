@@ -28,8 +28,8 @@ class Layer:
     takes_new_keys: bool = True  # false where only what it has is changed, as in a list of parameters
     is_last_resort: bool = False  # it takes new keys only if the layer below can't
 
-    def obstacle(self, tree: Tree) -> str:
-        return self.forbidden or self.location.obstacle(tree, self.path)
+    def obstacle(self, tree: Tree, path: KeyPath = ()) -> str:
+        return self.forbidden or self.location.obstacle(tree, (*self.path, *path))
 
     def below(self, *keys: str | int) -> "Layer":
         return replace(self, path=(*self.path, *keys))
@@ -93,13 +93,18 @@ class Stack:
 
     def origin(self, path: KeyPath) -> Hashable:
         """The same for keys that an anchor ties together."""
+        return self.place(path) or path
+
+    def place(self, path: KeyPath) -> Hashable:
+        """Where it would be written, and None if nowhere."""
         try:
             number = self._target(path)
         except CannotEditError:
-            return path
+            return None
+        layer = self._layers[number]
         if self._must_restate(number, path):
-            return path
-        return number, self._layers[number].origin(self._tree, path)
+            return layer.origin(self._tree, whole(path)), path
+        return layer.origin(self._tree, path)
 
     def locate(self, path: KeyPath) -> Place:
         number = self._winner(path)
@@ -122,13 +127,12 @@ class Stack:
         if winner is not None:
             choices.insert(0, winner)
         for number in choices:
-            if not self._layers[number].obstacle(self._tree):
+            if not self._layers[number].obstacle(self._tree, path):
                 return number
         if not choices:
             raise CannotEditError(f"there are no values to which {dotted(path)} could be added")
-        layer = self._layers[choices[0]]
-        file = self._tree.shown(layer.locate(self._tree, path).file)
-        raise CannotEditError(f"{dotted(path)} belongs in {file}, but {layer.obstacle(self._tree)}")
+        obstacles = dict.fromkeys(self._layers[number].obstacle(self._tree, path) for number in choices)
+        raise CannotEditError(f"{dotted(path)} can't be set: {'; and '.join(obstacles)}")
 
     def _takes_new_keys(self, number: int) -> bool:
         layer = self._layers[number]

@@ -6,7 +6,7 @@ from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
-from fitgauge.gitops.deployable import Change, Place, Proposal
+from fitgauge.gitops.deployable import Change, Origins, Place, Proposal
 from fitgauge.gitops.deployers.helm import candidates
 from fitgauge.gitops.deployers.helm.chart import Chart, Options
 from fitgauge.gitops.deployers.helm.layers import Layer, Stack
@@ -15,7 +15,7 @@ from fitgauge.gitops.deployers.helm.probing import Keys, Render, find_keys
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.wishes import Wish
 from fitgauge.manifests.containers import Declared, Field, declared_in
-from fitgauge.manifests.objects import Object, in_namespace
+from fitgauge.manifests.objects import Object, identity_of, in_namespace
 from fitgauge.yamltext import KeyPath, merged
 
 
@@ -36,10 +36,22 @@ class Release:
         self._keys: Keys = {}
 
     def render(self, tree: Tree) -> list[Object]:
-        return self._render(tree, self._given(tree), self.options)
+        return self._render(tree, self.given(tree), self.options)
 
     def render_again(self, tree: Tree) -> list[Object]:
-        return self._render(tree, self._given(tree), self.options, again=True)
+        return self._render(tree, self.given(tree), self.options, again=True)
+
+    def render_with(self, tree: Tree, values: dict[str, Any]) -> list[Object]:
+        """A probe is never deployed, so it need not meet the chart's schema."""
+        return self._render(tree, values, self.options._replace(skips_schema=True))
+
+    def origins(self, tree: Tree, declared: Sequence[Declared]) -> Origins:
+        stack = self._stack(tree)
+        self._find_keys(tree, stack, declared)
+        places = {
+            each: {field: stack.place(key.path) for field, key in own.items()} for each, own in self._keys.items()
+        }
+        return {each: {field: place for field, place in own.items() if place} for each, own in places.items()}
 
     def propose(
         self, tree: Tree, objects: Sequence[Object], declared: Sequence[Declared], wishes: Mapping[Declared, Wish]
@@ -67,11 +79,12 @@ class Release:
         return stack.locate(key.path) if key else Place(self.file, 1)
 
     def _find_keys(self, tree: Tree, stack: Stack, declared: Sequence[Declared]) -> None:
-        found = candidates.for_resources(self.chart.contents, stack.in_effect)
         containers = [each for each in declared if not each.annotated]
-        self._keys = find_keys(self._probe(tree, stack), stack.in_effect, found, containers)
+        if containers != list(self._keys):
+            found = candidates.for_resources(self.chart.contents, stack.in_effect)
+            self._keys = find_keys(self._probe(tree, stack), stack.in_effect, found, containers)
 
-    def _given(self, tree: Tree) -> dict[str, Any]:
+    def given(self, tree: Tree) -> dict[str, Any]:
         return reduce(merged, [layer.read(tree) for layer in self.layers], {})
 
     def _stack(self, tree: Tree) -> Stack:
@@ -81,11 +94,11 @@ class Release:
         return self._stack(tree).written(values)
 
     def _probe(self, tree: Tree, stack: Stack) -> Render:
-        """A probe is never deployed, so it need not meet the chart's schema."""
-        return lambda values: self._render(tree, stack.given_with(values), self.options._replace(skips_schema=True))
+        return lambda values: self.render_with(tree, stack.given_with(values))
 
     def _render(self, tree: Tree, values: dict[str, Any], options: Options, *, again: bool = False) -> list[Object]:
         objects = self.chart.template(self.name, self.namespace, values, options, again=again)
         if self.post_render:
             objects = self.post_render(tree, objects)
-        return [in_namespace(each, self.namespace) for each in objects]
+        # A template that ranges over `keys` gives its objects in another order each time.
+        return sorted((in_namespace(each, self.namespace) for each in objects), key=identity_of)

@@ -84,7 +84,8 @@ class SetFlags:
         return [*self.below, *(each.written for each in exact or assignments)][-1].locate(tree, ())
 
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
-        return path
+        own = [each for each in self.assignments(tree) if each.path == path]
+        return own[-1].written.origin(tree, ()) if own else (self.assignments, path)
 
     def obstacle(self, tree: Tree, path: KeyPath) -> str:
         return ""  # each assignment has its own

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import naming_os_errors
-from fitgauge.gitops.deployer import Found, Reads, Repository, Unread
+from fitgauge.gitops.deployer import Found, Reads, Unread
 from fitgauge.gitops.deployers.helmfile.releases import follow
 from fitgauge.gitops.deployers.helmfile.state import State, check_plain, local_path, read_state, skips_missing
 from fitgauge.gitops.listing import File
 from fitgauge.gitops.reach import reach_of_text
+from fitgauge.gitops.repository import Repository
 from fitgauge.manifests.objects import list_at, text_at
 from fitgauge.yamltext import at
 

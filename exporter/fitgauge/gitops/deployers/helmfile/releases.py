@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.deployer import Found, Reads, Repository, Workloads
+from fitgauge.gitops.deployer import Found, Reads, Workloads
 from fitgauge.gitops.deployers.helm import Assignment, Chart, Layer, Release, SetFlags, chart_reads, options_in
 from fitgauge.gitops.deployers.helm.set_flags import name_of, parse_name, parse_value
 from fitgauge.gitops.deployers.helmfile.state import (
@@ -24,6 +24,7 @@ from fitgauge.gitops.deployers.helmfile.state import (
 )
 from fitgauge.gitops.graph import Effect
 from fitgauge.gitops.locations import InFile
+from fitgauge.gitops.repository import Repository
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import list_at, mapping_at, text_at
 from fitgauge.yamltext import KeyPath, at
@@ -48,7 +49,7 @@ def follow(repository: Repository, state: State, index: int) -> Iterator[Found]:
     files = list(dict.fromkeys(each.location.file for each in layers if isinstance(each.location, InFile)))
     yield from (Reads(file, Effect(namespace, releases=(name,))) for file in files if file != state.place.file)
     if isinstance(chart.reference, Path):
-        yield from chart_reads(repository, chart.reference, files)
+        yield from chart_reads(repository, chart.reference)
     settings = state.fields | mapping_at(state.fields, "helmDefaults") | {key: it for key, it in fields.items() if it}
     yield Workloads(partial(Release, state.place.file, chart, name, namespace, layers, options=options_in(settings)))
 

@@ -19,12 +19,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.checkout import MAX_FILE_BYTES, is_inside, real
+from fitgauge.gitops.checkout import KUSTOMIZATION_NAMES, MAX_FILE_BYTES, is_inside, real
 from fitgauge.gitops.deployers.helm.fetching import local_chart, remote_chart
 from fitgauge.gitops.deployers.kustomize.contents import fields_of, listed
 from fitgauge.gitops.deployers.kustomize.fields import KUSTOMIZATION, PLUGIN, PLUGIN_KINDS, Reference, accepted
 from fitgauge.gitops.deployers.kustomize.remote import is_remote, remote_base
-from fitgauge.gitops.listing import KUSTOMIZATION_NAMES
 from fitgauge.gitops.pulling import clone, download
 from fitgauge.gitops.tools import find_tool, run_tool
 from fitgauge.gitops.tree import Tree

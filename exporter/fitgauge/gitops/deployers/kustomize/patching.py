@@ -13,12 +13,14 @@ from fitgauge.gitops.deployers.kustomize.contents import fields_of, listed
 from fitgauge.gitops.deployers.kustomize.naming import Naming
 from fitgauge.gitops.locations import InFile, as_read
 from fitgauge.gitops.merge_patch import merge_patch
+from fitgauge.gitops.source import Controller
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, group_of, identity_of
-from fitgauge.yamltext import KeyPath, at, json_pointer, with_value
+from fitgauge.yamltext import INSIDE, KeyPath, at, json_pointer, with_value
 
 CONTAINERS_PATCH = "fitgauge-resources"
 _HEADER = "# Requests and limits for this overlay. `fitgauge edit` keeps them up to date.\n"
+_INLINE_HEADER = "# Kept up to date by `fitgauge edit`.\n"
 _BUILT_IN = ("", "apps", "batch")  # the groups whose lists kustomize merges by name
 
 
@@ -33,7 +35,7 @@ class Patch(NamedTuple):
 
 def add_patch(tree: Tree, kustomization: Path, patch: Patch) -> Tree:
     """A strategic merge patch where that can say it, and else a JSON patch."""
-    merges = not patch.naming.is_ambiguous and (group_of(patch.rendered) in _BUILT_IN or not _has_list(patch))
+    merges = _merges(patch)
     stem, target = patch.stem, None if merges else _target(patch)
     if target and stem == CONTAINERS_PATCH:  # a JSON patch is for one object
         stem = f"{stem}-{patch.naming.identity.kind}-{patch.naming.identity.name}"
@@ -50,6 +52,24 @@ def add_patch(tree: Tree, kustomization: Path, patch: Patch) -> Tree:
     return tree.with_text(file, _with_merge(text, patch) if merges else _with_operations(text, patch))
 
 
+def add_to_controller(tree: Tree, controller: Controller, patch: Patch) -> Tree:
+    """One inline patch for each object. That of an earlier round is added to, unless a later one may undo it."""
+    by, merges, target = controller.by, _merges(patch), _target(patch)
+    assert by
+    entries, given = (by.read(each, controller.patches) or [] for each in (tree, tree.unedited))
+    place, text = (*controller.patches, len(entries)), ""
+    for index, entry in reversed(list(enumerate(entries))):
+        earlier, own = str(at(entry, ("patch",))), (*controller.patches, index, "patch")
+        if not earlier.startswith(_INLINE_HEADER):
+            break
+        is_alike = at(entry, ("target",)) == target and earlier.removeprefix(_INLINE_HEADER).startswith("-") != merges
+        if is_alike and (index >= len(given) or not by.obstacle(tree, (*own, INSIDE))):
+            place, text = own, earlier
+            break
+    new = (_with_merge if merges else _with_operations)(text or _INLINE_HEADER, patch)
+    return by.write(tree, {place: new if text else {"target": target, "patch": new}})
+
+
 def patch_file(tree: Tree, kustomization: Path, stem: str, target: dict[str, str] | None) -> Path:
     """That of an earlier round, or else a free name."""
     entries = listed(fields_of(tree, kustomization), "patches") if kustomization.exists() else []
@@ -63,6 +83,10 @@ def patch_file(tree: Tree, kustomization: Path, stem: str, target: dict[str, str
     stem = re.sub(r"[^a-z0-9.]+", "-", stem.lower())[:200]
     names = (f"{stem}.yaml" if number == 1 else f"{stem}-{number}.yaml" for number in count(1))
     return next(filter(is_usable, map(kustomization.with_name, names)))
+
+
+def _merges(patch: Patch) -> bool:
+    return not patch.naming.is_ambiguous and (group_of(patch.rendered) in _BUILT_IN or not _has_list(patch))
 
 
 def _has_list(patch: Patch) -> bool:

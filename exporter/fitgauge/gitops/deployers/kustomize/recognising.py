@@ -5,12 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from fitgauge.errors import CannotEditError
-from fitgauge.gitops.deployer import Deploys, Found, Reads, Repository, Unread
+from fitgauge.gitops.checkout import KUSTOMIZATION_NAMES, real
+from fitgauge.gitops.deployer import Deploys, Found, Reads, Unread
 from fitgauge.gitops.deployers.kustomize.contents import contents_of, fields_of, listed
 from fitgauge.gitops.deployers.kustomize.overlay import Overlay
 from fitgauge.gitops.graph import Effect
-from fitgauge.gitops.listing import KUSTOMIZATION_NAMES, File, kustomization_in
+from fitgauge.gitops.listing import File, kustomization_in
 from fitgauge.gitops.reach import reach_of_text
+from fitgauge.gitops.repository import Repository
 from fitgauge.manifests.containers import declared_in
 from fitgauge.manifests.objects import load_rendered
 from fitgauge.yamltext import at
@@ -25,11 +27,13 @@ def recognise(repository: Repository, file: File) -> Iterator[Found]:
     except CannotEditError:  # its build says why
         fields = {}
         yield Unread("", reach_of_text(tree.checkout, file.path, any_word=True))
-    # Nothing is pulled for what the user did not ask about.
-    overlay = Overlay(file.path, may_pull=file.path in repository.listing.given)
+    overlay = Overlay(file.path, is_given=file.path in repository.listing.given)
     yield Deploys(overlay, by_itself=fields.get("kind") != "Component" and not file.is_charts_own)
     namespace, renames = str(fields.get("namespace") or ""), bool(fields.get("namePrefix") or fields.get("nameSuffix"))
     releases = tuple(str(name) for each in listed(fields, "helmCharts") if (name := at(each, ("releaseName",))))
+    home = str(at(fields, ("helmGlobals", "chartHome")) or "charts")
+    for name in filter(None, (at(each, ("name",)) for each in listed(fields, "helmCharts"))):
+        yield Unread("", [real(file.path.parent / home / str(name) / "values.yaml")])
     for read in contents_of(tree, file.path).named:
         own = _own_namespaces(repository, read) if namespace or renames else set()
         copies = bool(own) and (renames or namespace not in own)

@@ -1,4 +1,4 @@
-"""The folders and files of the checkout that a git generator's patterns match."""
+"""Patterns of paths, as Argo CD and Flux have them, and the folders and files of the checkout that they match."""
 
 import contextlib
 import os
@@ -31,7 +31,7 @@ def files_matching(checkout: Checkout, pattern: str, *, new_globbing: bool) -> l
     """By default as `git ls-files`, whose `*` also matches a slash. The new globbing has `**` and braces."""
     files, pattern = _files(checkout), posixpath.normpath(pattern)
     if new_globbing:
-        patterns = _alternatives(pattern.lstrip("/"))
+        patterns = alternatives(pattern.lstrip("/"))
         return [file for each in patterns for file in _matching(checkout, files, each, _by_doublestar)]
     return _matching(checkout, files, "*" if pattern == "." else pattern, _by_pathspec)
 
@@ -72,8 +72,13 @@ def _by_parts(name: str, pattern: str) -> bool:
 
 
 def _by_doublestar(name: str, pattern: str) -> bool:
-    parts, reached = name.split("/"), {0}
-    for step in pattern.split("/"):
+    return matches_parts(name.split("/"), pattern.split("/"))
+
+
+def matches_parts(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    """A `**` stands for any number of folders."""
+    reached = {0}
+    for step in pattern:
         if step == "**" and reached:
             reached = set(range(min(reached), len(parts) + 1))
         else:
@@ -81,7 +86,7 @@ def _by_doublestar(name: str, pattern: str) -> bool:
     return len(parts) in reached
 
 
-def _alternatives(pattern: str) -> Sequence[str]:
+def alternatives(pattern: str) -> Sequence[str]:
     if pattern.count("{") > MAX_ALTERNATIVES:
         raise _too_many()
     waiting, done = [pattern], []
@@ -98,4 +103,4 @@ def _alternatives(pattern: str) -> Sequence[str]:
 
 
 def _too_many() -> CannotEditError:
-    return CannotEditError(f"a pattern of its git generator has more than the limit of {MAX_ALTERNATIVES} alternatives")
+    return CannotEditError(f"one of its patterns has more than the limit of {MAX_ALTERNATIVES} alternatives")

@@ -1,0 +1,126 @@
+"""A Kustomization's `postBuild` variables. Where a value is one, the variable is set, and the value stays as it is."""
+
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from fitgauge.errors import CannotEditError
+from fitgauge.gitops.deployable import Place
+from fitgauge.gitops.deployers.flux.envsubst import substituted, variable_in
+from fitgauge.gitops.locations import Location, value_in
+from fitgauge.gitops.repository import Repository
+from fitgauge.gitops.source import SourceObject
+from fitgauge.gitops.tree import Tree
+from fitgauge.manifests.objects import Object, identity_of, list_at, mapping_at, text_at
+from fitgauge.yamltext import INSIDE, KeyPath, at, walk
+
+_INLINE = ("spec", "postBuild", "substitute")
+
+
+class PostBuild:
+    """The `Variables` of one Kustomization. A Secret is never read, so what only that has stays a variable."""
+
+    def __init__(self, repository: Repository, kustomization: SourceObject) -> None:
+        self._repository, self._kustomization = repository, kustomization
+
+    def values(self, tree: Tree) -> Mapping[str, str]:
+        values: dict[str, Any] = {}
+        for each in filter(None, self._config_maps):
+            values |= mapping_at(each.source.written(tree)[each.position], "data")
+        values |= mapping_at(self._kustomization.read(tree), *_INLINE)
+        return {name: "" if value is None else str(value).replace("\n", "") for name, value in values.items()}
+
+    def substituted(self, tree: Tree, objects: list[Object]) -> list[Object]:
+        if "${" not in repr(objects):
+            return objects
+        values = self.values(tree)
+        return [substituted(each, values) for each in objects]
+
+    def around(self, location: Location, written: Object) -> Location:
+        return _WithVariables(location, written, self) if "${" in repr(written) else location
+
+    def place_of(self, tree: Tree, name: str) -> tuple[SourceObject, KeyPath]:
+        """The ConfigMap that decides it, if that can be changed. Otherwise inline, which beats them all."""
+        is_inline = name in mapping_at(self._kustomization.read(tree), *_INLINE)
+        for each in () if is_inline else reversed(self._config_maps):
+            if each is None:
+                break  # it may have the variable too
+            if (text := at(each.source.written(tree)[each.position], ("data", name))) is not None:
+                if "${" in str(text) or each.obstacle(tree, ("data", name)):
+                    break
+                return each, ("data", name)
+        return self._kustomization, (*_INLINE, name)
+
+    @cached_property
+    def _config_maps(self) -> list[SourceObject | None]:
+        """In rising precedence. None for a Secret, and for a ConfigMap that Git does not have for this cluster."""
+        tree, found = self._repository.tree, []
+        own = self._kustomization.read(tree)
+        for entry in list_at(own, "spec", "postBuild", "substituteFrom"):
+            named = self._repository.in_cluster(("", "ConfigMap"), self._kustomization.source, text_at(entry, "name"))
+            objects = {each: each.source.written(tree)[each.position] for each in named}
+            namespaces = ("", identity_of(own).namespace)
+            named = [each for each in named if not namespaces[1] or identity_of(objects[each]).namespace in namespaces]
+            is_clear = (
+                text_at(entry, "kind") == "ConfigMap" and len({repr(objects[each].get("data")) for each in named}) == 1
+            )
+            found.append(named[-1] if is_clear else None)
+        return found
+
+
+class _WithVariables(NamedTuple):
+    """A Location."""
+
+    location: Location
+    written: Object
+    post_build: PostBuild
+
+    def read(self, tree: Tree, path: KeyPath) -> Any:
+        return self.location.read(tree, path)
+
+    def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
+        plain = {}
+        for path, value in values.items():
+            if place := self._place(tree, path):
+                if not isinstance(value, str | int | float):
+                    raise CannotEditError(f"the variable {place[1][-1]} sets it, and an edit would have to remove that")
+                if obstacle := place[0].obstacle(tree, place[1]):
+                    raise CannotEditError(obstacle)
+                tree = place[0].write(tree, {place[1]: str(value)})
+            elif any(isinstance(each, str) and "${" in each for each in self._on_the_way(path)):
+                raise CannotEditError("it is put together from a variable; set that in the Kustomization's postBuild")
+            else:
+                plain[path] = value
+        return self.location.write(tree, plain) if plain else tree
+
+    def locate(self, tree: Tree, path: KeyPath) -> Place:
+        holder, path = self._place(tree, path) or (self.location, path)
+        return holder.locate(tree, path)
+
+    def origin(self, tree: Tree, path: KeyPath) -> Hashable:
+        holder, path = self._place(tree, path) or (self.location, path)
+        return holder.origin(tree, path)
+
+    def obstacle(self, tree: Tree, path: KeyPath) -> str:
+        if place := self._place(tree, path):
+            return place[0].obstacle(tree, place[1])
+        obstacle = self.location.obstacle(tree, path)
+        below = (self._place(tree, each) for each, _ in walk(self._as_written(path), path)) if obstacle else ()
+        return "" if any(place and not place[0].obstacle(tree, place[1]) for place in below) else obstacle
+
+    def _place(self, tree: Tree, path: KeyPath) -> tuple[SourceObject, KeyPath] | None:
+        name = variable_in(self._as_written(path))
+        return self.post_build.place_of(tree, name) if name else None
+
+    def _as_written(self, path: KeyPath) -> Any:
+        with suppress(CannotEditError):
+            return value_in(self.written, path)
+        return None
+
+    def _on_the_way(self, path: KeyPath) -> list[Any]:
+        """What a write would replace: the value, or a variable that stands for all of `resources`."""
+        return [
+            self._as_written(path),
+            *(at(self.written, path[:end]) for end, key in enumerate(path) if key != INSIDE),
+        ]
