@@ -5,7 +5,13 @@ from tests.builders import NOW, cli, new_state, node, saved, snapshot, stamp, wi
 
 
 def runner(tmp_path, pods, usage, days=14, around=()):
-    """`usage` is (cores, bytes) by container name. Returns a function that runs a command against that cluster."""
+    """Returns a function that runs a command against that cluster."""
+    flags = source_flags(tmp_path, pods, usage, days, around)
+    return lambda *arguments: cli(*arguments, *flags, "--log.level=error")
+
+
+def source_flags(tmp_path, pods, usage, days=14, around=()):
+    """`usage` is (cores, bytes) by container name."""
     state = new_state()
     keeper = StateFolder(tmp_path / "state", state, 30, demo=False)
     seen = snapshot(*pods)
@@ -14,5 +20,4 @@ def runner(tmp_path, pods, usage, days=14, around=()):
             with_history(*usage[key[3]], days=days, state=state, key=key)
     keeper.close(None)
     dump = saved(tmp_path / "cluster.json", node(cpu=16, memory="64Gi"), *pods, *around)
-    flags = ["--from", dump, "--now", stamp(NOW), "--state-dir", tmp_path / "state", "--log.level=error"]
-    return lambda *arguments: cli(*arguments, *flags)
+    return ["--from", str(dump), "--now", stamp(NOW), "--state-dir", str(tmp_path / "state")]

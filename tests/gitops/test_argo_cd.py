@@ -298,3 +298,44 @@ def test_a_chart_that_renders_only_with_the_applications_options(git, helm, file
     assert (git.edit(), "helm failed" in git.said) == (set(), True)
     git.write({"apps/web.yaml": application(helm=helm)})
     assert git.edit() == {"apps/web.yaml"}
+
+
+@pytest.mark.parametrize(("source", "code"), [({}, 3), ({"helm": {}}, 3), ({"helm": {"releaseName": "web"}}, 0)])
+def test_a_block_picks_the_tool_and_otherwise_a_kustomization_beats_a_chart(git, source, code):
+    git.write({"chart/kustomization.yaml": "resources: [own.yaml]", "apps/web.yaml": application(**source)})
+    git.write({"chart/own.yaml": WEB.replace("2Gi", "8Mi")})
+    assert git.check("--entry=apps") == code
+
+
+@pytest.mark.parametrize(
+    ("directory", "code"),
+    [
+        ({}, 3),
+        ({"exclude": "*bad.yaml"}, 0),
+        ({"include": "{web,other}.yaml"}, 0),
+        ({"include": "*.yaml"}, 3),
+        ({"include": "*.yaml", "exclude": "deep/*"}, 0),
+    ],
+)
+def test_include_and_exclude(git, directory, code):
+    git.write({"apps/web.yaml": application(path="web", directory={"recurse": True} | directory), "web/web.yaml": WEB})
+    git.write({"web/deep/er/bad.yaml": WEB.replace("2Gi", "8Mi")})
+    assert git.check("--entry=apps") == code
+
+
+@pytest.mark.parametrize("ignores", [True, False])
+def test_a_missing_component(git, ignores):
+    fields = {"components": ["../absent"], "ignoreMissingComponents": ignores}
+    git.write({"apps/web.yaml": application(path="web", kustomize=fields), "web/web.yaml": WEB})
+    git.write({"web/kustomization.yaml": "resources: [web.yaml]"})
+    assert git.edit() == ({"web/web.yaml"} if ignores else set())
+
+
+def test_a_hydrators_dry_source_takes_the_place_of_the_source(git):
+    found = application(path="hydrated")
+    found["spec"]["sourceHydrator"] = {
+        "drySource": {"repoURL": "git", "path": "dry"},
+        "syncSource": {"path": "hydrated"},
+    }
+    git.write({"apps/web.yaml": found, "dry/web.yaml": WEB, "hydrated/web.yaml": WEB})
+    assert git.edit(".", "--entry=apps") == {"dry/web.yaml"}

@@ -67,7 +67,7 @@ def _without_circles(checkout: Checkout, source: Source, said: list[Said]) -> li
     last = next((at for at, each in enumerate(controllers) if (each.name, each.folder) in again), None)
     if last is None:
         return said
-    circle = [each for each in reversed(controllers[: last + 1]) if not each.name.startswith("ApplicationSet ")]
+    circle = [each for each in reversed(controllers[: last + 1]) if not each.is_set]
     files = [each.by.source.file for each in circle[1:] if each.by] + [source.file]
     if len(circle) <= 1 or any(map(checkout.is_excluded, files)):
         return []

@@ -11,7 +11,8 @@ from fitgauge.gitops.deployable import Origins, Rendered
 from fitgauge.gitops.sharing import settle
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.wishes import Wish
-from fitgauge.manifests.containers import Declared
+from fitgauge.manifests.containers import Declared, with_values
+from fitgauge.model.injection import annotations_for
 
 
 class Member(NamedTuple):
@@ -47,14 +48,28 @@ class Joint:
                 and self._is_measured(group)
                 and self._belongs_together(group)
             ):
-                # `settle` tells containers apart by their objects' positions.
-                keys = {each: each.declared._replace(position=at) for at, each in enumerate(group)}
-                wishes = {keys[each]: self._wishes[each] for each in group if each in self._wishes}
-                shared = settle({keys[each]: self._origins[each] for each in group}, wishes)
-                values = {key: own for each in shared for key, own in each.expected.items()}
-                own = {each: Wish(values.get(keys[each], {})) for each in group}
+                own = self._hungriest(group)
                 settled |= own if all(self._fits(each, wish) for each, wish in own.items()) else {}
         return settled
+
+    def _hungriest(self, group: list[Member]) -> dict[Member, Wish]:
+        # `settle` tells containers apart by position. A sidecar starts from its injector's defaults.
+        now = {
+            each: self._records[each][0].container.in_force if each.declared.annotated else each.declared.amounts
+            for each in group
+        }
+        keys = {each: each.declared._replace(position=at, amounts=now[each]) for at, each in enumerate(group)}
+        shared = settle(
+            {keys[each]: self._origins[each] for each in group}, {keys[each]: self._wishes[each] for each in group}
+        )
+        values = {key: own for each in shared for key, own in each.expected.items()}
+        wishes = {each: Wish(values.get(keys[each], {})) for each in group}
+        for each, wish in wishes.items():
+            if each.declared.annotated and wish.values:
+                wishes[each] = wish._replace(
+                    annotations=annotations_for(each.declared.container, with_values(now[each], wish.values))
+                )
+        return wishes
 
     def _may_share(self, source: Rendered) -> bool:
         graph, placing = self._tree.checkout.graph, source.placing
@@ -92,7 +107,11 @@ class Joint:
                 or not wish.values.keys() <= self._origins[each].keys()
             ):
                 return False
-        return True
+        # One annotation ends all of a sidecar's defaults, which may differ between clusters.
+        sidecars = {
+            record.container.in_force for each in group if each.declared.annotated for record in self._records[each]
+        }
+        return len(sidecars) <= 1
 
     def _belongs_together(self, group: list[Member]) -> bool:
         """Different workloads of one cluster are better off with their own advice, if they have a place for it."""

@@ -47,6 +47,7 @@ class Controller(NamedTuple):
     overrides: Callable[[Tree], Mapping[str, Any]] = lambda tree: {}  # as fields of a kustomization
     patches: KeyPath = ()  # to its own list of them, if it takes any
     variables: Variables | None = None
+    is_set: bool = False  # it makes Applications from a template, and deploys nothing itself
     destination: str = ""  # the cluster that it deploys to, if it names one
     rollout_blockers: Callable[[], tuple[str, ...]] = tuple
     check_parts: Callable[[Path, Sequence[Path]], None] | None = None  # raises if it would lack an overlay's file
@@ -134,14 +135,11 @@ class Source(ABC):
     def origins(self, tree: Tree, declared: Sequence[Declared]) -> Origins:
         origins: Origins = {}
         for each in declared:
-            if not each.annotated:
-                location = self.location(tree, each.position, of_containers=True)
-                paths = {field: (*each.path, *field) for field in FIELDS}
-                origins[each] = {
-                    field: location.origin(tree, path)
-                    for field, path in paths.items()
-                    if not location.obstacle(tree, path)
-                }
+            location = self.location(tree, each.position, of_containers=True)
+            paths = {field: _path_of(each, field) for field in FIELDS}
+            origins[each] = {
+                field: location.origin(tree, path) for field, path in paths.items() if not location.obstacle(tree, path)
+            }
         return origins
 
     def propose(
@@ -161,18 +159,14 @@ class Source(ABC):
                 tree = locations[each].write(tree, texts)
             return tree
 
-        groups = settle(self.origins(tree, declared), wishes)
+        groups = settle(self.origins(tree, [each for each in declared if not each.annotated]), wishes)
         granted = [{each: Wish(own) for each, own in shared.expected.items()} for shared in groups]
         granted += [{each: wish} for each, wish in wishes.items() if wish.annotations]
         changes = [Change({each: own[each].values for each in own}, partial(apply, own)) for own in granted]
         return Proposal(changes, refused)
 
     def locate(self, tree: Tree, declared: Declared, field: Field) -> Place:
-        keys: KeyPath = field
-        if declared.annotated:
-            key = annotation_keys(declared.container).get(f"{field.resource}_{field.side.removesuffix('s')}")
-            keys = (key or "",)
-        return self.location(tree, declared.position, of_containers=True).locate(tree, (*declared.path, *keys))
+        return self.location(tree, declared.position, of_containers=True).locate(tree, _path_of(declared, field))
 
     def is_touched(self, tree: Tree) -> bool:
         """Whether an edit changed anything that it is made from. That takes no build of it."""
@@ -195,6 +189,15 @@ class Source(ABC):
         objects = self.variables.substituted(tree, objects) if self.variables else objects
         namespace = self.controller.default_namespace if self.controller else ""
         return [in_namespace(each, namespace) for each in objects] if namespace else objects
+
+
+def _path_of(declared: Declared, field: Field) -> KeyPath:
+    if not declared.annotated:
+        return (*declared.path, *field)
+    return (
+        *declared.path,
+        annotation_keys(declared.container).get(f"{field.resource}_{field.side.removesuffix('s')}", ""),
+    )
 
 
 class SourceObject(NamedTuple):

@@ -116,30 +116,31 @@ def _follow_folder(
 ) -> Iterator[Found]:
     """Argo CD runs kustomize only for a kustomization in the folder itself, and takes any other for a manifest."""
     tree, found = repository.tree, application.read(repository.tree)
+
+    def overrides(tree: Tree) -> dict[str, Any]:
+        source = _overridden(tree, application, path, override_files)
+        if (now := _tool(source, folder)) != tool:  # an edit of a template that it shares with others
+            raise CannotEditError(f"the edit would have {now} render {kind_and_name(found)}")
+        return kustomize_overrides(tree.checkout, folder, mapping_at(source, "kustomize"), "namespace")
+
+    is_replaced = any(InFile(each).read(tree, ("kustomize", "patches")) for each in override_files)
     controller = Controller(
         kind_and_name(found),
         application,
         folder,
         default_namespace=text_at(found, "spec", "destination", "namespace"),
+        overrides=overrides,
+        patches=(*path, "kustomize", "patches") if tool == "kustomize" and not is_replaced else (),
         destination=_destination(found),
         rollout_blockers=partial(_rollout_blockers, tree, application),
     )
-    if tool == "directory":
-        directory = mapping_at(_overridden(tree, application, path, override_files), "directory")
-        files = [each for each in repository.listing.under[folder] if not each.is_kustomization]
-        return deploy_folder(
-            repository, controller, [each for each in files if _takes(directory, each.written.relative_to(folder))]
-        )
-
-    def overrides(tree: Tree) -> dict[str, Any]:
-        fields = mapping_at(_overridden(tree, application, path, override_files), "kustomize")
-        return kustomize_overrides(tree.checkout, folder, fields, "namespace")
-
-    is_replaced = any(InFile(each).read(tree, ("kustomize", "patches")) for each in override_files)
-    controller = controller._replace(
-        overrides=overrides, patches=() if is_replaced else (*path, "kustomize", "patches")
+    if tool == "kustomize":
+        return deploy_folder(repository, controller, repository.listing.synced_from(folder))
+    directory = mapping_at(_overridden(tree, application, path, override_files), "directory")
+    files = [each for each in repository.listing.under[folder] if not each.is_kustomization]
+    return deploy_folder(
+        repository, controller, [each for each in files if _takes(directory, each.written.relative_to(folder))]
     )
-    return deploy_folder(repository, controller, repository.listing.synced_from(folder))
 
 
 def _takes(directory: dict[str, Any], file: Path) -> bool:

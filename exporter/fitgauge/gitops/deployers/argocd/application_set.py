@@ -49,6 +49,7 @@ def follow(repository: Repository, application_set: SourceObject) -> Iterator[Fo
                 name,
                 application_set,
                 holder / name,
+                is_set=True,
                 rollout_blockers=lambda: application_set.rollout_blockers(tree, ()),
             ),
             maker=name,

@@ -54,13 +54,21 @@ class HelmSource:
             owner = self._last_with(settings, "parameters")
             flags = SetFlags(partial(self._parameters, owner), tuple(layers), partial(_add_parameter, owner))
             layers.append(Layer(flags, takes_new_keys=False))
-        defaults = self._folder / "values.yaml" if self._folder else None
-        # In an ApplicationSet over folders of charts, each chart's own values are all that an Application has.
-        if source.is_templated and defaults and defaults.is_file() and all(each.obstacle(tree) for each in layers):
-            tree.checkout.graph.editable_charts.add(defaults.parent)
-            layers.insert(0, Layer(InFile(defaults)))
+        if self._folder and self._has_only_defaults(self._folder, layers):
+            tree.checkout.graph.editable_charts.add(self._folder)
+            layers.insert(0, Layer(InFile(self._folder / "values.yaml")))
         options = options_in(self._helm)
         return Release(source.file, chart, self.name, self.namespace, layers, None, rollout_blockers, options)
+
+    def _has_only_defaults(self, folder: Path, layers: list[Layer]) -> bool:
+        """As in an ApplicationSet over folders of charts. A further values file there tells of another release."""
+        controller, own = self._application.source.controller, {folder / "values.yaml"}
+        is_generated = bool(controller and controller.is_set)
+        return (
+            is_generated
+            and set(folder.glob("*values*.y*ml")) == own
+            and all(each.obstacle(self._tree) for each in layers)
+        )
 
     def _files(self, name: str) -> list[Path] | None:
         return _value_files(self._tree.checkout, self._found, self._folder, self._with_variables(name))

@@ -43,13 +43,28 @@ def find_sites(
     names: Sequence[str],
 ) -> list[Sites]:
     """For each of the objects. `names` are keys that the template may look for in an element that lacks them."""
+    sites: list[Sites] = [defaultdict(list) for _ in objects]
+    # Apart, since a key that was absent may take the place of one that is there.
+    for candidates in (_absent(inputs, names), _present(inputs)):
+        allowed = [(group, site) for group, site in candidates if may_mark(site.input, site.path)]
+        for position, path, site in _probed(inputs, objects, expand, allowed) if allowed else ():
+            sites[position][path].append(site)
+    return sites
+
+
+def _probed(
+    inputs: list[Any],
+    objects: Sequence[Object],
+    expand: Callable[[list[Any]], list[Object]],
+    candidates: Sequence[tuple[Hashable, Site]],
+) -> Iterator[tuple[int, KeyPath, Site]]:
+    """Each candidate has a group, whose marks a template is likely to bear or refuse alike."""
     marks: dict[str, Site] = {}
     groups: dict[Hashable, list[str]] = defaultdict(list)
-    for group, site in _candidates(inputs, names):
-        if may_mark(site.input, site.path):
-            mark = f"7{len(marks):06}m" if site.is_amount else f"fitgauge-mark-{len(marks)}"
-            marks[mark] = site
-            groups[group].append(mark)
+    for group, site in candidates:
+        mark = f"7{len(marks):06}m" if site.is_amount else f"fitgauge-mark-{len(marks)}"
+        marks[mark] = site
+        groups[group].append(mark)
     wanted = _numbered(objects)
 
     def attempt(chosen: Sequence[list[str]]) -> list[Object] | None:
@@ -66,11 +81,8 @@ def find_sites(
     probed = render_most(list(groups.values()), attempt) or [{} for _ in objects]
     shown = [[(path, mark) for path, mark in _marks_in(each) if mark in marks] for each in probed]
     reach = Counter(mark for own in shown for mark in {mark for _, mark in own})
-    sites: list[Sites] = [defaultdict(list) for _ in objects]
     for position, own in enumerate(shown):
-        for path, mark in own:
-            sites[position][path].append(marks[mark]._replace(is_own=reach[mark] == 1))
-    return sites
+        yield from ((position, path, marks[mark]._replace(is_own=reach[mark] == 1)) for path, mark in own)
 
 
 def opened(text: str) -> Any:
@@ -78,26 +90,35 @@ def opened(text: str) -> Any:
     return next(iter(load_leniently(text)), None)
 
 
-def _candidates(inputs: list[Any], names: Sequence[str]) -> Iterator[tuple[Hashable, Site]]:
-    """Each with its group, whose marks a template is likely to bear or refuse alike."""
+def _present(inputs: list[Any]) -> Iterator[tuple[Hashable, Site]]:
     for number, data in enumerate(inputs):
-        found = list(walk(data))
-        known = {str(path[-1]) for path, value in found if path and isinstance(value, dict | str)} | set(names)
-        known = {each for each in known if _HOLDS_VALUES.search(each)}
-        for path, value in found:
-            key = str(path[-1]) if path else ""
+        for path, value in walk(data):
             if isinstance(value, dict):
                 yield (path[:1], len(path)), Site(number, path)
-                is_element = len(path) == 2 or (bool(path) and isinstance(path[-1], int))
-                for name in sorted(known) if is_element else ():
-                    if value.get(name) is None:
-                        yield (path[:1], len(path), name), Site(number, (*path, name))
-            elif (
-                isinstance(value, str) and _HOLDS_VALUES.search(key) and isinstance(get(value or "{}", (INSIDE,)), dict)
-            ):
-                yield (path[:1], len(path)), Site(number, (*path, INSIDE))
+            elif isinstance(value, str) and _HOLDS_VALUES.search(str(path[-1:])) and not _SIZES.search(str(path[-1:])):
+                if "{{" not in value and isinstance(get(value or "{}", (INSIDE,)), dict):
+                    yield (path[:1], len(path)), Site(number, (*path, INSIDE))
             elif _SIZES.search(str(path[-2:])) and _AMOUNT.fullmatch(str(value)):
                 yield "amounts", Site(number, path, is_amount=True)
+
+
+def _absent(inputs: list[Any], names: Sequence[str]) -> Iterator[tuple[Hashable, Site]]:
+    """The mappings that an element lacks, and that its neighbours have or the template names."""
+    for number, data in enumerate(inputs):
+        for path, value in walk(data):
+            if (
+                path[-1:] == ("elements",)
+                or (len(path) <= 2 and isinstance(value, list))
+                or (len(path) == 1 and isinstance(value, dict))
+            ):
+                items = (
+                    value.items() if isinstance(value, dict) else enumerate(value if isinstance(value, list) else ())
+                )
+                elements = {key: each for key, each in items if isinstance(each, dict)}
+                keys = {key for each in elements.values() for key, item in each.items() if isinstance(item, dict)}
+                for name in sorted(keys.union(names)):
+                    lacking = (key for key, each in elements.items() if each.get(name) is None)
+                    yield from (((path, name), Site(number, (*path, key, name))) for key in lacking)
 
 
 def _put_mark(inputs: list[Any], site: Site, mark: str) -> None:

@@ -81,7 +81,9 @@ class _Target(NamedTuple):
         return self.layer.obstacle(tree, self.path)
 
     def is_set(self, tree: Tree) -> bool:
-        return self.layer.location.read(tree, (*self.layer.path, *self.path)) is not None
+        with suppress(CannotEditError):  # a string that is YAML only once it is rendered
+            return self.layer.location.read(tree, (*self.layer.path, *self.path)) is not None
+        return False
 
 
 @dataclass(frozen=True)
@@ -171,7 +173,8 @@ class _ThroughInputs:
 
     def _usable(self, tree: Tree, targets: list[_Target]) -> Iterator[_Target]:
         for each in targets:
-            may_reach = each.site.is_own or tree.measured or self.source.for_all((*each.start, *each.rest))
+            path = (*each.start, *each.rest)
+            may_reach = each.site.is_own or (self.source.for_all(path) if "patches" in path else tree.measured)
             if may_reach and not each.obstacle(tree):
                 yield each
 

@@ -1,0 +1,3 @@
+resources:
+- catalog.yaml
+- storefront.yaml
