@@ -8,12 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fitgauge.errors import CannotEditError, ConfigError
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import naming_os_errors
 from fitgauge.gitops.deployable import Deployable, Placing, Problem, Rendered
 from fitgauge.gitops.deployer import NOT_FOLLOWED, Reads, Unread, Workloads
 from fitgauge.gitops.deployers import DEPLOYERS
-from fitgauge.gitops.entries import IN_CLUSTER, EntryPoint, Target
+from fitgauge.gitops.deployers.helm import Release
+from fitgauge.gitops.destinations import Destinations
+from fitgauge.gitops.entries import EntryPoint, Target
 from fitgauge.gitops.following import Said
 from fitgauge.gitops.graph import Reader
 from fitgauge.gitops.reach import reach_of_object
@@ -24,7 +26,6 @@ from fitgauge.gitops.witnesses import Witness, witnesses_of
 from fitgauge.manifests.containers import declared_in, with_inherited
 from fitgauge.manifests.objects import identity_of, kind_and_name, kind_of
 from fitgauge.model.settings.operators import Operator
-from fitgauge.model.wording import some
 
 _ALONE = Placing()
 _SIZES = re.compile(r"\b(requests|limits)\b")
@@ -62,7 +63,7 @@ class _Discovery:
         self._tree, self._checkout, self._operators = tree, tree.checkout, operators
         self._walk = Walk(tree, targets)
         self._sources = self._walk.deployed()
-        self._destinations = {each.name: self._destinations_of(each) for each in targets}
+        self._destinations = Destinations(self._walk, self._sources, targets)
         self._rendered: list[Rendered] = []
         self._problems = list(self._walk.repository.listing.problems)
         self._read: set[Path] = set()
@@ -82,11 +83,20 @@ class _Discovery:
         self._take_files()
         if not self._walk.has_entries:
             self._problems += self._read_from_outside()
+        for name in sorted(self._destinations.in_doubt):
+            reason = (
+                f"what goes to {name} is taken for another cluster's; if it is this one, give it as a destination too"
+            )
+            self._problems.append(Problem(self._checkout.scope, reason, is_deployed=False))
         measured = {*self._ours, *(end for end, is_whole in self._released.items() if is_whole)}
         measured |= {each.file for each in self._ours if not each.route.parent}
         carriers = {each for each in measured if isinstance(each, SourceObject)}
         for source in (*self._ours, *(each.source for each in carriers)):
             carriers |= {each.controller.by for each in source.lineage if each.controller and each.controller.by}
+        releases = (each.deployable for each in self._rendered if isinstance(each.deployable, Release))
+        carriers |= {
+            layer.location for each in releases for layer in each.layers if isinstance(layer.location, SourceObject)
+        }
         held = {each.by for _, each in said if each.by and not self._released.get(each.by, each.by in carriers)}
         others = [
             each
@@ -105,33 +115,10 @@ class _Discovery:
         )
         return is_one and bool(parts) and not parts.isdisjoint(source.parts(self._tree).files)
 
-    def _destinations_of(self, target: Target) -> tuple[str, ...]:
-        """Empty for any. A cluster of a fleet that has a destination's name is that destination."""
-        own = [each for each in self._sources if target.name in each.route.clusters or not self._walk.has_entries]
-        named = {each.route.destination for each in own}
-        named |= {
-            said.found.destination
-            for each in own
-            for said in self._walk.said_of(each)
-            if isinstance(said.found, Workloads)
-        }
-        for destination in target.destinations:
-            if destination not in {*named, IN_CLUSTER}:
-                known = some(sorted(each or IN_CLUSTER for each in named))
-                raise ConfigError(f"nothing there has the destination {destination}; it has {known}")
-        return target.destinations or tuple(named & {target.name} - {""})
-
-    def _clusters(self, clusters: frozenset[str], destination: str) -> frozenset[str]:
-        return frozenset(
-            name
-            for name, own in self._destinations.items()
-            if (name in clusters or not self._walk.has_entries) and (not own or (destination or IN_CLUSTER) in own)
-        )
-
     def _placing(self, source: Source, destination: str, files: Sequence[Path], *, holds_values: bool) -> Placing:
         lineage = source.lineage
         return Placing(
-            self._clusters(source.route.clusters, destination),
+            self._destinations.clusters(source.route.clusters, destination),
             EntryPoint(self._walk.root_of(source), destination),
             depth=len(lineage) + (not holds_values),
             files=frozenset((*files, *(file for each in lineage for file in each.parts(self._tree).files))),
@@ -145,7 +132,7 @@ class _Discovery:
             objects = source.objects(tree)
         except CannotEditError as error:
             is_deployed = source.controller is not None or not isinstance(error, TemplateError)
-            if not source.is_templated and self._clusters(source.route.clusters, source.route.destination):
+            if not source.is_templated and self._destinations.clusters(source.route.clusters, source.route.destination):
                 self._problems.append(Problem.of(tree, source.file, error)._replace(is_deployed=is_deployed))
             self._read.update(source.parts(tree).files if is_deployed else ())
             return self._walk.said_of(source) if source.is_templated else []
@@ -202,7 +189,7 @@ class _Discovery:
                     file.path,
                     "",
                     found,
-                    Placing(self._clusters(clusters, found.destination), entry, 1, files),
+                    Placing(self._destinations.clusters(clusters, found.destination), entry, 1, files),
                 )
 
     def _release(self, end: Hashable, file: Path, name: str, found: Workloads, placing: Placing) -> None:

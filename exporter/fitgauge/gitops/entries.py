@@ -1,6 +1,7 @@
 """The clusters of a run, and the entry points that a checkout has for them."""
 
 import os
+import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from fitgauge.errors import ConfigError
 from fitgauge.gitops.checkout import KUSTOMIZATION_NAMES, Checkout, followed, is_inside
 
 IN_CLUSTER = "in-cluster"  # Argo CD's name for the cluster that it runs in
+_LOCAL = re.compile(r"https://kubernetes\.default(\.svc(\.cluster\.local\.?)?)?(:443)?")
 
 
 class Target(NamedTuple):
@@ -46,7 +48,7 @@ def target(checkout: Checkout, name: str, entries: Sequence[str], destinations: 
 
 def destination_named(name: str) -> str:
     name = name.rstrip("/")
-    return IN_CLUSTER if name == "https://kubernetes.default.svc" else name
+    return IN_CLUSTER if _LOCAL.fullmatch(name) else name
 
 
 def telling_apart(points: Collection[EntryPoint]) -> list[EntryPoint]:

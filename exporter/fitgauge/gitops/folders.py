@@ -45,7 +45,9 @@ def deploy_folder(repository: Repository, controller: Controller, files: Iterabl
     checkout, folder, overrides = repository.tree.checkout, controller.folder, controller.overrides(repository.tree)
     # `path: ./` mostly means another repository. It surely does with a namespace, which would move the object itself.
     is_root = folder == checkout.root
-    if is_root and "namespace" in overrides:
+    has_entry = controller.by and controller.by.source.route.clusters
+    if is_root and "namespace" in overrides and not (has_entry and kustomization_in(folder)):
+        yield from [Unread("its path is a repository's root, and so most likely another's")] if has_entry else []
         return
     for path, file in {each.path: each for each in files}.items():
         if source := repository.sources.get(path):
@@ -58,6 +60,5 @@ def deploy_folder(repository: Repository, controller: Controller, files: Iterabl
         yield Reads(kustomization_in(named) or named)
     if "components" in overrides and not kustomization_in(folder):  # they may add workloads of their own
         yield Unread("its components are followed only where its path has a kustomization")
-    has_entry = controller.by and controller.by.source.route.clusters
     if not has_entry and not folder.is_relative_to(checkout.scope) and not checkout.scope.is_relative_to(folder):
         yield Unread(f"it deploys {checkout.shown(folder)}, {OUTSIDE_THE_PATH}")

@@ -35,9 +35,13 @@ def presume_readers(checkout: Checkout, files: Iterable[File]) -> None:
             graph.add(file.path, Reader(folder, f"{checkout.shown(folder)} as it is", end=(folder,)))
 
 
+def is_folder_of_environments(folder: Path) -> bool:
+    return bool(_ENVIRONMENTS.fullmatch(folder.name.lower()))
+
+
 def _is_environment(folder: Path, readers: list[Reader]) -> bool:
     name = folder.name.lower()
-    is_named_so = _ENVIRONMENTS.fullmatch(folder.parent.name.lower()) or _ENVIRONMENT.fullmatch(name)
+    is_named_so = is_folder_of_environments(folder.parent) or _ENVIRONMENT.fullmatch(name)
     # A cluster's overlay that gathers `apps/*/production` is the way in which those are deployed.
     is_built_on = any(each.file.parent.parent == folder.parent or each.file.parent.parent == folder for each in readers)
     return bool(is_named_so) and is_built_on and not _SHARED.search(name)

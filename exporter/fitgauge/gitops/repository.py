@@ -41,7 +41,24 @@ class Repository:
         return checkout.once(("text", files), lambda: "\n".join(map(checkout.gist, files)))
 
     def settle_on(self, reached: list[Source]) -> None:
+        """What was rendered on the way may have lacked a variable that was reached later."""
         self.reached, self._indexes = reached, {}
+        for source in reached:
+            source.objects.cache_clear()
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """Changes whenever more is reached."""
+        return id(self.reached), len(self.reached)
+
+    def deployed_by(self, controller: SourceObject) -> list[Source]:
+        def index() -> dict[SourceObject | None, list[Source]]:
+            by_controller = defaultdict(list)
+            for each in self.reached:
+                by_controller[each.controller.by if each.controller else None].append(each)
+            return by_controller
+
+        return self.tree.checkout.once(("deployed by", self.progress), index).get(controller, [])
 
     def by_name(self, kind: Kind, beside: Source) -> dict[str, list[SourceObject]]:
         """Of all that is reached from the same clusters' entries. A name may still have its variables."""

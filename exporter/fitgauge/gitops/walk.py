@@ -13,14 +13,14 @@ from pathlib import Path
 
 from fitgauge.errors import CannotEditError, ConfigError, InputError
 from fitgauge.gitops.checkout import KUSTOMIZATION_NAMES, real
-from fitgauge.gitops.deployer import Deploys, Found, Reads, Unread
+from fitgauge.gitops.deployer import Deploys, Found, Reads, Unread, Workloads
 from fitgauge.gitops.deployers import DEPLOYERS
 from fitgauge.gitops.deployers.helm.declaring import DeclaringCharts
-from fitgauge.gitops.entries import Target
+from fitgauge.gitops.entries import IN_CLUSTER, Target
 from fitgauge.gitops.following import Said, said_of
 from fitgauge.gitops.graph import Effect, Reader
 from fitgauge.gitops.listing import File, Listing
-from fitgauge.gitops.presuming import presume_readers
+from fitgauge.gitops.presuming import is_folder_of_environments, presume_readers
 from fitgauge.gitops.reach import reach_of_text
 from fitgauge.gitops.repository import Repository
 from fitgauge.gitops.source import Controller, Route, Source
@@ -152,8 +152,13 @@ class Walk:
 
     def _chart_roots(self, reached: list[Source]) -> list[Source]:
         """For the charts of Applications that something outside Git installs."""
-        read = {each.found.file for source in reached for each in self.said_of(source) if isinstance(each.found, Reads)}
-        found, unread = self._charts.roots(read, self._entries)
+        releases = [
+            each.reads for source in reached for each in self.said_of(source) if isinstance(each.found, Workloads)
+        ]
+        found, unread = self._charts.roots(releases, self._entries)
+        for file, each in self.in_files:  # a helmfile's release of one is not followed further
+            if isinstance(each, Reads):
+                self._graph.add_unread(self._charts.reach_through(each.file), Reader(file.path))
         for file, each in unread:
             self._graph.add_unread(each.reach, Reader(file.path))
             self.in_files.append((file, each))
@@ -219,13 +224,26 @@ class Walk:
             return
         route, controller = parent.route, child.controller
         places = {controller.folder, *said.reads} if controller else set()
-        clusters = route.clusters | {name for entry, name in self._entries if real(entry) in places}
         destination = (controller and controller.destination) or route.destination
+        entered = [(entry, name) for entry, name in self._entries if real(entry) in places]
+        if destination in ("", IN_CLUSTER):
+            clusters = route.clusters | {name for entry, name in entered if not self._is_anothers(parent, entry)}
+        else:  # a hub deploys the entry of another cluster
+            clusters = frozenset(name for _, name in entered) or route.clusters
         child.route = Route(route.root, parent, clusters, destination)
         *below, root = child.lineage
         if controller and root.file in (said.reads if child.is_templated else [child.file]):
             self._way_back.setdefault(root, next(each for each in self._said[root] if each.child is below[-1]))
         self._add(child)
+
+    def _is_anothers(self, pointer: Source, entry: Path) -> bool:
+        """What points at an entry is its bootstrap, unless it starts in another cluster's folder."""
+        root = pointer.lineage[-1]
+        is_flux_system = root in self._way_back and not pointer.route.destination
+        is_neighbour = is_folder_of_environments(entry.parent) and root.route.root.parent.is_relative_to(entry.parent)
+        return not root.route.root.is_relative_to(entry) and (
+            is_flux_system or (is_neighbour and root.route.root.parent != entry.parent)
+        )
 
     def _reached_from(self, roots: list[Source]) -> list[Source]:
         """A root counts as it is written only if no controller that counts, in the same clusters, points at it."""
@@ -253,7 +271,8 @@ class Walk:
 
     def _fill_graph(self) -> None:
         for source in self.reached:
-            via = (*(each.file for each in source.lineage[:-1]), source.route.root)
+            charts = [file for each in source.lineage if each.is_templated for file in self._charts.inputs_of(each)]
+            via = (*charts, *(each.file for each in source.lineage[:-1]), source.route.root)
             edges = []
             for said in self.said_of(source):
                 reader = Reader(source.file, said.name, end=said.by or source, via=via)

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.deployer import Deploys, Found
 from fitgauge.gitops.deployers.argocd.expansion import expand
@@ -17,8 +19,9 @@ from fitgauge.gitops.repository import Repository
 from fitgauge.gitops.source import Controller, SourceObject
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, kind_and_name, mapping_at, text_at
-from fitgauge.yamltext import KeyPath
+from fitgauge.yamltext import KeyPath, walk
 
+_CLUSTER_LABEL = "argocd.argoproj.io/secret-type"
 _KEY = re.compile(r"\.(\w*(?:[Vv]alues|[Rr]esources)\w*)")
 
 
@@ -27,6 +30,10 @@ def follow(repository: Repository, application_set: SourceObject) -> Iterator[Fo
     found, files = application_set.read(tree), dict[Path, int]()
 
     def secrets() -> list[Object]:
+        if other := tree.checkout.once("made cluster Secrets", partial(_maker_of_cluster_secrets, repository)):
+            raise CannotEditError(
+                f"its clusters generator also finds the cluster of {other}, whose Secret Git does not have"
+            )
         return [each.read(tree) for each in repository.in_cluster(("", "Secret"), application_set.source)]
 
     def read_and_note(file: Path) -> Any:
@@ -57,10 +64,26 @@ def follow(repository: Repository, application_set: SourceObject) -> Iterator[Fo
             files=list(files),
             expand=applications,
             may_mark=_may_mark,
+            # Where each Application has another chart or path, a size in the template would be the next one's too.
+            is_fixed=lambda site: site.input == 0 and "template" in site.path and _varies(found),
             for_all=lambda path: path[:4] == ("spec", "source", "kustomize", "patches") and take_patches(),
             names=lambda: sorted(set(_KEY.findall(repr(found["spec"])))),
         )
     )
+
+
+def _maker_of_cluster_secrets(repository: Repository) -> str:
+    """Such as an ExternalSecret or a SealedSecret."""
+    for file, source in repository.sources.items():
+        if _CLUSTER_LABEL in repository.tree.checkout.gist(file):
+            with suppress(CannotEditError):
+                for found in source.objects(repository.tree):
+                    has_label = any(
+                        path[-2:] == ("labels", _CLUSTER_LABEL) and value == "cluster" for path, value in walk(found)
+                    )
+                    if has_label and found["kind"] != "Secret":
+                        return kind_and_name(found)
+    return ""
 
 
 def _take_patches(checkout: Checkout, applications: list[Object]) -> bool:
@@ -72,6 +95,11 @@ def _take_patches(checkout: Checkout, applications: list[Object]) -> bool:
         and not any(each.get(key) for each in sources for key in ("chart", "helm", "directory", "plugin"))
         and all(kustomization_in(each) or not each.exists() for each in folders)
     )
+
+
+def _varies(found: Object) -> bool:
+    places = (path for path, value in walk(found["spec"]) if "template" in path and "{{" in str(value))
+    return any(path[-1] in ("path", "chart") and {"source", "sources"} & set(path[-3:-1]) for path in places)
 
 
 def _may_mark(number: int, path: KeyPath) -> bool:

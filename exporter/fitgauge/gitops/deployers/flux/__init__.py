@@ -2,11 +2,11 @@
 
 from fitgauge.gitops.deployer import Deployer
 from fitgauge.gitops.deployers.flux import artifacts, charts, helm_release, kustomization
-from fitgauge.gitops.deployers.flux.references import HELM_RELEASE, SOURCES
+from fitgauge.gitops.deployers.flux.references import HELM_RELEASE, KUSTOMIZATION, SOURCES
 
 DEPLOYER = Deployer(
     kinds={
-        ("kustomize.toolkit.fluxcd.io", "Kustomization"): kustomization.follow,
+        KUSTOMIZATION: kustomization.follow,
         HELM_RELEASE: helm_release.follow,
         (SOURCES, "HelmChart"): charts.follow,
         artifacts.GENERATOR: artifacts.follow,

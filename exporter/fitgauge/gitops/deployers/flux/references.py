@@ -10,6 +10,7 @@ from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, identity_of, text_at
 
 HELM_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
+KUSTOMIZATION = ("kustomize.toolkit.fluxcd.io", "Kustomization")
 SOURCES = "source.toolkit.fluxcd.io"
 _DEFAULT = re.compile(r"\$\{\w+:?[=-]([^}]*)\}")
 
@@ -53,7 +54,11 @@ def referred_to(
 
     by_name = repository.by_name(kind, by.source)
     with_variables = [each for written, own in by_name.items() if "${" in written for each in own]
-    return nearest([*by_name.get(name, ()), *with_variables]) or nearest(_as_written(repository, kind))
+    found = nearest([*by_name.get(name, ()), *with_variables])
+    # A chart's source is the same for every cluster, but another's values are not this one's.
+    return (
+        found if found or (by.source.route.clusters and kind[0] != SOURCES) else nearest(_as_written(repository, kind))
+    )
 
 
 def all_of_kind(repository: Repository, kind: Kind, beside: Source) -> list[SourceObject]:

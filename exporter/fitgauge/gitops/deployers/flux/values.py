@@ -78,7 +78,7 @@ def _other_user(repository: Repository, release: SourceObject, config_map: Sourc
 
 def _in_config_map(tree: Tree, config_map: SourceObject, text: Layer) -> Layer:
     """Or in the file that a configMapGenerator made it from."""
-    key, content = text.path[-1], config_map.read(tree, text.path)
+    key, content = text.path[-1], at(config_map.source.written(tree)[config_map.position], text.path)
     generated = config_map.source.parts(tree).generated
     if files := [file for each, file in generated if each == key and tree.checkout.gist(file) == content]:
         several = f"several ConfigMaps have the text of {tree.shown(files[0])}" if len(files) > 1 else ""
@@ -96,13 +96,25 @@ class _Generated(NamedTuple):
         return self.rendered.location.read(tree, (*self.rendered.path, *path))
 
     def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
-        return self.file.write(tree, values)
+        plain = {path: value for path, value in values.items() if not self._is_variable(tree, path)}
+        tree = self.file.write(tree, plain) if plain else tree
+        variables = {path: value for path, value in values.items() if path not in plain}
+        return (
+            self.rendered.location.write(
+                tree, {(*self.rendered.path, *path): value for path, value in variables.items()}
+            )
+            if variables
+            else tree
+        )
+
+    def _is_variable(self, tree: Tree, path: KeyPath) -> bool:
+        return isinstance(text := self.file.read(tree, path), str) and "${" in text
 
     def locate(self, tree: Tree, path: KeyPath) -> Place:
         return self.file.locate(tree, path)
 
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
-        return self.file.origin(tree, path)
+        return (self.rendered if self._is_variable(tree, path) else self.file).origin(tree, path)
 
     def obstacle(self, tree: Tree, path: KeyPath) -> str:
         return self.file.obstacle(tree)

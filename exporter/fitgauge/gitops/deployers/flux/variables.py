@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Place
 from fitgauge.gitops.deployers.flux.envsubst import substituted, variable_in
+from fitgauge.gitops.deployers.flux.references import KUSTOMIZATION
 from fitgauge.gitops.locations import Location, value_in
 from fitgauge.gitops.repository import Repository
 from fitgauge.gitops.source import SourceObject
@@ -19,15 +20,20 @@ _INLINE = ("spec", "postBuild", "substitute")
 
 
 class PostBuild:
-    """The `Variables` of one Kustomization. A Secret is never read, so what only that has stays a variable."""
+    """The `Variables` of one Kustomization. A Secret's values are never read, so its variables stay as they are."""
 
     def __init__(self, repository: Repository, kustomization: SourceObject) -> None:
         self._repository, self._kustomization = repository, kustomization
+        self._found = lru_cache(maxsize=1)(self._find)
 
     def values(self, tree: Tree) -> Mapping[str, str]:
         values: dict[str, Any] = {}
-        for each in filter(None, self._config_maps):
-            values |= mapping_at(each.source.written(tree)[each.position], "data")
+        for each in filter(None, self._found(self._repository.progress)):
+            found = each.source.written(tree)[each.position]
+            if found["kind"] == "Secret":
+                values |= {name: f"${{{name}}}" for key in ("data", "stringData") for name in mapping_at(found, key)}
+            else:
+                values |= mapping_at(found, "data")
         values |= mapping_at(self._kustomization.read(tree), *_INLINE)
         return {name: "" if value is None else str(value).replace("\n", "") for name, value in values.items()}
 
@@ -41,30 +47,50 @@ class PostBuild:
         return _WithVariables(location, written, self) if "${" in repr(written) else location
 
     def place_of(self, tree: Tree, name: str) -> tuple[SourceObject, KeyPath]:
-        """The ConfigMap that decides it, if that can be changed. Otherwise inline, which beats them all."""
+        """The ConfigMap that decides it, if that can be changed for this one alone. Else inline, which beats all."""
         is_inline = name in mapping_at(self._kustomization.read(tree), *_INLINE)
-        for each in () if is_inline else reversed(self._config_maps):
+        for each in () if is_inline else reversed(self._found(self._repository.progress)):
             if each is None:
                 break  # it may have the variable too
-            if (text := at(each.source.written(tree)[each.position], ("data", name))) is not None:
-                if "${" in str(text) or each.obstacle(tree, ("data", name)):
+            found = each.source.written(tree)[each.position]
+            if found["kind"] == "ConfigMap" and (text := at(found, ("data", name))) is not None:
+                if "${" in str(text) or each.obstacle(tree, ("data", name)) or self._reaches_others(tree, found, name):
                     break
                 return each, ("data", name)
         return self._kustomization, (*_INLINE, name)
 
-    @cached_property
-    def _config_maps(self) -> list[SourceObject | None]:
-        """In rising precedence. None for a Secret, and for a ConfigMap that Git does not have for this cluster."""
+    def _reaches_others(self, tree: Tree, config_map: Object, name: str) -> bool:
+        """In a joint edit, others' workloads may have the variable: they are proven too."""
+        repository, own = self._repository, identity_of(config_map).name
+        for other in repository.in_cluster(KUSTOMIZATION, self._kustomization.source):
+            listed = other.read(tree.unedited, ("spec", "postBuild", "substituteFrom"))
+            if (
+                other != self._kustomization
+                and isinstance(listed, list)
+                and any(at(each, ("name",)) == own for each in listed)
+            ):
+                sources = repository.deployed_by(other)
+                if not sources or (
+                    not tree.measured and any(f"${{{name}" in repository.text_of(each) for each in sources)
+                ):
+                    return True
+        return False
+
+    def _find(self, progress: Hashable) -> list[SourceObject | None]:
+        """What it substitutes from, in rising precedence. None for one that Git does not have for this cluster."""
         tree, found = self._repository.tree, []
         own = self._kustomization.read(tree)
+        namespace = identity_of(own).namespace
         for entry in list_at(own, "spec", "postBuild", "substituteFrom"):
-            named = self._repository.in_cluster(("", "ConfigMap"), self._kustomization.source, text_at(entry, "name"))
-            objects = {each: each.source.written(tree)[each.position] for each in named}
-            namespaces = ("", identity_of(own).namespace)
-            named = [each for each in named if not namespaces[1] or identity_of(objects[each]).namespace in namespaces]
-            is_clear = (
-                text_at(entry, "kind") == "ConfigMap" and len({repr(objects[each].get("data")) for each in named}) == 1
-            )
+            kind, name = text_at(entry, "kind"), text_at(entry, "name")
+            objects = {
+                each: each.source.written(tree)[each.position]
+                for each in self._repository.in_cluster(("", kind), self._kustomization.source, name)
+            }
+            named = [
+                each for each, it in objects.items() if not namespace or identity_of(it).namespace in ("", namespace)
+            ]
+            is_clear = kind in ("ConfigMap", "Secret") and len({repr(objects[each].get("data")) for each in named}) == 1
             found.append(named[-1] if is_clear else None)
         return found
 

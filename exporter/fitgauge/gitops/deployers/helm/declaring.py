@@ -1,7 +1,8 @@
 """Charts that declare Applications or Flux objects. What a release of one renders is a source in its turn."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
@@ -74,12 +75,17 @@ class DeclaringCharts:
                 yield Deploys(self._source(source.file, controller, release, folder, reads))
 
     def roots(
-        self, read: Collection[Path], entries: Sequence[tuple[Path, str]]
+        self, releases: Sequence[Sequence[Path]], entries: Sequence[tuple[Path, str]]
     ) -> tuple[list[tuple[Source, list[Found]]], list[tuple[File, Unread]]]:
         """A values file that nothing in Git gives to its chart is a cluster's whose root is installed by hand."""
         roots, unread = [], []
-        in_use = {self._by_template[each] for each in read if each in self._by_template}
-        named = {folder for entry, _ in entries if (folder := self._chart_of(entry))}
+        read = {file for each in releases for file in each}
+        used_with: dict[Path, set[Path]] = defaultdict(set)
+        for reads in releases:
+            for folder in {self._by_template[each] for each in reads if each in self._by_template}:
+                used_with[folder].update(each for each in reads if each not in self._by_template)
+        in_use = set(used_with)
+        named = set(filter(None, (self._chart_of(entry) for entry, _ in entries)))
         for folder, chart in self._charts.items():
             own = [each for each in self._repository.listing.under[folder] if not each.is_charts_own]
             others = [each.path for each in own if each != chart]
@@ -91,6 +97,8 @@ class DeclaringCharts:
                 continue
             files = dict.fromkeys(self._values_files(folder, own))
             files |= dict.fromkeys(entry for entry, _ in entries if self._chart_of(entry) == folder)
+            for used in [*files, *sorted(used_with[folder])]:
+                files |= dict.fromkeys(self._neighbours(used, folder))
             for file in files:
                 if file not in read and not (file == folder and folder in in_use):
                     roots.append(self._root(folder, file, frozenset(name for entry, name in entries if entry == file)))
@@ -105,9 +113,54 @@ class DeclaringCharts:
             for path in reach_of_text(self._checkout, file, any_word=is_local and file not in self._by_template)
         ]
 
+    def inputs_of(self, source: Source) -> list[Path]:
+        """Whatever else may reach one of these files of a release may declare the same Applications."""
+        files = source.parts(self._tree).files
+        charts = {self._by_template[each] / "Chart.yaml" for each in files if each in self._by_template}
+        return [
+            *charts,
+            *(
+                each
+                for each in files
+                if charts and each not in self._by_template and each.suffix in _YAML and "crds" not in each.parts
+            ),
+        ]
+
+    def reach_through(self, file: Path) -> Reach:
+        """Of a release that is not followed, if this is a template of its chart."""
+        folder = self._by_template.get(file)
+        return [folder] if folder else []
+
     def _how_to_follow(self, folder: Path, files: list[File]) -> str:
         choices = some(map(self._checkout.from_path, self._values_files(folder, files) or [folder]), " or ")
         return f"the chart declares Applications, and nothing here deploys it; give --entry {choices}"
+
+    def _neighbours(self, used: Path, chart: Path) -> Iterator[Path]:
+        """Beside `envs/prod.yaml` or `prod/values.yaml`, the files that look like it are other clusters'."""
+        listing = self._repository.listing
+        if used.suffix not in _YAML or used == chart / "values.yaml":
+            return
+        for file in listing.under[used.parent.parent]:
+            is_beside = file.written.parent == used.parent or (
+                file.written.name == used.name and file.written.parent.parent == used.parent.parent
+            )
+            is_a_charts = (
+                file.is_charts_own
+                or file.path.name == "Chart.yaml"
+                or (file.path.name == "values.yaml" and file.path.with_name("Chart.yaml").exists())
+            )
+            if (
+                is_beside
+                and not is_a_charts
+                and file.path.suffix in _YAML
+                and not self._checkout.graph.readers(file.path)
+            ):
+                keys, known = self._keys(file.path), self._keys(used) | self._keys(chart / "values.yaml")
+                if "kind" not in keys and (not keys or keys & known):
+                    yield file.path
+
+    def _keys(self, file: Path) -> set[str]:
+        return set(re.findall(r"(?m)^[\"']?([\w.-]+)[\"']?:", self._checkout.gist(file)))
 
     def _values_files(self, folder: Path, files: list[File]) -> list[Path]:
         return [

@@ -31,6 +31,7 @@ class Templated(Source):
     names: Callable[[], Sequence[str]] = tuple  # of keys that the template looks for
     are_merged: bool = False
     for_all: Callable[[KeyPath], bool] = field(default=lambda path: False)
+    is_fixed: Callable[[Site], bool] = field(default=lambda site: False)  # it is for objects that are yet to come too
 
     def build(self, tree: Tree) -> list[Object]:
         return self.expand(tree, self._held(tree))
@@ -172,14 +173,17 @@ class _ThroughInputs:
         return sorted(found + overrides, key=lambda each: not each.site.is_own)
 
     def _usable(self, tree: Tree, targets: list[_Target]) -> Iterator[_Target]:
-        for each in targets:
-            path = (*each.start, *each.rest)
-            may_reach = each.site.is_own or (self.source.for_all(path) if "patches" in path else tree.measured)
-            if may_reach and not each.obstacle(tree):
-                yield each
+        is_joint = bool(tree.measured)
+        return (each for each in targets if self._may_take(each, is_joint=is_joint) and not each.obstacle(tree))
+
+    def _may_take(self, target: _Target, *, is_joint: bool) -> bool:
+        path = (*target.start, *target.rest)
+        if self.source.for_all(path):
+            return True
+        return not self.source.is_fixed(target.site) and (target.site.is_own or (is_joint and "patches" not in path))
 
     def _why_not(self, tree: Tree, targets: list[_Target]) -> str:
-        if own := [each for each in targets if each.site.is_own]:
+        if own := [each for each in targets if self._may_take(each, is_joint=False)]:
             return own[0].obstacle(tree)
         name, file = kind_and_name(self.read(tree.unedited, ())), tree.shown(self._home(tree).file)
         return (
