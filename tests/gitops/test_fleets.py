@@ -25,6 +25,8 @@ def test_the_shared_file_gets_the_hungriests_advice_and_then_stays(git, tmp_path
     git.write(files | two_clusters())
     fleet = fleet_file(tmp_path, east=flags(tmp_path), west=flags(tmp_path, 500))
     assert (edited(git, "--fleet", fleet), both(git)) == ({"base/web.yaml"}, (BUSY, BUSY))
+    assert edited(git, "--fleet", fleet) == set()
+    assert "not in the pods yet: shop/web in east, shop/web in west" in git.said and "by hand" not in git.said
     fleet = fleet_file(tmp_path, east=flags(tmp_path, live=BUSY), west=flags(tmp_path, 500, live=BUSY))
     assert edited(git, "--fleet", fleet) == set()
     assert "shop/web in east, app: east and west get it from one place" in git.said

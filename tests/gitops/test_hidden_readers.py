@@ -275,11 +275,17 @@ def test_a_sets_values_may_have_unquoted_parameters(git, values, edited):
 @pytest.mark.parametrize(
     ("files", "hub", "east"),
     [
-        ({"root/a.yaml": application("api", "api"), "root/b.yaml": application("web", "base", {"name": "east"})}, "root", "root"),
+        (
+            {"root/a.yaml": application("api", "api"), "root/b.yaml": application("web", "base", {"name": "east"})},
+            "root",
+            "root",
+        ),
         (
             {
                 "clusters/hub/api.yaml": sync("api", "api"),
-                "clusters/hub/east.yaml": sync("clusters/east", "east", kubeConfig={"secretRef": {"name": "east-login"}}),
+                "clusters/hub/east.yaml": sync(
+                    "clusters/east", "east", kubeConfig={"secretRef": {"name": "east-login"}}
+                ),
                 "clusters/east/kustomization.yaml": "resources: [../../base]\n",
             },
             "clusters/hub",
@@ -287,7 +293,7 @@ def test_a_sets_values_may_have_unquoted_parameters(git, values, edited):
         ),
     ],
     ids=["argo", "flux"],
-)  # fmt: skip
+)
 def test_a_hub_in_the_fleet_does_not_hold_back_its_spokes(git, tmp_path, files, hub, east):
     git.write(BASE | API | files)
     done = cli("edit", git.root, "--fleet", fleet(tmp_path, hub=(hub, "api"), east=(east, "web")))

@@ -200,6 +200,7 @@ def root(*files, name="root"):
         (of_applications() | root(), [], "apps/values.yaml"),
         (of_applications() | root("values.yaml"), [ROOT], "apps/values.yaml"),
         (of_applications(), ["--entry=apps"], "apps/values.yaml"),
+        (of_applications(), ["--entry=apps/values.yaml"], "apps/values.yaml"),
         (of_applications("") | root("/prod.yaml") | {"prod.yaml": LISTED}, [], "prod.yaml"),
         (
             of_applications("") | {f"apps/values-{each}.yaml": LISTED for each in "ab"},

@@ -1,36 +1,22 @@
 """From advice to proven edits, and a reason for each container that got none."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.steps import Brakes, next_step
-from fitgauge.errors import CannotEditError
-from fitgauge.gitops.deployable import Rendered
+from fitgauge.gitops.asking import Asked, Key, Running
 from fitgauge.gitops.discovery import Deployed
-from fitgauge.gitops.entries import EntryPoint, telling_apart
+from fitgauge.gitops.entries import EntryPoint
 from fitgauge.gitops.joint import Joint, Member
-from fitgauge.gitops.matching import Live, as_admitted
 from fitgauge.gitops.proving import prove_all
 from fitgauge.gitops.rollout import blockers_of
 from fitgauge.gitops.tree import Tree
-from fitgauge.gitops.validity import why_unreadable
-from fitgauge.gitops.wishes import WaitingError, Wish, changes_of, wish_for
-from fitgauge.manifests.containers import UNREADABLE, Declared, Values, with_values
+from fitgauge.gitops.wishes import Wish, changes_of
+from fitgauge.manifests.containers import UNREADABLE, Declared, Values
 from fitgauge.model.injection import FOLLOWERS
 from fitgauge.model.wording import some
-from fitgauge.model.workload import WorkloadContainer
-
-
-class Running(NamedTuple):
-    cluster: str  # its name in a fleet, or else empty
-    record: ContainerRecord
-
-    @property
-    def key(self) -> tuple[str, WorkloadContainer]:
-        return self.cluster, self.record.key
 
 
 class Edited(NamedTuple):
@@ -63,13 +49,12 @@ class Outcome(NamedTuple):
 
 _SHARED = "it shares its values with a container that needs more, or that has no advice"
 _OPERATOR = "its operator sizes it, or other workloads that need more, from this value"
-_Key = tuple[str, WorkloadContainer]
 
 
 def edit(tree: Tree, deployed: Deployed, clusters: Mapping[str, Sequence[ContainerRecord]], brakes: Brakes) -> Outcome:
     """`clusters` has the records of each one that could be read."""
     sources = deployed.rendered
-    asked = _Wishes(tree, sources, clusters, brakes)
+    asked = Asked(tree, sources, clusters, brakes)
     wishes, matches, reasons = asked.wishes, asked.matches, asked.reasons
     records = {member: [each.record for each in found] for member, found in matches.items()}
     joint = Joint(tree.for_all(deployed.measured), sources, wishes, records)
@@ -120,7 +105,7 @@ def edit(tree: Tree, deployed: Deployed, clusters: Mapping[str, Sequence[Contain
 
 
 def _account_for(
-    rest: list[Running], reasons: Mapping[_Key, str], brakes: Brakes
+    rest: list[Running], reasons: Mapping[Key, str], brakes: Brakes
 ) -> tuple[list[LeftOut], list[Running]]:
     left_out, elsewhere = [], []
     in_these_files = {(cluster, key.workload) for cluster, key in reasons}
@@ -137,62 +122,3 @@ def _account_for(
         elif reason := reasons.get(each.key, "it is not in the template, and no annotation sizes it"):
             left_out.append(LeftOut(each, values, reason))
     return left_out, elsewhere
-
-
-class _Wishes:
-    """For each source; and why a container has none. That reason is empty where Git already has the advice."""
-
-    def __init__(
-        self, tree: Tree, sources: Sequence[Rendered], clusters: Mapping[str, Sequence[ContainerRecord]], brakes: Brakes
-    ) -> None:
-        self._tree, self._sources, self._brakes = tree, sources, brakes
-        self.wishes: list[dict[Declared, Wish]] = [{} for _ in sources]
-        self.reasons: dict[_Key, str] = {}
-        self.entry_points: set[EntryPoint] = set()
-        self.matches: dict[Member, list[Running]] = {}
-        live = {name: Live(records) for name, records in clusters.items()}
-        claims: dict[_Key, list[Member]] = defaultdict(list)
-        for number, source in enumerate(sources):
-            names = sorted(source.placing.clusters & live.keys())
-            for declared in source.declared:
-                if found := [Running(name, record) for name in names for record in live[name].find(declared)]:
-                    self.matches[Member(number, declared)] = found
-                    self._wish(number, declared, found)
-                    for each in found:  # whatever its values: either may be the one whose change is not synced yet
-                        claims[each.key].append(Member(number, declared))
-        for key, claimed in claims.items():
-            if len(claimed) > 1:
-                self.reasons[key] = self._twice([sources[each.number] for each in claimed])
-            if len(claimed) > 1 or self.reasons.get(key) == "":
-                for number, declared in claimed:
-                    self.wishes[number].pop(declared, None)
-
-    def _wish(self, number: int, declared: Declared, found: list[Running]) -> None:
-        source = self._sources[number]
-        measured = {each.cluster for each in found if each.record.history_seconds or declared.runs_once}
-        try:
-            if len(source.placing.clusters) > 1 and (unmeasured := source.placing.clusters - measured):
-                raise CannotEditError(
-                    f"{some(sorted(unmeasured))} deploys it from the same entry, and it was not measured there"
-                )
-            if declared.amounts == UNREADABLE:
-                raise CannotEditError(why_unreadable(source.objects[declared.position], declared))
-            records = [each.record for each in found]
-            self.wishes[number][declared] = wish_for(declared, source.runtimes.get(declared), records, self._brakes)
-        except CannotEditError as error:
-            for each in found:
-                advised = with_values(each.record.container.in_force, changes_of(each.record, self._brakes))
-                has_it = isinstance(error, WaitingError) or as_admitted(declared, each.record) == advised
-                self.reasons[each.key] = "" if has_it else self.reasons.get(each.key, str(error))
-
-    def _twice(self, sources: list[Rendered]) -> str:
-        points = telling_apart({each.placing.entry for each in sources})
-        self.entry_points.update(points)
-        places = {each.placing.entry.path if points else each.deployable.file for each in sources}
-        where = some(sorted(map(self._tree.shown, places)), " and ")
-        if not points:
-            return f"it is declared more than once, in {where}; --exclude the one that is not this cluster's"
-        if len(places) > 1:
-            return f"it is declared more than once, from {where}; choose this cluster's with --entry"
-        names = some((each.destination for each in points), " and ")
-        return f"{where} deploys it to {names}; choose this cluster with --destination"

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from fitgauge.gitops.asking import Running
 from fitgauge.gitops.deployable import Problem
-from fitgauge.gitops.editing import Edited, Outcome, Running
+from fitgauge.gitops.editing import Edited, Outcome
 from fitgauge.manifests.containers import FIELDS, Values
 from fitgauge.model.pod import Amounts
 from fitgauge.model.resources import DECLARED, Resource

@@ -171,7 +171,7 @@ class DeclaringCharts:
         ]
 
     def _root(self, folder: Path, file: Path, clusters: frozenset[str]) -> tuple[Source, list[Found]]:
-        files = [] if file == folder else [file]
+        files = [] if file in (folder, folder / "values.yaml") else [file]
         reads = [*map(Reads, files), *chart_reads(self._repository, folder)]
         file = folder / "values.yaml" if file == folder else file
         layers = [Layer(InFile(each)) for each in files]
