@@ -11,6 +11,7 @@ import msgspec
 
 from fitgauge.cli.fetching import get_report
 from fitgauge.cli.fleet import Cluster, fleet_option, read_fleet, reports_of
+from fitgauge.cli.live_applications import live_of
 from fitgauge.cli.options import Options
 from fitgauge.cli.parameters import PATH, option_group
 from fitgauge.errors import ConfigError, FitgaugeError, InputError
@@ -66,9 +67,7 @@ class GitFiles:
         self, options: Options, exporter: EndpointSettings | None, *, to_edit: bool
     ) -> tuple[Tree, Deployed, list[Cluster]]:
         """What is edited has been merged, so its pulls are as the team wrote them, and its fleet file is theirs."""
-        checkout = Checkout(
-            self.path, excluded=self.excluded, named=self.values, tls_only=not to_edit, allowed_hosts=self.allowed_hosts
-        )
+        checkout = self._checkout(to_edit)
         tree, clusters = Tree(checkout), [Cluster("", self.entries, "", options, exporter)]
         if self.fleet:
             if not to_edit:
@@ -86,7 +85,12 @@ class GitFiles:
             ]
             if is_chart(checkout.scope) and not clusters[0].entries:
                 raise InputError(f"{self.path} is a chart; give a values file, with {_ONE_RELEASE}")
+            checkout.live = live = live_of(clusters)
             deployed = find_deployed(tree, operators, targets)
+            while live.needs_another_walk():
+                tree = Tree(self._checkout(to_edit))
+                tree.checkout.live = live
+                deployed = find_deployed(tree, operators, targets)
         if not any(each.declared for each in deployed.rendered) and not any(
             each.is_deployed for each in deployed.problems
         ):
@@ -100,6 +104,11 @@ class GitFiles:
             tree,
             deployed._replace(rendered=[each._replace(runtimes=_runtimes(each)) for each in deployed.rendered]),
             clusters,
+        )
+
+    def _checkout(self, to_edit: bool) -> Checkout:
+        return Checkout(
+            self.path, excluded=self.excluded, named=self.values, tls_only=not to_edit, allowed_hosts=self.allowed_hosts
         )
 
     def _release(self, tree: Tree) -> Release:

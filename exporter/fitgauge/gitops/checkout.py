@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.graph import Graph
+from fitgauge.gitops.live import Live
 
 MAX_FILE_BYTES = 16 << 20
 KUSTOMIZATION_NAMES = ("kustomization.yaml", "kustomization.yml", "Kustomization")
@@ -73,6 +74,7 @@ class Checkout:
         self.root, self.has_git = root or self.folder, root is not None
         self.tls_only, self.allowed_hosts = tls_only, {host.lower() for host in allowed_hosts}
         self.graph = Graph(self.shown)  # empty until a `Walk` has filled it
+        self.live = Live()
         self._excluded = [os.path.normpath(pattern) for pattern in excluded]
         self._named = set(map(followed, named))
         self._done: dict[Hashable, Any] = {}

@@ -10,7 +10,10 @@ from typing import Any
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.deployer import Deploys, Found
-from fitgauge.gitops.deployers.argocd.expansion import expand
+from fitgauge.gitops.deployers.argocd.expansion import Told, expand
+from fitgauge.gitops.deployers.argocd.generators import NoSecretsError
+from fitgauge.gitops.deployers.argocd.live_clusters import infer_clusters
+from fitgauge.gitops.deployers.argocd.live_sets import owned_by
 from fitgauge.gitops.deployers.helm import Layer
 from fitgauge.gitops.deployers.helm.templated import Templated
 from fitgauge.gitops.listing import kustomization_in
@@ -44,9 +47,14 @@ def follow(repository: Repository, application_set: SourceObject) -> Iterator[Fo
         def read(file: Path) -> Any:
             return held[files[file]] if file in files else InFile(file).read(tree)
 
-        return expand(tree.checkout, found | {"spec": held[0]}, read, secrets)
+        return expand(tree.checkout, found | {"spec": held[0]}, read, secrets, told)
 
-    made = expand(tree.checkout, found, read_and_note, secrets)
+    told = None
+    try:
+        made = expand(tree.checkout, found, read_and_note, secrets)
+    except NoSecretsError as error:
+        told = _told_by_the_live(repository, application_set, error)
+        made = expand(tree.checkout, found, read_and_note, secrets, told)
     take_patches = cache(partial(_take_patches, tree.checkout, made))
     name, holder = kind_and_name(found), application_set.source.file
     yield Deploys(
@@ -70,6 +78,20 @@ def follow(repository: Repository, application_set: SourceObject) -> Iterator[Fo
             names=lambda: sorted(set(_KEY.findall(repr(found["spec"])))),
         )
     )
+
+
+def _told_by_the_live(repository: Repository, application_set: SourceObject, why: NoSecretsError) -> Told:
+    tree = repository.tree
+    try:
+        told, *others = (
+            infer_clusters(tree.checkout, application_set.read(tree), lambda file: InFile(file).read(tree), each)
+            for each in owned_by(repository, application_set)
+        )
+        if any(each != told for each in others):
+            raise CannotEditError("several clusters run it from the same entry, with different parameters")
+    except CannotEditError as error:
+        raise error.after(f"{why}; ") from None
+    return told
 
 
 def _maker_of_cluster_secrets(repository: Repository) -> str:

@@ -19,18 +19,24 @@ _IN_A_SOURCE = {
     ("helm", "namespace"): "namespace",
     ("kustomize", "namespace"): "namespace",
 }
+Told = dict[int, list[Parameters]]  # the clusters of each of a set's generators, where no Secrets tell
 
 
 def expand(
-    checkout: Checkout, found: Object, read: Callable[[Path], Any], secrets: Callable[[], Sequence[Object]]
+    checkout: Checkout,
+    found: Object,
+    read: Callable[[Path], Any],
+    secrets: Callable[[], Sequence[Object]],
+    told: Told | None = None,
 ) -> list[Object]:
     """`read` parses a file of a git generator, and `secrets` gives the checkout's. Names may repeat."""
     templates = Templates(checkout, found)
     generators, patch = Generators(checkout, templates, read, secrets), text_at(found, "spec", "templatePatch")
     jobs: list[tuple[Any, Parameters]] = []
-    for generator in list_at(found, "spec", "generators"):
+    for index, generator in enumerate(list_at(found, "spec", "generators")):
+        generators.selected = None if told is None else told.get(index, [])
         for kind in kinds_of(generator):
-            template = _overridden(mapping_at(found, "spec", "template"), mapping_at(generator, kind, "template"))
+            template = template_of(found, generator, kind)
             jobs += [([template, patch], each) for each in generators.generate(kind, [generator])[0]]
             check_count(len(jobs))
     if not jobs:
@@ -45,6 +51,10 @@ def expand(
             raise CannotEditError("its template gives an Application no name")
         applications.append(application)
     return applications
+
+
+def template_of(found: Object, generator: Any, kind: str) -> Any:
+    return _overridden(mapping_at(found, "spec", "template"), mapping_at(generator, kind, "template"))
 
 
 def _overridden(template: Any, own: Any) -> Any:

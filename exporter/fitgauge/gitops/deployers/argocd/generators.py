@@ -31,6 +31,10 @@ _ASKING = {
 _Sets = list[Parameters]
 
 
+class NoSecretsError(CannotEditError):
+    """Git does not tell which clusters there are."""
+
+
 def kinds_of(generator: Any) -> list[str]:
     for kind, asked in _ASKING.items():
         if at(generator, (kind,)) is not None:
@@ -56,6 +60,7 @@ class Generators:
         self._checkout, self._templates = checkout, templates
         self._read = cache(lambda name: read(checkout.resolve(name)))
         self._known_clusters = cache(lambda: clusters_in(secrets()))
+        self.selected: list[Parameters] | None = None  # clusters that take the place of the Secrets and the selector
 
     def generate(self, kind: str, variants: list[Any], depth: int = 0) -> list[_Sets]:
         """`depth` is the number of generators that it is in."""
@@ -140,10 +145,15 @@ class Generators:
 
     def _clusters(self, specs: list[Any]) -> list[_Sets]:
         def parameters(cluster: Parameters) -> Parameters:
-            named = cluster | {"nameNormalized": _normalized(cluster["name"])}
+            named = {"nameNormalized": normalized(cluster["name"])} | cluster
             return named if self._templates.is_go else self._flat(named)
 
-        known = self._known_clusters()
+        if (selected := self.selected) is not None:
+            return _collected(map(parameters, selected) for _ in specs)
+        try:
+            known = self._known_clusters()
+        except CannotEditError as error:
+            raise NoSecretsError(str(error), error.detail) from None
         return _collected(map(parameters, selected_clusters(known, mapping_at(spec, "selector"))) for spec in specs)
 
     def _git(self, specs: list[Any]) -> list[_Sets]:
@@ -184,7 +194,7 @@ class Generators:
     def _path_parameters(self, spec: Any, folder: str, names: dict[str, str]) -> Parameters:
         prefix, segments = text_at(spec, "pathParamPrefix"), folder.split("/")
         names = names | {"basename": segments[-1]}
-        names |= {f"{key}Normalized": _normalized(name) for key, name in names.items()}
+        names |= {f"{key}Normalized": normalized(name) for key, name in names.items()}
         if self._templates.is_go:
             path = {"path": names | {"path": folder, "segments": segments}}
             return {prefix: path} if prefix else path
@@ -238,5 +248,5 @@ def _mappings(listed: Any, otherwise: str) -> _Sets:
     return [each or {} for each in listed]
 
 
-def _normalized(name: str) -> str:
+def normalized(name: str) -> str:
     return re.sub(r"[^-a-z0-9.]", "-", name.lower())[:253].strip("-.")
