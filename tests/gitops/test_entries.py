@@ -227,3 +227,12 @@ def test_the_example(tmp_path, monkeypatch, arguments, changed):
         line.removeprefix("+++ b/examples/fleet/") for line in diff.splitlines() if line.startswith("+++")
     ] == changed
     assert ("patches" in diff) == ("--entry=clusters/staging" in arguments)
+
+
+def test_patches_of_a_kustomization_in_a_base_are_one_operation(git, tmp_path):
+    git.write({"base/web.yaml": WEB, "base/api.yaml": WEB.replace("web", "api")} | two_clusters("apps/{}"))
+    git.write({"common/web.yaml": sync("base", "web"), "common/kustomization.yaml": "resources: [web.yaml]"})
+    git.write({f"apps/{name}/kustomization.yaml": "resources: [../../common]" for name in ("east", "west")})
+    edited(git, *EAST, *flags(tmp_path, workloads=["shop/web", "shop/api"]))
+    [operation] = git.read("apps/east/web-resources.yaml")
+    assert [requests_of(yaml.safe_load(each["patch"])) for each in operation["value"]] == [QUIET, QUIET]

@@ -1,10 +1,11 @@
 """Flux's variables and ArtifactGenerators, in a repository of two clusters."""
 
 import pytest
+import yaml
 
 from tests.builders import manifest
 from tests.gitops.fleets import QUIET, applied, edited, flags, requests_in
-from tests.gitops.releases import ADVISED, LIVE, WEB, git_fixture, requests_of  # noqa: F401
+from tests.gitops.releases import ADVISED, LIVE, WEB, chart, git_fixture, requests_of  # noqa: F401
 from tests.gitops.test_entries import EAST, overlays, two_clusters
 from tests.gitops.test_flux import release
 from tests.gitops.test_shared import BASE, sync
@@ -157,3 +158,35 @@ def test_an_artifact_that_is_not_as_the_checkout_is_unread(git, files, said):
 def test_no_patch_file_is_added_that_the_artifact_would_lack(git):
     git.write(overlays() | artifacts("apps/NAME", "base/** base/", "apps/NAME/kustomization.yaml apps/NAME/"))
     assert (git.edit(".", *EAST), "does not have apps/east/fitgauge-resources.yaml" in git.said) == (set(), True)
+
+
+def test_the_root_of_another_repository_is_not_this_ones(git):
+    ours, theirs = ({"kind": "GitRepository", "name": name} for name in ("flux-system", "theirs"))
+    git.write(overlays() | two_clusters("apps/{}", sourceRef=ours))
+    git.write({"clusters/east/more.yaml": sync("./", "more", sourceRef=theirs)})
+    assert git.edit(".", *EAST) == OWN
+    assert (git.check(*EAST), "another repository, GitRepository theirs" in git.said) == (1, True)
+
+
+def test_a_variable_in_a_patch_is_kept_from_the_kustomization_above(git, tmp_path):
+    git.write({"base/web.yaml": WEB.replace("name: web", "name: '${APP}'").replace("name: app", "name: '${MAIN}'")})
+    for name in ("east", "west"):
+        git.write(
+            {f"apps/{name}/web.yaml": sync("base", "web", postBuild={"substitute": {"APP": "web", "MAIN": "app"}})}
+        )
+    git.write(two_clusters("apps/{}", postBuild={"substitute": {"CLUSTER": "a"}}))
+    for used, live, memory in ((100, LIVE, "108Mi"), (500, QUIET, "536Mi")):
+        assert edited(git, *EAST, *flags(tmp_path, used, live)) == {"apps/east/web.yaml"}
+        text = (git.root / "apps/east/web.yaml").read_text()
+        assert (text.count("$${"), text.count("${")) == (2, 2)
+        git.write({"applied.txt": text.replace("$${", "${")})
+        assert requests_of(applied(git, "applied.txt")["web"])["memory"] == memory
+
+
+def test_a_charts_own_text_is_not_restated_where_flux_would_take_it_for_a_variable(git):
+    containers = [{"args": ["${HOME}"], "image": "a", "resources": {"requests": LIVE}}]
+    git.write(chart("(first .Values.containers).resources", yaml.safe_dump({"containers": containers})))
+    git.write(
+        {"base/web.yaml": release(), "clusters/east/apps.yaml": sync("base", postBuild={"substitute": {"A": "b"}})}
+    )
+    assert (git.edit(".", *EAST), "Flux would take it for a variable" in git.said) == (set(), True)

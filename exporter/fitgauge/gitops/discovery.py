@@ -199,6 +199,8 @@ class _Discovery:
                 with naming_os_errors():
                     release = found.make()
                 rendered, problems, *_ = render_release(self._tree, release, self._operators, placing)
+                if isinstance(end, SourceObject) and end.source.is_templated:  # its file has many
+                    problems = [each._replace(reason=name + each.reason) for each in problems]
             except CannotEditError as error:
                 problems = [Problem(file, f"{name}{error}", detail=error.detail)]
             self._rendered += rendered

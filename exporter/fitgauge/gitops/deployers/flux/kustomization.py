@@ -1,19 +1,27 @@
 """What a Flux Kustomization deploys."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployer import Found, Unread
 from fitgauge.gitops.deployers.flux.artifacts import artifact_named
-from fitgauge.gitops.deployers.flux.references import SOURCES, destination_of, rollout_blockers, substituted
+from fitgauge.gitops.deployers.flux.references import (
+    KUSTOMIZATION,
+    SOURCES,
+    destination_of,
+    rollout_blockers,
+    substituted,
+)
 from fitgauge.gitops.deployers.flux.variables import PostBuild
 from fitgauge.gitops.folders import deploy_folder, folder_at, kustomize_overrides
 from fitgauge.gitops.repository import Repository
 from fitgauge.gitops.source import Controller, SourceObject
 from fitgauge.gitops.tree import Tree
-from fitgauge.manifests.objects import kind_and_name, mapping_at, text_at
+from fitgauge.manifests.objects import Object, kind_and_name, mapping_at, text_at
 
 
 def follow(repository: Repository, kustomization: SourceObject) -> Iterator[Found]:
@@ -33,6 +41,10 @@ def follow(repository: Repository, kustomization: SourceObject) -> Iterator[Foun
             return
     else:
         folder = folder_at(tree.checkout, path)
+        if folder == tree.checkout.root and _has_another_source(repository, kustomization):
+            reason = f"it deploys the root of another repository, {_source_of(found)}"
+            yield Unread(reason, is_deployed=bool(kustomization.source.route.clusters))
+            return
         files = repository.listing.synced_from(folder)
     post_build = mapping_at(found, "spec", "postBuild")
     # With no variables Flux fills in nothing, not even defaults.
@@ -53,6 +65,21 @@ def follow(repository: Repository, kustomization: SourceObject) -> Iterator[Foun
         check_parts=check_parts,
     )
     yield from deploy_folder(repository, controller, files)
+
+
+def _has_another_source(repository: Repository, kustomization: SourceObject) -> bool:
+    """Every repository has a root. This checkout's source is that of the Kustomizations whose paths are here."""
+    checkout, own = repository.tree.checkout, set()
+    for each in repository.in_cluster(KUSTOMIZATION, kustomization.source):
+        found = each.source.written(repository.tree)[each.position]
+        with suppress(CannotEditError):
+            if folder_at(checkout, text_at(found, "spec", "path")) != checkout.root:
+                own.add(_source_of(found))
+    return bool(own) and _source_of(kustomization.read(repository.tree)) not in own
+
+
+def _source_of(kustomization: Object) -> str:
+    return " ".join(text_at(kustomization, "spec", "sourceRef", key) for key in ("kind", "name"))
 
 
 def _overrides(kustomization: SourceObject, folder: Path, tree: Tree) -> dict[str, Any]:

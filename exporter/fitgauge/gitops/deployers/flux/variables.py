@@ -1,5 +1,6 @@
 """A Kustomization's `postBuild` variables. Where a value is one, the variable is set, and the value stays as it is."""
 
+import re
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -16,6 +17,7 @@ from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, identity_of, list_at, mapping_at, text_at
 from fitgauge.yamltext import INSIDE, KeyPath, at, walk
 
+_VARIABLE = re.compile(r"(?<!\$)\$\{\w+")
 _INLINE = ("spec", "postBuild", "substitute")
 
 
@@ -44,7 +46,7 @@ class PostBuild:
         return [substituted(each, values) for each in objects]
 
     def around(self, location: Location, written: Object) -> Location:
-        return _WithVariables(location, written, self) if "${" in repr(written) else location
+        return _WithVariables(location, written, self)
 
     def place_of(self, tree: Tree, name: str) -> tuple[SourceObject, KeyPath]:
         """The ConfigMap that decides it, if that can be changed for this one alone. Else inline, which beats all."""
@@ -114,8 +116,10 @@ class _WithVariables(NamedTuple):
                 if obstacle := place[0].obstacle(tree, place[1]):
                     raise CannotEditError(obstacle)
                 tree = place[0].write(tree, {place[1]: str(value)})
-            elif any(isinstance(each, str) and "${" in each for each in self._on_the_way(path)):
+            elif any(isinstance(each, str) and _VARIABLE.search(each) for each in self._on_the_way(path)):
                 raise CannotEditError("it is put together from a variable; set that in the Kustomization's postBuild")
+            elif any(each not in repr(self.written) for each in _VARIABLE.findall(repr(value))):
+                raise CannotEditError("the edit would copy a ${...} to where Flux would take it for a variable")
             else:
                 plain[path] = value
         return self.location.write(tree, plain) if plain else tree

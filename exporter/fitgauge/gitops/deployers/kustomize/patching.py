@@ -16,7 +16,7 @@ from fitgauge.gitops.merge_patch import merge_patch
 from fitgauge.gitops.source import Controller
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, group_of, identity_of
-from fitgauge.yamltext import INSIDE, KeyPath, at, json_pointer, with_value
+from fitgauge.yamltext import INSIDE, KeyPath, at, json_pointer, steps_of, with_value
 
 CONTAINERS_PATCH = "fitgauge-resources"
 _HEADER = "# Requests and limits for this overlay. `fitgauge edit` keeps them up to date.\n"
@@ -67,6 +67,8 @@ def add_to_controller(tree: Tree, controller: Controller, patch: Patch) -> Tree:
             place, text = own, earlier
             break
     new = (_with_merge if merges else _with_operations)(text or _INLINE_HEADER, patch)
+    if by.source.variables:  # the Kustomization above would fill in, or empty, what is meant for this one
+        new = new.replace("${", "$${")
     return by.write(tree, {place: new if text else {"target": target, "patch": new}})
 
 
@@ -117,7 +119,22 @@ def _with_operations(text: str, patch: Patch) -> str:
     new = [each for each in _tests(patch) if each not in earlier] + _operations(patch)
     if not earlier:
         return _appended(text, yamltext.dump(new), like=text)
-    return yamltext.set_values(text, 0, {(index,): each for index, each in enumerate(new, start=len(earlier))})
+    inside = {path: each["value"] for each in new if (path := _inside_earlier(earlier, each))}
+    further = [each for each in new if not _inside_earlier(earlier, each)]
+    return yamltext.set_values(text, 0, inside | {(index,): each for index, each in enumerate(further, len(earlier))})
+
+
+def _inside_earlier(earlier: list[Any], operation: dict[str, Any]) -> KeyPath:
+    """To its place in the value of the last operation that touches it, so that they don't pile up."""
+    steps = steps_of(operation["path"])
+    for index, each in reversed(list(enumerate(earlier))) if operation["op"] in ("add", "replace") else ():
+        own = steps_of(str(at(each, ("path",))))
+        if at(each, ("op",)) != "test" and own[: len(steps)] == steps[: len(own)]:
+            path: KeyPath = (index, "value")
+            for step in steps[len(own) :]:
+                path += (int(step) if isinstance(at(earlier, path), list) else step,)
+            return path if len(own) <= len(steps) and at(each, ("op",)) in ("add", "replace") else ()
+    return ()
 
 
 def _tests(patch: Patch) -> list[dict[str, Any]]:
