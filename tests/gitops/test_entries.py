@@ -236,3 +236,12 @@ def test_patches_of_a_kustomization_in_a_base_are_one_operation(git, tmp_path):
     edited(git, *EAST, *flags(tmp_path, workloads=["shop/web", "shop/api"]))
     [operation] = git.read("apps/east/web-resources.yaml")
     assert [requests_of(yaml.safe_load(each["patch"])) for each in operation["value"]] == [QUIET, QUIET]
+
+
+def test_a_helmfile_that_the_entrys_helmfile_includes_is_checked(git):
+    releases = [{"name": "web", "namespace": "shop", "chart": "../chart", "values": ["web.yaml"]}]
+    git.write(
+        {"prod/helmfile.yaml": {"helmfiles": ["../apps/helmfile.yaml"]}, "apps/helmfile.yaml": {"releases": releases}}
+    )
+    git.write({"apps/web.yaml": "resources: {limits: {memory: 16Mi}}"})
+    assert git.check("--entry=prod/helmfile.yaml") == 3

@@ -9,6 +9,7 @@ import yaml
 from fitgauge.errors import InputError
 from fitgauge.gitops import walk
 from fitgauge.gitops.checkout import Checkout
+from fitgauge.gitops.selection import Selection
 from fitgauge.gitops.tree import Tree
 from tests.builders import manifest
 from tests.gitops import example_deployer
@@ -20,7 +21,7 @@ from tests.gitops.test_shared import BASE, PROD, sync
 
 def deployed(git, path="."):
     """Each source under the path, with the controller that deploys it."""
-    sources = walk.Walk(Tree(Checkout(git.root / path))).deployed()
+    sources = Selection(walk.Walk(Tree(Checkout(git.root / path)))).sources
     found = ((str(each.file.relative_to(git.root)), each.controller and each.controller.name) for each in sources)
     return sorted(each for each in found if not each[0].startswith("chart/"))
 
@@ -40,7 +41,7 @@ def test_an_object_counts_as_its_controller_patches_it(git, manages_itself):
     git.write({"cluster/a.yaml": sync("apps", "outer", patches=[patch]), "apps/a.yaml": sync("store", "inner")})
     git.write({"store/web.yaml": WEB} | ({"cluster/sync.yaml": sync("cluster", "root")} if manages_itself else {}))
     tree = Tree(Checkout(git.root / "store"))
-    [source] = walk.Walk(tree).deployed()
+    [source] = Selection(walk.Walk(tree)).sources
     assert source.overrides(tree) == {"namespace": "shop"}
     assert git.edit() == {"store/web.yaml"}
 

@@ -14,11 +14,11 @@ from fitgauge.model.wording import some
 
 class Destinations:
     def __init__(self, walk: Walk, sources: Sequence[Source], targets: Sequence[Target]) -> None:
-        self._has_entries = walk.has_entries
+        self._has_entries = bool(walk.entries)
         self._chosen: dict[str, set[str]] = {}  # by cluster. Empty for any that no other cluster has
         self.in_doubt: set[str] = set()  # servers that were passed over for a name, or names for a server
         for target in targets:
-            own = [each for each in sources if target.name in each.route.clusters or not walk.has_entries]
+            own = [each for each in sources if target.name in each.route.clusters or not walk.entries]
             releases = (said.found for each in own for said in walk.said_of(each) if isinstance(said.found, Workloads))
             named = {*(each.route.destination for each in own), *(each.destination for each in releases)} - {""}
             aliases = _aliases(walk, own) if named - {IN_CLUSTER} else {}

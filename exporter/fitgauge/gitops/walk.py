@@ -6,24 +6,25 @@ came of that is dropped if a controller turns out to point at the file: that may
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from fitgauge.errors import CannotEditError, ConfigError, InputError
 from fitgauge.gitops.checkout import KUSTOMIZATION_NAMES, real
-from fitgauge.gitops.deployer import Deploys, Found, Reads, Unread, Workloads
+from fitgauge.gitops.deployer import Deploys, Reads, Unread, Workloads
 from fitgauge.gitops.deployers import DEPLOYERS
 from fitgauge.gitops.deployers.helm.declaring import DeclaringCharts
 from fitgauge.gitops.entries import IN_CLUSTER, Target
 from fitgauge.gitops.following import Said, said_of
 from fitgauge.gitops.graph import Effect, Reader
-from fitgauge.gitops.listing import File, Listing
+from fitgauge.gitops.listing import Listing
 from fitgauge.gitops.presuming import is_folder_of_environments, presume_readers
 from fitgauge.gitops.reach import reach_of_text
 from fitgauge.gitops.repository import Repository
-from fitgauge.gitops.source import Controller, Route, Source
+from fitgauge.gitops.roots import Roots
+from fitgauge.gitops.source import Route, Source
 from fitgauge.gitops.tree import Tree
 
 _SETS_PATH = re.compile(r"/path\b|^ +path:|valueFiles", re.MULTILINE)
@@ -35,56 +36,34 @@ class Walk:
     def __init__(self, tree: Tree, targets: Sequence[Target] = ()) -> None:
         self._tree, self._checkout, self._graph = tree, tree.checkout, tree.checkout.graph
         self._kinds = {kind: follow for each in reversed(DEPLOYERS) for kind, follow in each.kinds.items()}
-        self._suffixes = tuple(suffix for each in DEPLOYERS for suffix in each.suffixes)
-        self._entries = [(entry, each.name) for each in targets for entry in each.entries]
-        self.repository = Repository(tree, Listing(tree.checkout, self._suffixes), list(self._kinds))
-        self.in_files: list[tuple[File, Found]] = []  # what the deployers said of each file
         self._said: dict[Source, list[Said]] = {}
         self._waiting: deque[Source] = deque()
         self._waiting_for_others: deque[Source] = deque()
         self._counts: Counter[Path] = Counter()
         self._way_back: dict[Source, Said] = {}  # of each root that deploys its own file
+        self.entries = [(entry, each.name) for each in targets for entry in each.entries]
 
-        by_itself = self._recognise_files()
-        given = {each.path for each in by_itself if each.is_given}
-        self._roots_of_path = set(self._outermost(given, among=given))
+        suffixes = tuple(suffix for each in DEPLOYERS for suffix in each.suffixes)
+        self.repository = Repository(tree, Listing(tree.checkout, suffixes), list(self._kinds))
+        self.roots = Roots(self.repository, DEPLOYERS, suffixes)
+        self.in_files = self.roots.in_files  # what the deployers said of each file
         self._charts = DeclaringCharts(self.repository)
-        roots = self._roots({each.path for each in by_itself})
+        roots = self.roots.sources([(entry, name) for entry, name in self.entries if not self._charts.has(entry)])
         self._follow_all(roots)
         roots += self._chart_roots(self._reached_from(roots))
         self.reached = self._reached_from(roots)
-        self._fill_graph()
-        self.repository.settle_on([each for each in self.reached if each not in self._way_back])
-
-    @property
-    def has_entries(self) -> bool:
-        return bool(self._entries)
-
-    def clusters_at(self, written: Path) -> frozenset[str]:
-        return frozenset(name for entry, name in self._entries if written.is_relative_to(entry))
-
-    def deployed(self) -> list[Source]:
-        """What the entries deploy, or else the sources under the path: once for each route."""
-        given = self.repository.listing.given
-        if self.has_entries:
-            return [each for each in self.reached if each.route.clusters and not self._is_excluded(each)]
-        found = [each for each in self.reached if each.file in given and (each.controller or each.is_templated)]
-        wanted = {each.file for each in found if not self._is_excluded(each)}
-        found = [each for each in found if each.file not in wanted or not self._is_excluded(each)]
-        roots = [each for each in self.reached if not each.route.parent and not each.is_templated]
-        found += [
-            each for each in roots if each.file in self._roots_of_path and self._checkout.is_given(each.route.root)
-        ]
-        parts = self._roots_of_path - {each.file for each in self.reached if each.controller or not each.route.parent}
-        return found + [self._as_part_of_an_overlay(self.repository.sources[file]) for file in sorted(parts)]
-
-    def stands_for_itself(self, source: Source) -> bool:
-        """False for a root that deploys its own file: what it deploys then stands for it."""
-        return source not in self._way_back
+        self._check_entries()
+        for source in self.reached:
+            self._add_edges(source)
+        self.repository.settle_on(list(filter(self.stands_for_itself, self.reached)))
+        self._add_roots_as_readers()
+        presume_readers(self._checkout, self.repository.listing.files if self.entries else ())
 
     def said_of(self, source: Source) -> list[Said]:
         if source not in self._said:  # a part of an overlay
-            self._said[source] = list(said_of(self.repository, self._kinds, source))
+            self._said[source] = []
+            with suppress(CannotEditError):  # its render says why
+                self._said[source] = list(said_of(self.repository, self._kinds, source))
         back = self._way_back.get(source)
         return [each for each in self._said[source] if not back or each.by == back.by]
 
@@ -92,70 +71,19 @@ class Walk:
         """Its file; or the folder that it deploys, if it lies in that, as Flux's flux-system does."""
         root = source.lineage[-1]
         back = self._way_back.get(root)
-        controller = back.child.controller if back and back.child else None
-        is_own = controller and not controller.folder.is_relative_to(self._checkout.scratch)
-        return (
-            controller.folder
-            if controller and is_own and root.file.is_relative_to(controller.folder) and not root.is_templated
-            else source.route.root
-        )
+        controller = back.child.controller if back and back.child and not root.is_templated else None
+        return controller.folder if controller and root.file.is_relative_to(controller.folder) else source.route.root
 
-    def _recognise_files(self) -> list[File]:
-        """Returns those that may be deployed by themselves."""
-        alone, taken = [], set()
-        for deployer in DEPLOYERS:
-            for file in self.repository.listing.files:
-                name = file.written.name.lower()
-                if file in taken or (name.endswith(self._suffixes) and not name.endswith(deployer.suffixes)):
-                    continue  # one with any other ending is listed only if it is the path itself
-                try:
-                    said = list(deployer.recognise(self.repository, file))
-                except CannotEditError as error:
-                    said = [Unread(str(error), reach_of_text(self._checkout, file.path, any_word=True), error.detail)]
-                for (read, effect), times in Counter(each for each in said if isinstance(each, Reads)).items():
-                    self._graph.add(read, Reader(file.path, effect=effect), times)
-                for found in said:
-                    taken.add(file)
-                    if not file.is_charts_own:
-                        self.in_files.append((file, found))
-                    match found:
-                        case Unread(reason, reach):
-                            self._graph.add_unread(reach, Reader(file.path))
-                            self.repository.unread.update([file.path] if reason else [])
-                        case Deploys(source, by_itself):
-                            self.repository.sources.setdefault(file.path, source)
-                            alone += [file] if by_itself else []
-        return alone
-
-    def _outermost(self, files: Iterable[Path], among: Collection[Path]) -> Iterator[Path]:
-        """Those that include each other in a circle stay, so that their build reports it."""
-        for file in files:
-            outer = {each.file for each in self._graph.above(file) if each.file in among}
-            if all(self._graph.leads_to(file, each) for each in outer):
-                yield file
-
-    def _roots(self, by_itself: set[Path]) -> list[Source]:
-        """A file beside a kustomization may be an Application that is applied by hand, so it is followed too."""
-        listing, sources = self.repository.listing, self.repository.sources
-        files = [each for each in listing.files if each.path in sources and not each.is_charts_own]
-        clusters: dict[File, set[str]] = defaultdict(set)
-        for entry, name in self._entries:
-            own = listing.synced_from(entry) or [each for each in files if each.written == entry]
-            for file in [] if self._charts.has(entry) else own:
-                clusters[file].add(name)
-        outermost = set(self._outermost(dict.fromkeys(each.path for each in files), among=by_itself))
-        return [
-            replace(sources[each.path], route=Route(each.written, clusters=frozenset(clusters[each])))
-            for each in files
-            if each.path in outermost or clusters[each]
-        ]
+    def stands_for_itself(self, source: Source) -> bool:
+        """False for a root that deploys its own file: what it deploys then stands for it."""
+        return source not in self._way_back
 
     def _chart_roots(self, reached: list[Source]) -> list[Source]:
         """For the charts of Applications that something outside Git installs."""
         releases = [
             each.reads for source in reached for each in self.said_of(source) if isinstance(each.found, Workloads)
         ]
-        found, unread = self._charts.roots(releases, self._entries)
+        found, unread = self._charts.roots(releases, self.entries)
         for file, each in self.in_files:  # a helmfile's release of one is not followed further
             if isinstance(each, Reads):
                 self._graph.add_unread(self._charts.reach_through(each.file), Reader(file.path))
@@ -197,7 +125,7 @@ class Walk:
         (self._waiting_for_others if may_wait else self._waiting).append(source)
 
     def _follow(self, source: Source) -> list[Said]:
-        is_asked_for = source.route.clusters if self.has_entries else source.file in self.repository.listing.given
+        is_asked_for = source.route.clusters if self.entries else source.file in self.repository.listing.given
         has_deployers = source.is_templated or self.repository.mentions_deployers(self.repository.text_of(source))
         if not is_asked_for and not has_deployers:
             return []
@@ -225,7 +153,7 @@ class Walk:
         route, controller = parent.route, child.controller
         places = {controller.folder, *said.reads} if controller else set()
         destination = (controller and controller.destination) or route.destination
-        entered = [(entry, name) for entry, name in self._entries if real(entry) in places]
+        entered = [(entry, name) for entry, name in self.entries if real(entry) in places]
         if destination in ("", IN_CLUSTER):
             clusters = route.clusters | {name for entry, name in entered if not self._is_anothers(parent, entry)}
         else:  # a hub deploys the entry of another cluster
@@ -238,12 +166,10 @@ class Walk:
 
     def _is_anothers(self, pointer: Source, entry: Path) -> bool:
         """What points at an entry is its bootstrap, unless it starts in another cluster's folder."""
-        root = pointer.lineage[-1]
-        is_flux_system = root in self._way_back and not pointer.route.destination
-        is_neighbour = is_folder_of_environments(entry.parent) and root.route.root.parent.is_relative_to(entry.parent)
-        return not root.route.root.is_relative_to(entry) and (
-            is_flux_system or (is_neighbour and root.route.root.parent != entry.parent)
-        )
+        start = pointer.route.root
+        is_flux_system = pointer.lineage[-1] in self._way_back and not pointer.route.destination
+        is_neighbour = is_folder_of_environments(entry.parent) and entry.parent in start.parent.parents
+        return not start.is_relative_to(entry) and (is_flux_system or is_neighbour)
 
     def _reached_from(self, roots: list[Source]) -> list[Source]:
         """A root counts as it is written only if no controller that counts, in the same clusters, points at it."""
@@ -269,58 +195,42 @@ class Walk:
             sources += [each.child for each in self.said_of(source) if each.child]
         return dict.fromkeys(sources)
 
-    def _fill_graph(self) -> None:
-        for source in self.reached:
-            charts = [file for each in source.lineage if each.is_templated for file in self._charts.inputs_of(each)]
-            via = (*charts, *(each.file for each in source.lineage[:-1]), source.route.root)
-            edges = []
-            for said in self.said_of(source):
-                reader = Reader(source.file, said.name, end=said.by or source, via=via)
-                if isinstance(said.found, Unread):
-                    self._graph.add_unread(said.found.reach, reader)
-                elif isinstance(said.found, Reads):
-                    edges.append((said.found.file, reader._replace(effect=said.found.effect)))
-                elif (child := said.child) and child.controller and not child.is_templated:
-                    overrides = child.overrides(self._tree)
-                    effect = Effect(
-                        overrides.get("namespace", ""), "namePrefix" in overrides or "nameSuffix" in overrides
-                    )
-                    edges.append((child.file, reader._replace(effect=effect, end=child)))
-            for (file, reader), times in Counter(edges).items():
-                self._graph.add(file, reader, times)
-        roots = [
-            each
-            for each in self.reached
-            if not each.route.parent and not each.is_templated and each not in self._way_back
-        ]
+    def _check_entries(self) -> None:
+        reachable = {name for each in self.reached for name in each.route.clusters}
+        for entry, name in self.entries:
+            if name not in reachable and not any(file.written.is_relative_to(entry) for file, _ in self.in_files):
+                raise ConfigError(f"nothing is deployed from the entry {self._checkout.shown(entry)}")
+
+    def _add_edges(self, source: Source) -> None:
+        charts = [file for each in source.lineage if each.is_templated for file in self._charts.inputs_of(each)]
+        via = (*charts, *(each.file for each in source.lineage[:-1]), source.route.root)
+        edges = []
+        for said in self.said_of(source):
+            reader = Reader(source.file, said.name, end=said.by or source, via=via)
+            if isinstance(said.found, Unread):
+                self._graph.add_unread(said.found.reach, reader)
+            elif isinstance(said.found, Reads):
+                edges.append((said.found.file, reader._replace(effect=said.found.effect)))
+            elif (child := said.child) and child.controller and not child.is_templated:
+                overrides = child.overrides(self._tree)
+                renames = "namePrefix" in overrides or "nameSuffix" in overrides
+                edges.append(
+                    (child.file, reader._replace(effect=Effect(overrides.get("namespace", ""), renames), end=child))
+                )
+        for (file, reader), times in Counter(edges).items():
+            self._graph.add(file, reader, times)
+
+    def _add_roots_as_readers(self) -> None:
+        """Where a root's file is deployed in another way too: under another name, or by something that reads it."""
+        roots = [each for each in self.repository.reached if not each.route.parent and not each.is_templated]
         names = Counter(each.file for each in roots)
-        for root in roots:  # one that is deployed in another way too
+        for root in roots:
             is_doubled = names[root.file] > 1 or (root.route.clusters and self._graph.readers(root.file))
             if is_doubled and self._may_deploy(root):
                 self._graph.add(root.file, Reader(root.route.root, end=root))
-        presume_readers(self._checkout, self.repository.listing.files if self.has_entries else ())
-        reachable = {name for each in self.reached for name in each.route.clusters}
-        for entry, name in self._entries:
-            if name not in reachable and not any(file.written.is_relative_to(entry) for file, _ in self.in_files):
-                raise ConfigError(f"nothing is deployed from the entry {self._checkout.shown(entry)}")
 
     def _may_deploy(self, source: Source) -> bool:
         """A values file can look like a manifest."""
         with suppress(CannotEditError):
             return source.file.name in KUSTOMIZATION_NAMES or bool(source.objects(self._tree))
         return True
-
-    def _is_excluded(self, source: Source) -> bool:
-        return any(self._checkout.is_excluded(each.file) for each in source.lineage)
-
-    def _as_part_of_an_overlay(self, source: Source) -> Source:
-        """Where the path is a part of one overlay, that overlay says which workloads it becomes."""
-        route = self._graph.only_route(source.file)
-        if any(each.effect.renames for each in route):
-            self._graph.add(source.file, Reader(source.file.parent, "what has these names"))
-        source = replace(source, route=Route(source.file))
-        if moving := [each for each in route if each.effect.namespace and "${" not in each.effect.namespace]:
-            name, overrides = self._graph.name_of(moving[-1]), {"namespace": moving[-1].effect.namespace}
-            source = source.deployed_by(Controller(name, None, source.file.parent, overrides=lambda _: overrides))
-        self.repository.reached.append(source)
-        return source

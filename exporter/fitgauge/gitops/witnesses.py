@@ -1,7 +1,7 @@
 """What no edit may change: all that other clusters deploy, and whatever of ours could not be rendered."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Hashable, Iterable
 from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
@@ -47,16 +47,34 @@ class _OfSource(NamedTuple):
         return self.is_ours and position not in self.held and (was != now or bool(declared_in(was)))
 
 
-def witnesses_of(
-    tree: Tree,
-    sources: Iterable[Source],
-    ours: Collection[Source],
-    carriers: Iterable[SourceObject],
-    held: Iterable[SourceObject],
-) -> list[Witness]:
-    carrying, holding = _by_source(carriers), _by_source(held)
-    in_order = sorted(sources, key=lambda each: (each.route.root, each.file))
-    return [_OfSource(each, each in ours, frozenset(carrying[each]), frozenset(holding[each])) for each in in_order]
+class Ours:
+    """What of the measured clusters was rendered, and so has a proof of its own."""
+
+    def __init__(self) -> None:
+        self.sources: dict[Source, None] = {}
+        self.objects: set[SourceObject] = set()  # all in those that deploy anything, rendered or not
+        self.holders: set[SourceObject] = set()  # of a rendered release's values
+        self._is_whole: dict[Hashable, bool] = {}
+
+    def note(self, end: Hashable, *, is_whole: bool) -> None:
+        """Of one release of an object or a file, which counts only if all of them were rendered."""
+        self._is_whole[end] = self._is_whole.get(end, True) and is_whole
+
+    def ends(self) -> frozenset[Hashable]:
+        """As the graph has them: a root that nothing reads goes by its file."""
+        roots = (each.file for each in self.sources if not each.route.parent)
+        return frozenset((*self.sources, *roots, *(end for end, is_whole in self._is_whole.items() if is_whole)))
+
+    def witnesses(self, others: Iterable[Source]) -> list[Witness]:
+        carriers = {each for each in self.ends() if isinstance(each, SourceObject)}
+        for source in (*self.sources, *(each.source for each in carriers)):
+            carriers |= {each.controller.by for each in source.lineage if each.controller and each.controller.by}
+        held = {each for each in self.objects if not self._is_whole.get(each, each in carriers)}
+        carrying, holding = _by_source((carriers | self.holders) - held), _by_source(held)
+        return [
+            _OfSource(each, each in self.sources, frozenset(carrying[each]), frozenset(holding[each]))
+            for each in dict.fromkeys((*others, *self.sources))
+        ]
 
 
 def _by_source(objects: Iterable[SourceObject]) -> dict[Source, list[int]]:
