@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from fitgauge.gitops.graph import Graph
-from tests.builders import cli
+from tests.builders import MI, cli, container, pod
+from tests.gitops.cluster import runner
 from tests.gitops.fleets import QUIET, applied, edited, flags, requests_in
 from tests.gitops.releases import ADVISED, HARMFUL, LIVE, LIVE_VALUES, WEB, git_fixture, requests_of  # noqa: F401
 from tests.gitops.test_argo_cd import application
@@ -16,6 +17,7 @@ from tests.gitops.test_flux import VALUES, flux, release
 from tests.gitops.test_shared import BASE, sync
 
 EAST = ("--entry", "clusters/east")
+INJECTED = {"sidecar.istio.io/status": '{"containers": ["istio-proxy"]}'}
 SHARED = {
     "an overlay": BASE,
     "manifests": {"base/web.yaml": WEB, "base/other.yaml": WEB.replace("web", "other")},
@@ -245,3 +247,25 @@ def test_a_helmfile_that_the_entrys_helmfile_includes_is_checked(git):
     )
     git.write({"apps/web.yaml": "resources: {limits: {memory: 16Mi}}"})
     assert git.check("--entry=prod/helmfile.yaml") == 3
+
+
+def test_a_strict_edit_fails_where_the_entry_point_is_in_doubt(git):
+    git.write(BASE | two_clusters())
+    assert (git.run("edit").exit_code, git.run("edit", "--strict").exit_code) == (0, 3)
+
+
+def test_an_overlay_as_the_entry_leads_to_its_clusters_folder(git):
+    git.write(overlays() | two_clusters("apps/{}") | {"clusters/east/flux-system/a.yaml": sync("clusters/east", "all")})
+    assert (git.edit(".", "--entry=apps/east"), "from clusters/east; if that is this cluster" in git.said) == (
+        set(),
+        True,
+    )
+
+
+def test_a_sidecar_is_left_where_its_pod_is_not_as_git_has_it(git, tmp_path):
+    git.write({"web.yaml": WEB.replace("2Gi", "3Gi")})
+    pods = [pod(containers=[container(**LIVE), container("istio-proxy", "1", "1Gi")], annotations=INJECTED)]
+    run = runner(tmp_path, pods, {"app": (0, 100 * MI), "istio-proxy": (0, 100 * MI)})
+    assert run("edit", git.root).stdout == ""
+    git.write({"web.yaml": WEB})
+    assert "proxyMemory: 108Mi" in run("edit", git.root).stdout

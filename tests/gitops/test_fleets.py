@@ -115,6 +115,28 @@ def test_check_refuses_a_fleet_file_that_the_checkout_has_or_leads_to(git, tmp_p
         assert (result.exit_code, "lies in the checkout" in result.stderr) == (2, True)
 
 
+def test_an_exporter_that_is_no_url_is_no_outage(git, tmp_path):
+    git.write(BASE | two_clusters())
+    assert edited(git, "--fleet", fleet_file(tmp_path, east=flags(tmp_path), west=["--exporter", "${URL}"])) == set()
+    assert "cluster west: --exporter: the URL must begin" in git.said
+
+
+def test_the_summary_names_each_file_that_a_change_is_in(git, tmp_path):
+    git.write(
+        BASE | {"base/web.yaml": WEB.replace("'2'", "'${CPU}'")} | two_clusters(postBuild={"substitute": {"CPU": "2"}})
+    )
+    cli(
+        "edit",
+        git.root,
+        "--fleet",
+        fleet_file(tmp_path, east=flags(tmp_path), west=flags(tmp_path)),
+        "--summary",
+        tmp_path / "pr.md",
+    )
+    lines = [line.partition(":")[0] for line in (tmp_path / "pr.md").read_text().splitlines() if line.startswith("In ")]
+    assert lines == [f"In base/web.yaml and clusters/{name}/apps.yaml" for name in ("east", "west")]
+
+
 def test_a_fleet_with_a_wrong_entry_changes_nothing(git, tmp_path):
     git.write(BASE | two_clusters())
     assert edited(git, "--fleet", fleet_file(tmp_path, east=flags(tmp_path), north=flags(tmp_path))) == set()

@@ -125,7 +125,10 @@ def test_a_shared_base_is_patched_in_the_overlay(tmp_path, path):
         (("prod-web", "app"), ADVICE),
     ]
     assert (tmp_path / "prod/kustomization.yaml").read_text().endswith("patches:\n- path: fitgauge-resources.yaml\n")
-    assert [each.file.name for each in outcome.edited] == ["fitgauge-resources.yaml"]
+    assert [file.name for each in outcome.edited for file in each.files] == [
+        "fitgauge-resources.yaml",
+        "kustomization.yaml",
+    ]
 
 
 @pytest.mark.parametrize("base", [WEB, ROLLOUT], ids=["merge", "operations"])

@@ -243,6 +243,22 @@ def test_elements_that_two_clusters_share_are_overridden_unless_that_would_copy_
     assert git.edit(".", ROOT) == changed
 
 
+@pytest.mark.parametrize("name", ["apps/{}.yaml", "apps/envs/{}.yaml", "envs/{}/values.yaml"])
+def test_whatever_looks_like_the_charts_values_is_a_cluster(git, name):
+    git.write(of_applications("common: {a: 1}\napplications: {web: {}}"))
+    git.write({name.format(each): f"common: {{env: {each}}}" for each in ("prod", "staging")})
+    assert (git.edit(), f"--entry {name.format('prod')} or {name.format('staging')}" in git.said) == (set(), True)
+    assert (git.edit(".", "--entry=apps"), git.edit(".", "--entry", name.format("prod"))) == (
+        set(),
+        {name.format("prod")},
+    )
+
+
+def test_a_set_that_cannot_be_read_is_named_before_a_destination_is_missed(git):
+    git.write(application_set(path="{{ .absent }}"))
+    assert (git.check(ROOT, "--destination=prod"), "has no value: absent" in git.said) == (1, True)
+
+
 def test_a_chart_that_nothing_deploys_names_its_entries(git):
     git.write(of_applications("") | {"apps/values-prod.yaml": LISTED})
     assert (git.edit(), "give --entry apps/values-prod.yaml" in git.said) == (set(), True)

@@ -16,7 +16,7 @@ from fitgauge.cli.fetching import exporter_options, get_report, refuse_other_sou
 from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.parameters import PATH
 from fitgauge.errors import ConfigError, FitgaugeError, without_credentials
-from fitgauge.net.endpoint import EndpointSettings
+from fitgauge.net.endpoint import EndpointSettings, checked_url
 from fitgauge.report.model import Filters, Report
 
 log = structlog.get_logger()
@@ -137,6 +137,7 @@ def _sources(args: list[str], shared: Options) -> tuple[Options, EndpointSetting
     settings = {name: own.pop(name) for name, flag in _FLAGS.items() if flag.opts[0] in _SETTINGS}
     options, exporter = _gathered(**values | own | {name: path for name, path in settings.items() if path})
     if exporter:
+        checked_url(exporter)  # or a typo would pass for an outage
         refuse_other_sources(options)
         if options.kubeconfig or options.context or any(settings.values()):
             raise ConfigError("--exporter has its own cluster and config, so it takes no kubeconfig, context or config")

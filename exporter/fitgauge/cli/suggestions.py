@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -11,34 +11,43 @@ import click
 from fitgauge.cli.git_files import GitFiles
 from fitgauge.errors import without_credentials
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.deployable import Problem
+from fitgauge.gitops.deployable import Problem, Rendered
 from fitgauge.gitops.entries import EntryPoint
 from fitgauge.gitops.folders import OUTSIDE_THE_PATH
 from fitgauge.report.units import printable
 
 
 def suggestions(
-    git: GitFiles, checkout: Checkout, problems: Sequence[Problem], points: Sequence[EntryPoint] = ()
+    git: GitFiles,
+    checkout: Checkout,
+    problems: Sequence[Problem],
+    points: Sequence[EntryPoint] = (),
+    rendered: Sequence[Rendered] = (),
 ) -> list[str]:
-    return [printable(line) for line in _lines(git, checkout, problems, points)]
-
-
-def _lines(
-    git: GitFiles, checkout: Checkout, problems: Sequence[Problem], points: Sequence[EntryPoint]
-) -> Iterator[str]:
+    deploys_outside = any(each.reason.endswith(OUTSIDE_THE_PATH) for each in problems)
+    reads_outside = any(not file.is_relative_to(checkout.scope) for each in rendered for file in each.placing.files)
+    # The path is the bound on writing, so it must hold all that an entry deploys.
+    base = checkout.root if deploys_outside or reads_outside else checkout.folder
+    path = (
+        git.path
+        if base == checkout.folder
+        else Path(checkout.as_typed(base) if Path.cwd().is_relative_to(base) else base)
+    )
+    lines = []
     if points and git.fleet:
-        yield "A cluster's entry deploys one workload more than once. Give it one of these in the fleet file:"
-        for path, destination in points:
-            yield f"  entry: {checkout.from_path(path)}" + (f", destination: {destination}" if destination else "")
+        lines.append("A cluster's entry deploys one workload more than once. In the fleet file, give it one of these:")
+        for entry, destination in points:
+            lines.append(f"  - entry: {checkout.from_path(entry)}")
+            lines += [f"    destination: {destination}"] if destination else []
     elif points:
-        yield "Several entry points deploy the same workloads. Choose the one that is this cluster's:"
-        for path, destination in points:
-            flags = ["--entry", checkout.from_path(path), *(["--destination", destination] if destination else [])]
-            yield _command(git.path, git.path, flags)
-    elif any(each.reason.endswith(OUTSIDE_THE_PATH) for each in problems):
-        yield "Only files under the path are changed or checked. For all that it deploys, run:"
-        root = Path(os.path.relpath(checkout.root)) if Path.cwd().is_relative_to(checkout.root) else checkout.root
-        yield _command(git.path, root, ["--entry", os.path.relpath(checkout.scope, checkout.root)])
+        lines.append("Several entry points deploy the same workloads. Choose the one that is this cluster's:")
+        for entry, destination in points:
+            flags = ["--entry", os.path.relpath(entry, base), *(["--destination", destination] if destination else [])]
+            lines.append(_command(git.path, path, flags))
+    elif deploys_outside:
+        lines.append("Only files under the path are changed or checked. For all that it deploys, run:")
+        lines.append(_command(git.path, path, ["--entry", os.path.relpath(checkout.scope, base)]))
+    return list(map(printable, lines))
 
 
 def _command(typed: Path, path: Path, flags: list[str]) -> str:

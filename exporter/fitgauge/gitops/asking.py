@@ -11,7 +11,7 @@ from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Rendered
 from fitgauge.gitops.entries import EntryPoint, telling_apart
 from fitgauge.gitops.joint import Member
-from fitgauge.gitops.matching import Live, as_admitted
+from fitgauge.gitops.matching import Live, NotLiveError, as_admitted
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.validity import why_unreadable
 from fitgauge.gitops.wishes import WaitingError, Wish, changes_of, wish_for
@@ -43,6 +43,7 @@ class Asked:
         self.reasons: dict[Key, str] = {}
         self.entry_points: set[EntryPoint] = set()
         self.matches: dict[Member, list[Running]] = {}
+        self._not_live: set[tuple[int, int]] = set()  # objects, by source and position
         live = {name: Live(records) for name, records in clusters.items()}
         claims: dict[Key, list[Member]] = defaultdict(list)
         for number, source in enumerate(sources):
@@ -68,6 +69,9 @@ class Asked:
                 raise CannotEditError(
                     f"{some(sorted(unmeasured))} deploys it from the same entry, and it was not measured there"
                 )
+            # Git need say nothing of a sidecar, so only the pod's other containers tell whose files these are.
+            if declared.annotated and (number, declared.position) in self._not_live:
+                raise CannotEditError("the other containers of its pod are not as Git has them")
             if declared.amounts == UNREADABLE:
                 raise CannotEditError(why_unreadable(source.objects[declared.position], declared))
             records = [each.record for each in found]
@@ -75,6 +79,8 @@ class Asked:
         except CannotEditError as error:
             for each in found:
                 has_it = isinstance(error, WaitingError) or self._has_advice(declared, each.record)
+                if isinstance(error, NotLiveError) and not has_it:
+                    self._not_live.add((number, declared.position))
                 self.reasons[each.key] = "" if has_it else self.reasons.get(each.key, str(error))
 
     def _has_advice(self, declared: Declared, record: ContainerRecord) -> bool:

@@ -18,6 +18,7 @@ from fitgauge.history.layout import STORED_PEAK_ERROR
 from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field, with_values
 from fitgauge.model.resources import DECLARED
 from fitgauge.model.workload import WorkloadContainer
+from fitgauge.yamltext import at
 
 _ROUNDING = 0.95  # people round the advice
 _LEAST_HEADROOM = 1.1  # of a lowered limit over the peak
@@ -101,15 +102,20 @@ def check(
     unknown = [owner for owner, has in has_history.items() if not has]
     # A template is no failure beside what is made from it.
     unread = [
-        Problem(
-            source.deployable.file,
-            f"{owner}, {declared.container}: {why_unreadable(source.objects[declared.position], declared)}",
-        )
+        _unreadable(tree, source, declared, owner)
         for source, declared, owner, found in variable
         if not held.issuperset(each.key for each in found)
         and not any(faults(source.objects[declared.position], declared))
     ]
     return Verdict(sorted(objections, key=lambda each: each.place), checked, unknown, unread)
+
+
+def _unreadable(tree: Tree, source: Rendered, declared: Declared, owner: str) -> Problem:
+    found, file = source.objects[declared.position], source.deployable.file
+    field = next((each for each in FIELDS if "${" in str(at(found, (*declared.path, *each)))), FIELDS[0])
+    place = source.locate(tree, declared, field).file
+    hint = f"; set it in {tree.shown(place)}" if place != file else ""
+    return Problem(file, f"{owner}, {declared.container}: {why_unreadable(found, declared)}{hint}")
 
 
 def _objections(

@@ -91,6 +91,10 @@ class Checkout:
     def is_excluded(self, path: Path) -> bool:
         return path.is_relative_to(self.scope) and not self.is_given(path)
 
+    def as_typed(self, folder: Path) -> str:
+        """For a hint at another PATH, which may lie above the working folder."""
+        return os.path.relpath(folder) if Path.cwd().is_relative_to(self.root) else self.shown(folder)
+
     def from_path(self, path: Path) -> str:
         """As --entry takes it."""
         return os.path.relpath(path, self.folder)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from fitgauge.errors import CannotEditError, ConfigError
-from fitgauge.gitops.deployer import Workloads
+from fitgauge.gitops.deployer import Unread, Workloads
 from fitgauge.gitops.deployers.argocd.clusters import clusters_in
 from fitgauge.gitops.entries import IN_CLUSTER, Target, destination_named
 from fitgauge.gitops.source import Source
@@ -19,13 +19,15 @@ class Destinations:
         self.in_doubt: set[str] = set()  # servers that were passed over for a name, or names for a server
         for target in targets:
             own = [each for each in sources if target.name in each.route.clusters or not walk.entries]
-            releases = (said.found for each in own for said in walk.said_of(each) if isinstance(said.found, Workloads))
+            found = [said.found for each in own for said in walk.said_of(each)]
+            releases = [each for each in found if isinstance(each, Workloads)]
+            is_unread = any(isinstance(each, Unread) and each.reason for each in found)  # which may be what has it
             named = {*(each.route.destination for each in own), *(each.destination for each in releases)} - {""}
             aliases = _aliases(walk, own) if named - {IN_CLUSTER} else {}
             # A cluster of a fleet that has a destination's name is that destination.
             wanted = target.destinations or [each for each in [target.name] if {each, aliases.get(each)} & named]
             for each in wanted:
-                if not {each, aliases.get(each)} & {*named, IN_CLUSTER}:
+                if not {each, aliases.get(each)} & {*named, IN_CLUSTER} and not is_unread:
                     raise ConfigError(
                         f"nothing there has the destination {each}; it has {some(sorted(named or [IN_CLUSTER]))}"
                     )

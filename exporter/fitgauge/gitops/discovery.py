@@ -78,6 +78,7 @@ class _Discovery:
         for name in sorted(self._destinations.in_doubt):
             reason = f"what goes to {name} counts as another cluster's; if it is this one, add it as a destination"
             self._problems.append(Problem(self._checkout.scope, reason, is_deployed=False))
+        self._problems += self._selection.other_routes_to_entries()
         others = [each for each in self._walk.repository.reached if not self._selection.is_stood_for(each)]
         return Deployed(
             _with_inherited(self._rendered),

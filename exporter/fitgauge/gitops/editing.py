@@ -23,7 +23,7 @@ class Edited(NamedTuple):
     declared: Declared
     running: Running | None  # None for a container that only shares a value with an advised one
     values: Values
-    file: Path
+    files: list[Path]
     shared: bool  # it gets more than its own advice
     held_back: list[str]  # by the brakes
     rollout_blockers: tuple[str, ...]  # why a merge alone would not bring it to the pods
@@ -63,33 +63,21 @@ def edit(tree: Tree, deployed: Deployed, clusters: Mapping[str, Sequence[Contain
     edited = []
     for number, (source, wished, proof) in enumerate(zip(sources, wishes, proofs, strict=True)):
         for declared, values in proof.proven.items():
-            seen_as = tree.for_all(deployed.measured) if declared in proof.joint else tree
-            file = source.locate(seen_as, declared, next(iter(values))).file
-            shared = declared not in wished or values != wished[declared].values
-            own: Sequence[Running | None] = matches.get(Member(number, declared), ())
+            member, wish = Member(number, declared), wished.get(declared, Wish({}))
+            # Of a joint edit, the first to be proven wrote it for all.
+            writers = partners[member] if declared in proof.joint else []
+            written = {file for each in writers for file in proofs[each.number].files.get(each.declared, ())}
+            files = sorted((written & source.placing.files).union(proof.files.get(declared, ())))
             blockers = (*source.deployable.rollout_blockers, *blockers_of(source.objects[declared.position]))
+            own: Sequence[Running | None] = matches.get(member, ())
             for each in own or [None]:
-                held_back = (
-                    [*next_step(each.record, brakes).held_back, *wished.get(declared, Wish({})).held_back]
-                    if each
-                    else []
-                )
-                edited.append(Edited(declared, each, values, file, shared, held_back, blockers))
+                held_back = [*next_step(each.record, brakes).held_back, *wish.held_back] if each else []
+                edited.append(Edited(declared, each, values, files, values != wish.values, held_back, blockers))
         for declared, wish in wished.items():
             member = Member(number, declared)
-            reason = _SHARED if wish.values else "; ".join(wish.held_back) or _OPERATOR
-            if (
-                len(
-                    sharing := {
-                        each.cluster
-                        for it in (partners[member] if declared in proof.joint else [member])
-                        for each in matches[it]
-                    }
-                )
-                > 1
-            ):
-                reason = f"{some(sorted(sharing), ' and ')} get it from one place, which has the hungriest's advice"
-            reasons |= {each.key: proof.refused.get(declared, reason) for each in matches[member]}
+            sharers = partners[member] if declared in proof.joint else [member]
+            reason = proof.refused.get(declared) or _why_not(wish, [each for it in sharers for each in matches[it]])
+            reasons |= {each.key: reason for each in matches[member]}
     done = {each.running.key for each in edited if each.running}
     rest = [each for name, own in clusters.items() for record in own if (each := Running(name, record)).key not in done]
     return Outcome(
@@ -102,6 +90,12 @@ def edit(tree: Tree, deployed: Deployed, clusters: Mapping[str, Sequence[Contain
         has_variables=any(each.declared.amounts == UNREADABLE for each in matches),
         entry_points=sorted(asked.entry_points),
     )
+
+
+def _why_not(wish: Wish, sharers: list[Running]) -> str:
+    if len(clusters := sorted({each.cluster for each in sharers})) > 1:
+        return f"{some(clusters, ' and ')} get it from one place, which has the hungriest's advice"
+    return _SHARED if wish.values else "; ".join(wish.held_back) or _OPERATOR
 
 
 def _account_for(

@@ -18,6 +18,10 @@ _NOT_LIVE = "the files are another cluster's, or hold a change that is not synce
 _ISTIO_PROXY = RESOURCE_ANNOTATIONS["istio"][0]
 
 
+class NotLiveError(CannotEditError):
+    """Git has other amounts than the pods."""
+
+
 class Live:
     """The containers that run in one cluster, or have history."""
 
@@ -58,7 +62,7 @@ def check_is_live(
     for field, record in differences:
         if field.of(declared.stated) is not None or not declared.by_operator:
             in_git, live = (_shown(field, each) for each in (as_admitted(declared, record), record.container.spec))
-            raise CannotEditError(f"Git has a {_named(field)} of {in_git}, and the pods {live}: {_NOT_LIVE}")
+            raise NotLiveError(f"Git has a {_named(field)} of {in_git}, and the pods {live}: {_NOT_LIVE}")
     if differences:
         field, record = differences[0]
         parent = declared.terms.inherits_from if declared.default is None else None

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, reduce
+from pathlib import Path
 from typing import Any
 
 from fitgauge.errors import CannotEditError
@@ -35,6 +36,7 @@ class Proof:
         self._source, self._wishes, self._witnesses = source, {**wishes, **joint}, witnesses
         self._unedited, self.tree, self.joint = tree.unedited, tree, joint
         self.proven: dict[Declared, Values] = {}
+        self.files: dict[Declared, list[Path]] = {}  # that it wrote to for each
         self.refused: dict[Declared, str] = {}
         self.details: list[str] = []  # what tools said, for standard error alone
         self._edit_jointly(measured)
@@ -119,7 +121,9 @@ class Proof:
         for position in sorted({each.position for each in expected if each in self._wishes}):
             check_mutable(source.objects[position])
         for change in changes:
-            tree = change.apply(tree)
+            before, tree = tree, change.apply(tree)
+            files = sorted(file for file, text in tree.edited.items() if before.edited.get(file) is not text)
+            self.files |= dict.fromkeys(change.expected, files)
         self._check(tree, expected)
         for witness in self._witnesses:
             if objection := witness.objection(self.tree, tree):

@@ -30,7 +30,8 @@ class Selection:
         files = dict.fromkeys(file for file, _ in walk.in_files)
         if not walk.entries:
             return {each: frozenset() for each in files if each.is_given}
-        clusters, reads = defaultdict(set), defaultdict(list)
+        clusters: dict[Path, set[str]] = defaultdict(set)
+        reads = defaultdict(list)
         for file, found in walk.in_files:
             clusters[file.path] |= {name for entry, name in walk.entries if file.written.is_relative_to(entry)}
             if isinstance(found, Reads) and not file.is_kustomization:  # as a helmfile includes another
@@ -66,8 +67,20 @@ class Selection:
             readers = [*above, *checkout.graph.unread_above(file)]
             outside = [each for each in readers if not each.file.is_relative_to(checkout.scope)]
             if reader := min(outside, key=lambda each: (each.file, each.name), default=None):
-                both = checkout.shown(Path(os.path.commonpath([reader.file, checkout.scope])))
+                both = checkout.as_typed(Path(os.path.commonpath([reader.file, checkout.scope])))
                 yield Problem(file, f"{checkout.graph.name_of(reader)} reads it from outside the path; give {both}")
+
+    def other_routes_to_entries(self) -> Iterator[Problem]:
+        """As when an overlay is given, and not the folder of the Flux Kustomization that deploys it."""
+        entered = {each.file for each in self.sources if each.route.clusters and not each.route.parent}
+        for each in self._walk.reached:
+            if each.file in entered and each.controller and not each.route.clusters:
+                root = self._walk.root_of(each)
+                start = self._checkout.from_path(root if root.is_dir() else root.parent)
+                reason = (
+                    f"{each.controller.name} deploys it too, from {start}; if that is this cluster, it is the entry"
+                )
+                yield Problem(each.file, reason, is_deployed=False)
 
     def _of_entries(self) -> list[Source]:
         return [each for each in self._walk.reached if each.route.clusters and not self._is_excluded(each)]

@@ -42,7 +42,7 @@ class Endpoint:
 
     def __init__(self, settings: EndpointSettings) -> None:
         self._settings = settings
-        self.url = _checked_url(settings)
+        self.url = checked_url(settings)
         self._session: aiohttp.ClientSession | None = None
         self._tls: tuple[TlsMaterial, ssl.SSLContext] | None = None
         if bool(settings.username) != bool(settings.password_file):
@@ -111,7 +111,7 @@ class Endpoint:
         return self._tls[1]
 
 
-def _checked_url(settings: EndpointSettings) -> URL:
+def checked_url(settings: EndpointSettings) -> URL:
     try:
         url = URL(settings.url)
     except ValueError:

@@ -55,8 +55,9 @@ class Summary:
             yield "No file was changed; --write applies this."
 
     def _notes(self) -> Iterator[str]:
-        for cluster, report in self.reports.items():
-            yield from (f"{cluster}: {each}" if cluster else each for each in report.notes)
+        for note in dict.fromkeys(each for report in self.reports.values() for each in report.notes):
+            clusters = [name for name, report in self.reports.items() if note in report.notes]
+            yield note if len(clusters) == len(self.reports) else f"{some(clusters)}: {note}"
 
     def _totals(self) -> str:
         unread = {each.file for each in self.problems if each.is_deployed}
@@ -95,7 +96,7 @@ class Summary:
         name = _name(running) if running else f"{declared.owner.kind} {declared.owner.name}, {declared.container}"
         yield from ("", f"### {_text(name)}", "")
         before = record.container.in_force if record else declared.amounts
-        yield f"In {_text(self.outcome.tree.shown(edited.file))}: {_moves(before, edited.values)}."
+        yield f"In {_text(some(map(self.outcome.tree.shown, edited.files), ' and '))}: {_moves(before, edited.values)}."
         yield ""
         if record is None or edited.shared:
             yield "- It shares a value with other containers, and gets the largest of their advice."

@@ -15,6 +15,7 @@ from fitgauge.gitops.deployers.helm.in_checkout import chart_reads, templates_of
 from fitgauge.gitops.deployers.helm.layers import Layer
 from fitgauge.gitops.deployers.helm.release import Release
 from fitgauge.gitops.deployers.helm.templated import Templated
+from fitgauge.gitops.deployers.helm.values_files import YAML, values_files
 from fitgauge.gitops.graph import Reach
 from fitgauge.gitops.listing import File
 from fitgauge.gitops.locations import InFile
@@ -28,7 +29,6 @@ from fitgauge.yamltext import merged
 
 _KIND = re.compile(r"""(?m)^ *kind: *["']?(\w+)""")
 _KEY = re.compile(r"[.\"](\w*(?:[Vv]alues|[Rr]esources)\w*)")
-_YAML = (".yaml", ".yml")
 
 
 class DeclaringCharts:
@@ -44,7 +44,7 @@ class DeclaringCharts:
                     self._by_template |= dict.fromkeys(templates, file.written.parent)
 
     def has(self, entry: Path) -> bool:
-        """It is one of them, or a values file in one."""
+        """It is one of them, or a values file of one."""
         return self._chart_of(entry) is not None
 
     def declared_by(self, by: SourceObject, found: Workloads, reads: Sequence[Path]) -> Iterator[Found]:
@@ -93,12 +93,11 @@ class DeclaringCharts:
                 reach = self.reach_of([*templates_of(self._repository, folder), *others])
                 # Such a chart is what installs an entry's chart, and can't be told to by anything in Git.
                 reach = [each for each in reach if not any(each == it or each in it.parents[:1] for it in named)]
-                unread.append((chart, Unread(self._how_to_follow(folder, own), reach)))
+                unread.append((chart, Unread(self._how_to_follow(folder), reach)))
                 continue
-            files = dict.fromkeys(self._values_files(folder, own))
-            files |= dict.fromkeys(entry for entry, _ in entries if self._chart_of(entry) == folder)
-            for used in [*files, *sorted(used_with[folder])]:
-                files |= dict.fromkeys(self._neighbours(used, folder))
+            given = [entry for entry, _ in entries if self._chart_of(entry) == folder]
+            in_use_here = [each for each in (*given, *sorted(used_with[folder])) if each != folder]
+            files = dict.fromkeys((*given, *values_files(self._repository, folder, in_use_here)))
             for file in files:
                 if file not in read and not (file == folder and folder in in_use):
                     roots.append(self._root(folder, file, frozenset(name for entry, name in entries if entry == file)))
@@ -117,58 +116,19 @@ class DeclaringCharts:
         """Whatever else may reach one of these files of a release may declare the same Applications."""
         files = source.parts(self._tree).files
         charts = {self._by_template[each] / "Chart.yaml" for each in files if each in self._by_template}
-        return [
-            *charts,
-            *(
-                each
-                for each in files
-                if charts and each not in self._by_template and each.suffix in _YAML and "crds" not in each.parts
-            ),
-        ]
+        values = [each for each in files if each not in self._by_template and "crds" not in each.parts]
+        return [*charts, *values] if charts else []
 
     def reach_through(self, file: Path) -> Reach:
         """Of a release that is not followed, if this is a template of its chart."""
         folder = self._by_template.get(file)
         return [folder] if folder else []
 
-    def _how_to_follow(self, folder: Path, files: list[File]) -> str:
-        choices = some(map(self._checkout.from_path, self._values_files(folder, files) or [folder]), " or ")
-        return f"the chart declares Applications, and nothing here deploys it; give --entry {choices}"
-
-    def _neighbours(self, used: Path, chart: Path) -> Iterator[Path]:
-        """Beside `envs/prod.yaml` or `prod/values.yaml`, the files that look like it are other clusters'."""
-        listing = self._repository.listing
-        if used.suffix not in _YAML or used == chart / "values.yaml":
-            return
-        for file in listing.under[used.parent.parent]:
-            is_beside = file.written.parent == used.parent or (
-                file.written.name == used.name and file.written.parent.parent == used.parent.parent
-            )
-            is_a_charts = (
-                file.is_charts_own
-                or file.path.name == "Chart.yaml"
-                or (file.path.name == "values.yaml" and file.path.with_name("Chart.yaml").exists())
-            )
-            if (
-                is_beside
-                and not is_a_charts
-                and file.path.suffix in _YAML
-                and not self._checkout.graph.readers(file.path)
-            ):
-                keys, known = self._keys(file.path), self._keys(used) | self._keys(chart / "values.yaml")
-                if "kind" not in keys and (not keys or keys & known):
-                    yield file.path
-
-    def _keys(self, file: Path) -> set[str]:
-        return set(re.findall(r"(?m)^[\"']?([\w.-]+)[\"']?:", self._checkout.gist(file)))
-
-    def _values_files(self, folder: Path, files: list[File]) -> list[Path]:
-        return [
-            each.path
-            for each in files
-            if each.path.suffix in _YAML and each.path != folder / "values.yaml"
-            if "values" in each.written.relative_to(folder).parts[0]
-        ]
+    def _how_to_follow(self, folder: Path) -> str:
+        choices = some(map(self._checkout.from_path, values_files(self._repository, folder)), " or ")
+        defaults = f"--entry {self._checkout.from_path(folder)}"
+        advice = f"--entry {choices}, or {defaults} for its defaults alone" if choices else defaults
+        return f"the chart declares Applications, and nothing here deploys it; give {advice}"
 
     def _root(self, folder: Path, file: Path, clusters: frozenset[str]) -> tuple[Source, list[Found]]:
         files = [] if file in (folder, folder / "values.yaml") else [file]
@@ -208,8 +168,11 @@ class DeclaringCharts:
     def _chart_of(self, entry: Path) -> Path | None:
         if entry in self._charts:
             return entry
-        is_values = entry.suffix in _YAML and entry not in self._by_template
-        return next((each for each in entry.parents if each in self._charts), None) if is_values else None
+        if entry.suffix not in YAML or entry in self._by_template:
+            return None
+        around = [each for each in entry.parents if each in self._charts]
+        found = around[:1] or [each for each in self._charts if entry in values_files(self._repository, each)]
+        return found[0] if len(found) == 1 else None
 
     def _declares(self, template: Path) -> bool:
         """Argo CD's and Flux's own charts name these kinds too, in their CRDs."""
