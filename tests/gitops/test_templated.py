@@ -254,6 +254,12 @@ def test_whatever_looks_like_the_charts_values_is_a_cluster(git, name):
     )
 
 
+@pytest.mark.parametrize(("folder", "changed"), [("tests/data", {"apps/values.yaml"}), ("envs/test", set())])
+def test_a_fixture_is_no_cluster(git, folder, changed):
+    git.write(of_applications() | {f"{folder}/values.yaml": "common: {a: 2}"})
+    assert git.edit(".", "--entry=apps") == changed
+
+
 def test_a_set_that_cannot_be_read_is_named_before_a_destination_is_missed(git):
     git.write(application_set(path="{{ .absent }}"))
     assert (git.check(ROOT, "--destination=prod"), "has no value: absent" in git.said) == (1, True)

@@ -13,7 +13,7 @@ from fitgauge.gitops.repository import Repository
 
 YAML = (".yaml", ".yml")
 _TOP_KEY = re.compile(r"""(?m)^["']?([\w.-]+)["']?:""")
-_FOR_TESTS = {"ci", "test", "tests"}
+_FOR_TESTS = {"ci", "tests", "testdata", "fixtures"}  # not "test", which is often a cluster
 
 
 def values_files(repository: Repository, chart: Path, in_use: Collection[Path] = ()) -> Iterator[Path]:
@@ -28,9 +28,10 @@ def values_files(repository: Repository, chart: Path, in_use: Collection[Path] =
             continue
         keys = set(_TOP_KEY.findall(checkout.gist(file.path)))
         inside = file.path.relative_to(chart).parts if file.path.is_relative_to(chart) else ()
-        if "kind" in keys or _FOR_TESTS.intersection(inside[:-1][:1]):
+        is_beside = any(_is_beside(file.path, each) for each in used)
+        if "kind" in keys or (_FOR_TESTS.intersection(file.path.relative_to(checkout.root).parts) and not is_beside):
             continue
-        is_near = bool(inside) or any(_is_beside(file.path, each) for each in used)
+        is_near = bool(inside) or is_beside
         if (inside and "values" in inside[0]) or (is_near and (not keys or keys & known)) or (keys and keys <= known):
             yield file.path
 
