@@ -267,7 +267,7 @@ def test_many_workloads_take_a_handful_of_builds(tmp_path, monkeypatch):
     calls, real = [], building.run_tool
     monkeypatch.setattr(building, "run_tool", lambda *arguments: calls.append(1) or real(*arguments))
     outcome, _ = advise(tmp_path / "prod", built(tmp_path / "prod"), ("first", "app"))
-    assert (len(outcome.edited), len(calls)) == (24, 4)
+    assert (len(outcome.edited), len(calls)) == (24, 3)  # the build, the trace and the proof
 
 
 def test_generators_links_and_charts_are_built_in_a_copy(tmp_path, monkeypatch):

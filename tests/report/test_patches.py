@@ -114,7 +114,7 @@ def test_the_daemons_patches_load_no_deployer_and_no_tool():
     loaded = {
         name.split(".")[2] for name in run(sys.executable, "-c", code).split() if name.startswith("fitgauge.gitops.")
     }
-    assert loaded == {"matching", "merge_patch", "patch_file", "wishes"}
+    assert loaded == {"matching", "merge_patch", "patch_file", "rollout", "wishes"}
 
 
 def test_the_templates_that_were_read_with_the_cluster_give_the_same_patches(tmp_path):
