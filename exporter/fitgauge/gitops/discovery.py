@@ -108,10 +108,8 @@ class _Discovery:
         return True
 
     def _render_standalone(self) -> None:
-        repository, deployed = (
-            self._walk.repository,
-            {each.file for each in self._selection.sources if not each.controller},
-        )
+        repository = self._walk.repository
+        deployed = {each.file for each in self._selection.sources if not each.controller}
         for file, source in repository.sources.items():
             if file in repository.listing.given and file not in deployed and self._checkout.graph.stands_alone(file):
                 with suppress(CannotEditError):  # then it is a mere base

@@ -48,9 +48,8 @@ class Graph:
         self._unread: dict[Path, Reader] = {}
         self._unread_patterns: dict[re.Pattern[str], Reader] = {}
         self._sharing: dict[tuple[Path, frozenset[Hashable]], str] = {}
-        self.editable_charts: set[Path] = (
-            set()
-        )  # whose values.yaml is the only place for a release, and no mere default
+        # Whose values.yaml is the only place for a release, and no mere default.
+        self.editable_charts: set[Path] = set()
 
     def add(self, file: Path, reader: Reader, times: int = 1) -> None:
         """It reads the file several times if it stands for the sources of one object, or the releases of one file."""

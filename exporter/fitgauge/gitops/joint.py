@@ -10,9 +10,8 @@ from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Origins, Rendered
 from fitgauge.gitops.sharing import settle
 from fitgauge.gitops.tree import Tree
-from fitgauge.gitops.wishes import Wish
-from fitgauge.manifests.containers import Declared, with_values
-from fitgauge.model.injection import annotations_for
+from fitgauge.gitops.wishes import Wish, for_sidecar
+from fitgauge.manifests.containers import Declared
 
 
 class Member(NamedTuple):
@@ -31,10 +30,11 @@ class Joint:
         """`tree` lets a file be changed that only measured deployments read."""
         self._tree, self._sources, self._records = tree, sources, records
         self._wishes = {Member(number, each): wish for number, own in enumerate(wishes) for each, wish in own.items()}
+        has_wishes = any(wish.values for wish in self._wishes.values())
         self._origins = {
             Member(number, declared): origins
             for number, source in enumerate(sources)
-            if any(wish.values for wish in self._wishes.values()) and self._may_share(source)
+            if has_wishes and self._may_share(source)
             for declared, origins in _origins(tree, source).items()
         }
         self.groups = self._groups()
@@ -63,12 +63,10 @@ class Joint:
             {keys[each]: self._origins[each] for each in group}, {keys[each]: self._wishes[each] for each in group}
         )
         values = {key: own for each in shared for key, own in each.expected.items()}
-        wishes = {each: Wish(values.get(keys[each], {})) for each in group}
-        for each, wish in wishes.items():
-            if each.declared.annotated and wish.values:
-                wishes[each] = wish._replace(
-                    annotations=annotations_for(each.declared.container, with_values(now[each], wish.values))
-                )
+        wishes = {}
+        for each in group:
+            own = values.get(keys[each], {})
+            wishes[each] = for_sidecar(each.declared, now[each], own) if each.declared.annotated else Wish(own)
         return wishes
 
     def _may_share(self, source: Rendered) -> bool:

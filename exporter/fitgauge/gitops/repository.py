@@ -82,10 +82,12 @@ class Repository:
                 ]
         return []
 
+    def all_of_kind(self, kind: Kind, beside: Source) -> list[SourceObject]:
+        return [each for own in self.by_name(kind, beside).values() for each in own]
+
     def in_cluster(self, kind: Kind, beside: Source, name: str | None = None) -> list[SourceObject]:
         """Those that surely are in the same cluster. Where no entry says so, their roots' folders must be nested."""
-        by_name = self.by_name(kind, beside)
-        found = [each for own in by_name.values() for each in own] if name is None else by_name.get(name, [])
+        found = self.all_of_kind(kind, beside) if name is None else self.by_name(kind, beside).get(name, [])
         return [each for each in found if beside.route.clusters or are_near(each.source, beside)]
 
 

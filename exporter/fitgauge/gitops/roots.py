@@ -16,11 +16,8 @@ from fitgauge.gitops.source import Route, Source
 
 class Roots:
     def __init__(self, repository: Repository, deployers: Sequence[Deployer], suffixes: tuple[str, ...]) -> None:
-        self._repository, self._checkout, self._graph = (
-            repository,
-            repository.tree.checkout,
-            repository.tree.checkout.graph,
-        )
+        self._repository, self._checkout = repository, repository.tree.checkout
+        self._graph = self._checkout.graph
         self.in_files: list[tuple[File, Found]] = []
         self._by_itself: list[File] = []  # those that may be deployed by themselves
         taken: set[File] = set()

@@ -209,6 +209,10 @@ class SourceObject(NamedTuple):
     def read(self, tree: Tree, path: KeyPath = ()) -> Any:
         return self.source.value(self.source.objects(tree)[self.position], path)
 
+    def written(self, tree: Tree) -> Object:
+        """Before its variables are filled in."""
+        return self.source.written(tree)[self.position]
+
     def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
         """A release's own proof doesn't see the other objects that a patch or an anchor may reach."""
         after = self.source.location(tree, self.position).write(tree, values)

@@ -65,7 +65,7 @@ def wish_for(declared: Declared, runtime: Runtime | None, records: Sequence[Cont
     check_terms(declared, values)
     check_is_live(declared, runtime, records, values)
     if declared.annotated:
-        return _for_sidecar(declared, wanted, values)
+        return for_sidecar(declared, wanted, values)
     held_back = tuple(dict.fromkeys(text for each in own for text in each.held_back))
     return Wish(values, measured=any(each.history_seconds for each in records), held_back=held_back)
 
@@ -73,7 +73,7 @@ def wish_for(declared: Declared, runtime: Runtime | None, records: Sequence[Cont
 def whole_wish(declared: Declared, record: ContainerRecord, step: Step) -> Wish:
     """For a patch file, whose manifest need not have the values that are live."""
     if declared.annotated:
-        return _for_sidecar(declared, record.container.in_force, _by_field(step.requests, step.limits))
+        return for_sidecar(declared, record.container.in_force, _by_field(step.requests, step.limits))
     requests, limits = dict(step.requests), dict(step.limits)
     for name in DECLARED:
         in_manifest = declared.amounts.limit(name) or 0
@@ -99,7 +99,7 @@ def _by_field(requests: Mapping[str, float], limits: Mapping[str, float | None])
     return {Field(side, name): amount for side, amounts in sides.items() for name, amount in amounts.items()}
 
 
-def _for_sidecar(declared: Declared, amounts: Amounts, values: Values) -> Wish:
+def for_sidecar(declared: Declared, amounts: Amounts, values: Values) -> Wish:
     if not values:
         return Wish({})
     return Wish(values, annotations=annotations_for(declared.container, with_values(amounts, values)))

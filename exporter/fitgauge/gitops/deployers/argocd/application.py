@@ -101,9 +101,11 @@ def _tool(source: dict[str, Any], folder: Path) -> str:
         raise CannotEditError(f"its source has both {named[0]} and {named[1]}, which Argo CD refuses")
     if named == ["kustomize"] and not kustomization_in(folder):
         raise CannotEditError("its source has a kustomize block, and its path no kustomization")
-    return (
-        named[0] if named else "kustomize" if kustomization_in(folder) else "helm" if is_chart(folder) else "directory"
-    )
+    if named:
+        return named[0]
+    if kustomization_in(folder):
+        return "kustomize"
+    return "helm" if is_chart(folder) else "directory"
 
 
 def _follow_folder(

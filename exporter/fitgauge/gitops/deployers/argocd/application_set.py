@@ -10,6 +10,7 @@ from typing import Any
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
 from fitgauge.gitops.deployer import Deploys, Found
+from fitgauge.gitops.deployers.argocd.clusters import SECRET_TYPE
 from fitgauge.gitops.deployers.argocd.expansion import Told, expand
 from fitgauge.gitops.deployers.argocd.generators import NoSecretsError
 from fitgauge.gitops.deployers.argocd.live_clusters import infer_clusters
@@ -24,7 +25,6 @@ from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, kind_and_name, mapping_at, text_at
 from fitgauge.yamltext import KeyPath, walk
 
-_CLUSTER_LABEL = "argocd.argoproj.io/secret-type"
 _KEY = re.compile(r"\.(\w*(?:[Vv]alues|[Rr]esources)\w*)")
 
 
@@ -56,6 +56,7 @@ def follow(repository: Repository, application_set: SourceObject) -> Iterator[Fo
         told = _told_by_the_live(repository, application_set, error)
         made = expand(tree.checkout, found, read_and_note, secrets, told)
     take_patches = cache(partial(_take_patches, tree.checkout, made))
+    varies = cache(partial(_varies, found))
     name, holder = kind_and_name(found), application_set.source.file
     yield Deploys(
         Templated(
@@ -73,7 +74,7 @@ def follow(repository: Repository, application_set: SourceObject) -> Iterator[Fo
             expand=applications,
             may_mark=_may_mark,
             # Where each Application has another chart or path, a size in the template would be the next one's too.
-            is_fixed=lambda site: site.input == 0 and "template" in site.path and _varies(found),
+            is_fixed=lambda site: site.input == 0 and "template" in site.path and varies(),
             for_all=lambda path: path[:4] == ("spec", "source", "kustomize", "patches") and take_patches(),
             names=lambda: sorted(set(_KEY.findall(repr(found["spec"])))),
         )
@@ -97,11 +98,11 @@ def _told_by_the_live(repository: Repository, application_set: SourceObject, why
 def _maker_of_cluster_secrets(repository: Repository) -> str:
     """Such as an ExternalSecret or a SealedSecret."""
     for file, source in repository.sources.items():
-        if _CLUSTER_LABEL in repository.tree.checkout.gist(file):
+        if SECRET_TYPE in repository.tree.checkout.gist(file):
             with suppress(CannotEditError):
                 for found in source.objects(repository.tree):
                     has_label = any(
-                        path[-2:] == ("labels", _CLUSTER_LABEL) and value == "cluster" for path, value in walk(found)
+                        path[-2:] == ("labels", SECRET_TYPE) and value == "cluster" for path, value in walk(found)
                     )
                     if has_label and found["kind"] != "Secret":
                         return kind_and_name(found)

@@ -6,19 +6,20 @@ from typing import Any
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployers.argocd.templating import as_go_prints
+from fitgauge.gitops.entries import IN_CLUSTER
 from fitgauge.manifests.objects import Object, identity_of, list_at, mapping_at, text_at
 from fitgauge.yamltext import at, walk
 
-_TYPE = "argocd.argoproj.io/secret-type"
+SECRET_TYPE = "argocd.argoproj.io/secret-type"
 _ENCRYPTED = "ENC["
-_LOCAL = {"name": "in-cluster", "server": "https://kubernetes.default.svc", "project": ""}
+_LOCAL = {"name": IN_CLUSTER, "server": "https://kubernetes.default.svc", "project": ""}
 
 
 def clusters_in(secrets: Iterable[Object]) -> list[dict[str, Any]]:
     """Each has a name, server, project and metadata. A Secret's `config`, with the credentials, is never read."""
     clusters = []
     for secret in secrets:
-        kind = str(at(secret, ("metadata", "labels", _TYPE)))
+        kind = str(at(secret, ("metadata", "labels", SECRET_TYPE)))
         if kind != "cluster" and not kind.startswith(_ENCRYPTED):
             continue
         metadata = {part: _texts(mapping_at(secret, "metadata", part)) for part in ("annotations", "labels")}

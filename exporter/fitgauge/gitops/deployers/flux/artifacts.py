@@ -71,11 +71,11 @@ class Artifact:
                 if len(files) > 1:
                     raise CannotEditError(f"its ExternalArtifact {self.name} merges several files into one manifest")
                 taken[place] = files[0]
-        for place, file in taken.items():
-            return file.written.parents[
-                min(len(place.relative_to(folder).parts), len(self._relative(file.written).parts)) - 1
-            ], list(taken.values())
-        raise CannotEditError(f"its ExternalArtifact {self.name} has no manifest under its path")
+        if not taken:
+            raise CannotEditError(f"its ExternalArtifact {self.name} has no manifest under its path")
+        place, first = next(iter(taken.items()))
+        depth = min(len(place.relative_to(folder).parts), len(self._relative(first.written).parts))
+        return first.written.parents[depth - 1], list(taken.values())
 
     def check_parts(self, overlay: Path, files: Sequence[Path]) -> None:
         """An overlay is built where it lies in the checkout, so the artifact must have its files in the same layout."""

@@ -71,7 +71,7 @@ def _has_another_source(repository: Repository, kustomization: SourceObject) -> 
     """Every repository has a root. This checkout's source is that of the Kustomizations whose paths are here."""
     checkout, own = repository.tree.checkout, set()
     for each in repository.in_cluster(KUSTOMIZATION, kustomization.source):
-        found = each.source.written(repository.tree)[each.position]
+        found = each.written(repository.tree)
         with suppress(CannotEditError):
             if folder_at(checkout, text_at(found, "spec", "path")) != checkout.root:
                 own.add(_source_of(found))

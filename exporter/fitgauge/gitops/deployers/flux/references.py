@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.repository import Kind, Repository
-from fitgauge.gitops.source import Source, SourceObject
+from fitgauge.gitops.source import SourceObject
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, identity_of, text_at
 
@@ -59,10 +59,6 @@ def referred_to(
     return (
         found if found or (by.source.route.clusters and kind[0] != SOURCES) else nearest(_as_written(repository, kind))
     )
-
-
-def all_of_kind(repository: Repository, kind: Kind, beside: Source) -> list[SourceObject]:
-    return [each for own in repository.by_name(kind, beside).values() for each in own]
 
 
 def _as_written(repository: Repository, kind: Kind) -> list[SourceObject]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Place
-from fitgauge.gitops.deployers.flux.references import HELM_RELEASE, all_of_kind, referred_to
+from fitgauge.gitops.deployers.flux.references import HELM_RELEASE, referred_to
 from fitgauge.gitops.deployers.helm import Assignment, Layer, SetFlags
 from fitgauge.gitops.deployers.helm.set_flags import parse_name, parse_value
 from fitgauge.gitops.locations import InFile
@@ -66,7 +66,7 @@ def _config_map(repository: Repository, release: SourceObject, entry: Any) -> So
 
 def _other_user(repository: Repository, release: SourceObject, config_map: SourceObject, entry: Any) -> str:
     name = text_at(entry, "name")
-    for other in all_of_kind(repository, HELM_RELEASE, release.source):
+    for other in repository.all_of_kind(HELM_RELEASE, release.source):
         found = other.read(repository.tree)
         with suppress(CannotEditError):
             for each in list_at(found, "spec", "valuesFrom") if other != release else ():
@@ -78,7 +78,7 @@ def _other_user(repository: Repository, release: SourceObject, config_map: Sourc
 
 def _in_config_map(tree: Tree, config_map: SourceObject, text: Layer) -> Layer:
     """Or in the file that a configMapGenerator made it from."""
-    key, content = text.path[-1], at(config_map.source.written(tree)[config_map.position], text.path)
+    key, content = text.path[-1], at(config_map.written(tree), text.path)
     generated = config_map.source.parts(tree).generated
     if files := [file for each, file in generated if each == key and tree.checkout.gist(file) == content]:
         several = f"several ConfigMaps have the text of {tree.shown(files[0])}" if len(files) > 1 else ""
@@ -98,14 +98,8 @@ class _Generated(NamedTuple):
     def write(self, tree: Tree, values: Mapping[KeyPath, Any]) -> Tree:
         plain = {path: value for path, value in values.items() if not self._is_variable(tree, path)}
         tree = self.file.write(tree, plain) if plain else tree
-        variables = {path: value for path, value in values.items() if path not in plain}
-        return (
-            self.rendered.location.write(
-                tree, {(*self.rendered.path, *path): value for path, value in variables.items()}
-            )
-            if variables
-            else tree
-        )
+        variables = {(*self.rendered.path, *path): value for path, value in values.items() if path not in plain}
+        return self.rendered.location.write(tree, variables) if variables else tree
 
     def _is_variable(self, tree: Tree, path: KeyPath) -> bool:
         return isinstance(text := self.file.read(tree, path), str) and "${" in text

@@ -31,7 +31,7 @@ class PostBuild:
     def values(self, tree: Tree) -> Mapping[str, str]:
         values: dict[str, Any] = {}
         for each in filter(None, self._found(self._repository.progress)):
-            found = each.source.written(tree)[each.position]
+            found = each.written(tree)
             if found["kind"] == "Secret":
                 values |= {name: f"${{{name}}}" for key in ("data", "stringData") for name in mapping_at(found, key)}
             else:
@@ -54,7 +54,7 @@ class PostBuild:
         for each in () if is_inline else reversed(self._found(self._repository.progress)):
             if each is None:
                 break  # it may have the variable too
-            found = each.source.written(tree)[each.position]
+            found = each.written(tree)
             if found["kind"] == "ConfigMap" and (text := at(found, ("data", name))) is not None:
                 if "${" in str(text) or each.obstacle(tree, ("data", name)) or self._reaches_others(tree, found, name):
                     break
@@ -86,7 +86,7 @@ class PostBuild:
         for entry in list_at(own, "spec", "postBuild", "substituteFrom"):
             kind, name = text_at(entry, "kind"), text_at(entry, "name")
             objects = {
-                each: each.source.written(tree)[each.position]
+                each: each.written(tree)
                 for each in self._repository.in_cluster(("", kind), self._kustomization.source, name)
             }
             named = [

@@ -85,7 +85,8 @@ class DeclaringCharts:
             for folder in {self._by_template[each] for each in reads if each in self._by_template}:
                 used_with[folder].update(each for each in reads if each not in self._by_template)
         in_use = set(used_with)
-        named = set(filter(None, (self._chart_of(entry) for entry, _ in entries)))
+        chart_of = {entry: self._chart_of(entry) for entry, _ in entries}
+        named = set(filter(None, chart_of.values()))
         for folder, chart in self._charts.items():
             own = [each for each in self._repository.listing.under[folder] if not each.is_charts_own]
             others = [each.path for each in own if each != chart]
@@ -95,7 +96,7 @@ class DeclaringCharts:
                 reach = [each for each in reach if not any(each == it or each in it.parents[:1] for it in named)]
                 unread.append((chart, Unread(self._how_to_follow(folder), reach)))
                 continue
-            given = [entry for entry, _ in entries if self._chart_of(entry) == folder]
+            given = [entry for entry, _ in entries if chart_of[entry] == folder]
             in_use_here = [each for each in (*given, *sorted(used_with[folder])) if each != folder]
             files = dict.fromkeys((*given, *values_files(self._repository, folder, in_use_here)))
             for file in files:

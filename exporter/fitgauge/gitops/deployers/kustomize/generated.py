@@ -35,9 +35,8 @@ class GeneratedOverlay(Overlay):
 
     def build(self, tree: Tree) -> list[Object]:
         objects, overrides = self.manifests.objects(tree), self.overrides(tree)
-        if (
-            self.controller and objects and "components" in overrides
-        ):  # each file would be built as if it had them alone
+        # Each file would be built as if it had them alone.
+        if self.controller and objects and "components" in overrides:
             raise CannotEditError(f"{self.controller.name} adds components to it, and its folder has no kustomization")
         if objects and self._needs_kustomize(tree):
             objects = super().build(tree)
