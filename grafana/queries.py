@@ -51,7 +51,7 @@ class Scope:
         return self.total(f"workload_{resource}_{what}_{UNIT_OF[resource]}", *running, by=by, pick=pick)
 
     def waste(self, resource: str, by: str) -> str:
-        """As in the recording rules: what the advice would free, and until there is advice, what is unused."""
+        """What the advice would free, and until there is advice, what is unused."""
         name = f"workload_{resource}_{{}}_{UNIT_OF[resource]}".format
         return (
             f"sum by ({by}) ({self.series(name('reclaimable'), pick='min')} or {self.series(name('unused'), RUNNING)})"

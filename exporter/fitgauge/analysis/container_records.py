@@ -11,6 +11,7 @@ from fitgauge.analysis.records import ContainerRecord, PoolAmounts, PoolRecord, 
 from fitgauge.analysis.sizing.advice import Advice
 from fitgauge.analysis.sizing.cautions import CONFIDENCE
 from fitgauge.analysis.sizing.mesh import MeshDefault
+from fitgauge.analysis.sizing.planning import plan
 from fitgauge.analysis.sizing.room import Room
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Floats, max_by, mean_by, min_by, only, optional
@@ -26,6 +27,7 @@ def container_records(
     findings: Sequence[Finding],
     resized: Collection[WorkloadContainer],
     mesh_defaults: Mapping[str, MeshDefault],
+    headroom: float,
 ) -> Iterator[ContainerRecord]:
     reasons: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for finding in findings:
@@ -37,7 +39,7 @@ def container_records(
     evidence = advice.evidence
     statistics, growth = np.stack([evidence.basis, evidence.p95, evidence.peak], -1), optional(evidence.memory_growth)
 
-    room = Room(tables)
+    room, planned = Room(tables), plan(tables, advice, headroom)
 
     def in_pool(group: int) -> PoolRecord:
         amounts = {name: PoolAmounts(*optional(columns[group])) for name, columns in by_group.items()}
@@ -48,7 +50,7 @@ def container_records(
         basis, p95, peak = optional(statistics[AXIS[name], position])
         own = advice.recommendations[position]
         ceilings = room.ceilings(advice.keys[position].namespace, name, own.container.spec, replicas)
-        return ResourceRecord(basis, p95, peak, own.size(name), tuple(ceilings))
+        return ResourceRecord(basis, p95, peak, own.size(name), tuple(ceilings), planned[advice.keys[position]][name])
 
     for position, (key, each) in enumerate(zip(advice.keys, advice.recommendations, strict=True)):
         pools = tuple(map(in_pool, groups_of[position])) or (_without_pods(each.container),)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from fitgauge.analysis.sizing import heap
 from fitgauge.analysis.sizing.cautions import WITHHELD, describe
 from fitgauge.analysis.sizing.mesh import MeshDefault, exceeds_default
+from fitgauge.analysis.sizing.planning import Planned
 from fitgauge.analysis.sizing.preferences import Preferences
 from fitgauge.analysis.sizing.proposal import Bound, Size
 from fitgauge.analysis.sizing.replicas import MinReplicas
@@ -43,6 +44,7 @@ class ResourceRecord(Record, frozen=True):
     peak: float | None
     advice: Size
     ceilings: tuple[Bound, ...]  # of the nodes and the quotas
+    planned: Planned
 
 
 class ContainerRecord(Record, frozen=True):

@@ -1,15 +1,15 @@
-"""What one patch or edit sets for a container: its advice, with the brakes on cuts applied."""
+"""What one patch or edit sets for a container: what is planned for it, with the brakes on cuts applied."""
 
 from typing import NamedTuple
 
 from fitgauge.analysis.records import ContainerRecord
-from fitgauge.analysis.sizing.cautions import CONFIDENCE, HIGH
+from fitgauge.analysis.sizing.cautions import CONFIDENCE, HIGH, NO_ROOM
 from fitgauge.model.pod import Amounts
 from fitgauge.model.resources import DECLARED, Resource
 
 _MAX_CUT_WHEN_UNSURE = 0.5
 # Under these, an earlier round may have set what is in force. A patch file that left it out would undo that.
-_WITHHELD_FOR_NOW = ("LimitRangeForbids", "AutoscalerUnknown", "NoNodeFits", "CrowdsSmallestNode", "QuotaForbids")
+_WITHHELD_FOR_NOW = (*NO_ROOM, "AutoscalerUnknown")
 
 
 class Brakes(NamedTuple):
@@ -40,13 +40,14 @@ def next_step(record: ContainerRecord, brakes: Brakes) -> Step:
             if limit and not resource.compressible:
                 step.limits[name] = limit
             continue
-        if size.request and size.sets_request:
+        planned = record.resources[name].planned
+        if size.request and planned.request:
             least, brake = _least_request(resource, request or 0, size.confidence, brakes)
-            step.requests[name] = max(size.request, least)
-            if least > size.request:
+            step.requests[name] = max(planned.request, least)
+            if least > planned.request:
                 step.held_back.append(f"{resource.word} is advised at {resource.format(size.request)}, but {brake}")
-        if size.limit:
-            step.limits[name] = max(size.limit, step.requests.get(name, 0))
+        if planned.limit:
+            step.limits[name] = max(planned.limit, step.requests.get(name, 0))
         elif size.removes_limit:
             step.limits[name] = None
     return step
@@ -58,7 +59,9 @@ def _least_request(resource: Resource, request: float, confidence: int, brakes: 
     max_cut = brakes.max_cut
     if max_cut is None:
         max_cut = 1 if confidence == HIGH else _MAX_CUT_WHEN_UNSURE
-    return min(resource.round_up(request * (1 - max_cut)), request), f"--max-cut is {max_cut:.0%}"
+    exact = min(resource.round_up(request * (1 - max_cut)), request)
+    rounded = resource.round_number(exact)
+    return rounded if rounded < request else exact, f"--max-cut is {max_cut:.0%}"
 
 
 def parse_share(text: str) -> float:

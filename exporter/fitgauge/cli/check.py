@@ -13,6 +13,7 @@ from fitgauge.cli.suggestions import suggestions
 from fitgauge.errors import CHECK_FAILED, FitgaugeError
 from fitgauge.gitops.checking import check
 from fitgauge.gitops.deployable import Problem
+from fitgauge.gitops.oversize import Oversize
 from fitgauge.gitops.tree import Tree
 from fitgauge.model.wording import counted, some
 from fitgauge.net.endpoint import EndpointSettings
@@ -61,9 +62,13 @@ def command(
     reports, unreached = reports_for(clusters, filters)
     is_narrowed = bool(options.namespaces or choice.workloads or choice.selector)
     errors, failures, unread = 0, [], {each.file for each in problems if each.is_deployed}
-    for cluster, report in reports.items():
-        records, own = list(report.containers()), [each for each in sources if cluster in each.placing.clusters]
-        objections, checked, unknown, variable = check(tree, own, records, max_oversize, only_running=is_narrowed)
+    deployed = {
+        cluster: ([each for each in sources if cluster in each.placing.clusters], list(report.containers()))
+        for cluster, report in reports.items()
+    }
+    oversize = Oversize(max_oversize, tree, deployed.values()) if max_oversize else None
+    for cluster, (own, records) in deployed.items():
+        objections, checked, unknown, variable = check(tree, own, records, oversize, only_running=is_narrowed)
         where, objections = f"{cluster}: " if cluster else "", list(dict.fromkeys(objections))
         for problem in dict.fromkeys(variable):
             say(problem._replace(reason=where + problem.reason))

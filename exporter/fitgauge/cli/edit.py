@@ -18,7 +18,7 @@ from fitgauge.gitops.editing import edit
 from fitgauge.model.wording import some
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.report.model import Filters
-from fitgauge.report.summary import Summary
+from fitgauge.report.pull_request.summary import Summary
 from fitgauge.report.units import printable
 from fitgauge.store.output import replacing
 

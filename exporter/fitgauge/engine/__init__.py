@@ -56,7 +56,7 @@ def step(state: State, snapshot: Snapshot, packing: Packing | None = None) -> As
         leaks=forecast(tables, advice.evidence),
         changes=changes,
         findings=findings,
-        packing=packing if _sees_whole_nodes(snapshot) else None,
+        packing=packing if snapshot.sees_whole_nodes else None,
         mesh_defaults=mesh_defaults(advice),
         namespaces=assess_namespaces(tables, sums),
         bill=work_out_bill(tables, settings.prices),
@@ -74,7 +74,7 @@ def learn(state: State, past: PastUsage, now: float) -> None:
 
 def with_packing(assessment: Assessment) -> Assessment:
     """Work out the nodes needed. This reads no state, so it can run beside later steps."""
-    if not _sees_whole_nodes(assessment.snapshot):
+    if not assessment.snapshot.sees_whole_nodes:
         return assessment
     settings, costs = assessment.settings, assessment.bill.nodes if assessment.bill else None
     spot_prices = settings.prices.spot_instance_types if settings.prices else None
@@ -90,7 +90,3 @@ def _record_and_advise(state: State, tables: Tables) -> Advice:
     advice, state.sized = advise(tables, subjects, past, rollbacks, state.settings, state.sized)
     state.statistics.remember_advised(rows, advice.evidence.need)
     return replace(advice, history_rows=len(history), history_dropped=history.evicted_total + history.refused_total)
-
-
-def _sees_whole_nodes(snapshot: Snapshot) -> bool:
-    return snapshot.all_pods_visible and snapshot.nodes is not None

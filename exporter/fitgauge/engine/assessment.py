@@ -17,6 +17,7 @@ from fitgauge.analysis.nodes.classification import Classification
 from fitgauge.analysis.nodes.node_records import NodeRecord, PlacementRecord, node_records, placement_records
 from fitgauge.analysis.nodes.packing import Packing
 from fitgauge.analysis.nodes.scale_down import ScaleDown
+from fitgauge.analysis.nodes.what_if import Layout, layout_of
 from fitgauge.analysis.ratios import GroupSums
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.sidecars import Sidecars, SidecarShare, sidecar_shares
@@ -77,11 +78,15 @@ class Assessment:
 
     def containers(self) -> Iterator[ContainerRecord]:
         """One for each workload container."""
+        headroom = self.settings.packing.headroom
         for record in container_records(
-            self.tables, self.sums, self.advice, self.findings, self.changes.recorded, self.mesh_defaults
+            self.tables, self.sums, self.advice, self.findings, self.changes.recorded, self.mesh_defaults, headroom
         ):
             workload = record.key.workload
             yield replace(record, team=(self.teams or {}).get(workload), min_replicas=self.min_replicas.get(workload))
+
+    def layout(self) -> Layout:
+        return layout_of(self.tables, self.settings, self.bill, sees_whole_nodes=self.snapshot.sees_whole_nodes)
 
     def labels(self) -> dict[Workload, list[Labels]]:
         """Each different set that a workload or its pods have."""

@@ -15,7 +15,7 @@ from fitgauge.gitops.matching import Live, NotLiveError, as_admitted
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.validity import why_unreadable
 from fitgauge.gitops.wishes import WaitingError, Wish, changes_of, wish_for
-from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field, with_values
+from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field, Values, with_values
 from fitgauge.model.wording import some
 from fitgauge.model.workload import WorkloadContainer
 
@@ -43,9 +43,10 @@ class Asked:
         self.reasons: dict[Key, str] = {}
         self.entry_points: set[EntryPoint] = set()
         self.matches: dict[Member, list[Running]] = {}
+        self.claims: dict[Key, list[Member]] = defaultdict(list)
+        self.pinned: dict[Key, Values] = {}  # what each would have got, but for a pin
         self._not_live: set[tuple[int, int]] = set()  # objects, by source and position
         live = {name: Live(records) for name, records in clusters.items()}
-        claims: dict[Key, list[Member]] = defaultdict(list)
         for number, source in enumerate(sources):
             names = sorted(source.placing.clusters & live.keys())
             for declared in source.declared:
@@ -53,13 +54,23 @@ class Asked:
                     self.matches[Member(number, declared)] = found
                     self._wish(number, declared, found)
                     for each in found:  # whatever its values: either may be the one whose change is not synced yet
-                        claims[each.key].append(Member(number, declared))
-        for key, claimed in claims.items():
+                        self.claims[each.key].append(Member(number, declared))
+        for key, claimed in self.claims.items():
             if len(claimed) > 1:
                 self.reasons[key] = self._twice([sources[each.number] for each in claimed])
             if len(claimed) > 1 or self.reasons.get(key) == "":
                 for number, declared in claimed:
                     self.wishes[number].pop(declared, None)
+
+    def is_pinned(self, running: Running, field: Field) -> bool:
+        claims = self.claims.get(running.key, ())
+        return any(self._sources[number].locate(self._tree, each, field).is_pinned for number, each in claims)
+
+    def may_lower(self, running: Running, fields: Sequence[Field]) -> bool:
+        """Of a limit and its request. An operator's limit never falls."""
+        claims = self.claims.get(running.key, ())
+        is_editable = all(each in self.wishes[number] and not each.by_operator for number, each in claims)
+        return is_editable and not any(self.is_pinned(running, field) for field in fields)
 
     def _wish(self, number: int, declared: Declared, found: list[Running]) -> None:
         source = self._sources[number]
@@ -75,7 +86,14 @@ class Asked:
             if declared.amounts == UNREADABLE:
                 raise CannotEditError(why_unreadable(source.objects[declared.position], declared))
             records = [each.record for each in found]
-            self.wishes[number][declared] = wish_for(declared, source.runtimes.get(declared), records, self._brakes)
+            self.wishes[number][declared] = wish = wish_for(
+                declared,
+                source.runtimes.get(declared),
+                records,
+                self._brakes,
+                is_pinned=lambda field: source.locate(self._tree, declared, field).is_pinned,
+            )
+            self.pinned |= {each.key: wish.pinned for each in found if wish.pinned}
         except CannotEditError as error:
             for each in found:
                 has_it = isinstance(error, WaitingError) or self._has_advice(declared, each.record)

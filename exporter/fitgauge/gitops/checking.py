@@ -12,6 +12,7 @@ from fitgauge.analysis.sizing.cautions import Caution, describe
 from fitgauge.analysis.sizing.proposal import Bound, Level
 from fitgauge.gitops.deployable import Place, Problem, Rendered
 from fitgauge.gitops.matching import Live, as_admitted
+from fitgauge.gitops.oversize import Oversize
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.validity import faults, requests_over_limits, why_unreadable
 from fitgauge.history.layout import STORED_PEAK_ERROR
@@ -22,7 +23,6 @@ from fitgauge.yamltext import at
 
 _ROUNDING = 0.95  # people round the advice
 _LEAST_HEADROOM = 1.1  # of a lowered limit over the peak
-_LEAST_WASTE = 10  # times the least advice, so that 30m against 10m fails nobody's pull request
 
 
 class Objection(NamedTuple):
@@ -73,7 +73,7 @@ def check(
     tree: Tree,
     sources: Sequence[Rendered],
     records: Sequence[ContainerRecord],
-    max_oversize: float | None,
+    oversize: Oversize | None,
     *,
     only_running: bool,
 ) -> Verdict:
@@ -97,7 +97,7 @@ def check(
                 variable.append((source, declared, owner, found))
             if declared.workload:
                 has_history[owner] = has_history.get(owner, False) or is_held
-            for level, field, subject, cause in _objections(source, declared, owner, found, max_oversize):
+            for level, field, subject, cause in _objections(source, declared, owner, found, oversize):
                 objections.append(Objection(level, source.locate(tree, declared, field), subject, cause))
     unknown = [owner for owner, has in has_history.items() if not has]
     # A template is no failure beside what is made from it.
@@ -119,7 +119,7 @@ def _unreadable(tree: Tree, source: Rendered, declared: Declared, owner: str) ->
 
 
 def _objections(
-    source: Rendered, declared: Declared, owner: str, found: Sequence[ContainerRecord], max_oversize: float | None
+    source: Rendered, declared: Declared, owner: str, found: Sequence[ContainerRecord], oversize: Oversize | None
 ) -> Iterator[tuple[Level, Field, str, str]]:
     invalid = list(faults(source.objects[declared.position], declared))
     yield from (("error", field, f"{owner}, {declared.container}", cause) for field, cause in invalid)
@@ -139,23 +139,19 @@ def _objections(
         for field in FIELDS:
             value, own = _Value(field, field.of(git) or 0, field.of(live) or 0), record.resources[field.resource]
             bounds = [each for each in record.bounds(field.resource, runtime) if each.side == field.side]
-            said = (
-                _of_request(value, own, bounds, max_oversize)
-                if field.side == "requests"
-                else _of_limit(value, own, bounds)
-            )
+            said = list((_of_request if field.side == "requests" else _of_limit)(value, own, bounds))
+            if oversize and field.side == "requests":
+                said += oversize.objections(source, declared, record, field, value.in_git)
             # One line for a value: the first error, or else the first warning.
             if worst := min(said, key=lambda each: each[0] != "error", default=None):
                 yield worst[0], field, subject, f"{value} {worst[1]}"
 
 
-def _of_request(value: _Value, own: ResourceRecord, bounds: list[Bound], max_oversize: float | None) -> _Found:
+def _of_request(value: _Value, own: ResourceRecord, bounds: list[Bound]) -> _Found:
     yield from _out_of_bounds(value, bounds)
     resource, advised, basis = DECLARED[value.field.resource], own.advice.request or 0, own.basis or 0
     if own.advice.sets_request and value.in_git < min(basis, advised) * _ROUNDING:
         yield value.level, f"is under its {'busy level' if resource.compressible else 'peak'} of {value.show(basis)}"
-    if max_oversize and advised and value.in_git > max(advised * max_oversize, resource.least * _LEAST_WASTE):
-        yield "error", f"is {value.in_git / advised:.1f} times the advised {value.show(advised)}"
 
 
 def _of_limit(value: _Value, own: ResourceRecord, bounds: list[Bound]) -> _Found:
@@ -170,7 +166,8 @@ def _of_limit(value: _Value, own: ResourceRecord, bounds: list[Bound]) -> _Found
     elif value.falls and value.in_git < basis * _LEAST_HEADROOM:
         yield "error", f"leaves no room over its peak of {value.show(basis)}"
     yield from _out_of_bounds(value, bounds)
-    if not value.falls and value.in_git < (advice.limit or 0) * _ROUNDING and advice.caution_records:
+    should_rise = (own.planned.limit or 0) > value.live and value.in_git < (advice.limit or 0) * _ROUNDING
+    if should_rise and not value.falls and advice.caution_records:
         yield "warning", f"should be {value.show(advice.limit or 0)}: {_why(advice.caution_records[-1])}"
 
 

@@ -30,6 +30,14 @@ class Proposal(NamedTuple):
 class Place(NamedTuple):
     file: Path
     line: int
+    comment: str = ""  # on that line, if it has the value
+    is_pinned: bool = False
+
+    def heeding(self, *others: "Place") -> "Place":
+        """With what is said where the value is set or used, if that is not here."""
+        places = (self, *others)
+        comment = next((each.comment for each in places if each.comment), "")
+        return self._replace(comment=comment, is_pinned=any(each.is_pinned for each in places))
 
 
 class Deployable(Protocol):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from fitgauge import yamltext
 from fitgauge.gitops.deployable import Place
+from fitgauge.gitops.pins import comment_on, pinned_lines
 from fitgauge.gitops.tree import Tree
 from fitgauge.yamltext import INSIDE, NULL, KeyPath, at
 
@@ -44,7 +45,13 @@ class InFile(NamedTuple):
         return tree.with_text(self.file, yamltext.set_values(tree.read(self.file), self.document, inside))
 
     def locate(self, tree: Tree, path: KeyPath = ()) -> Place:
-        return Place(self.file, yamltext.line_of(tree.read(self.file), self.document, (*self.start, *path)))
+        text, where = tree.read(self.file), (self.document, (*self.start, *path))
+        line, pinned = yamltext.line_of(text, *where), pinned_lines(text)
+        comment = comment_on(text, line)
+        if comment and not isinstance(self.read(tree, path), str | int | float):
+            comment = ""
+        is_pinned = bool(pinned) and not pinned.isdisjoint([line, *yamltext.alias_lines(text, *where)])
+        return Place(self.file, line, comment, is_pinned)
 
     def origin(self, tree: Tree, path: KeyPath = ()) -> Hashable:
         return self.file, yamltext.origin(tree.read(self.file), self.document, (*self.start, *path))

@@ -8,6 +8,7 @@ from typing import Any
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Change, Problem, Rendered
+from fitgauge.gitops.pins import changes_a_pinned_line
 from fitgauge.gitops.rollout import check_mutable, check_terms
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.wishes import Wish
@@ -124,11 +125,23 @@ class Proof:
             before, tree = tree, change.apply(tree)
             files = sorted(file for file, text in tree.edited.items() if before.edited.get(file) is not text)
             self.files |= dict.fromkeys(change.expected, files)
+        self._check_pins(tree, changes)
         self._check(tree, expected)
         for witness in self._witnesses:
             if objection := witness.objection(self.tree, tree):
                 raise CannotEditError(objection)
         return tree
+
+    def _check_pins(self, tree: Tree, changes: Sequence[Change]) -> None:
+        """A wish leaves its own pinned values alone, and may still reach another's, or rewrite a pinned line."""
+        for declared, values in (each for change in changes for each in change.expected.items()):
+            for field in values:
+                is_change = not is_same_amount(field.of(declared.in_effect), values[field])
+                if is_change and self._source.locate(self._unedited, declared, field).is_pinned:
+                    raise CannotEditError(f"it shares a value with {declared.container}, for which that is pinned")
+        for file, text in tree.edited.items():
+            if self.tree.edited.get(file) is not text and changes_a_pinned_line(self._unedited.as_read(file), text):
+                raise CannotEditError(f"the edit would change a pinned line of {tree.shown(file)}")
 
     def _check(self, tree: Tree, expected: Mapping[Declared, Values], *, only_workloads: bool = False) -> None:
         source = self._source

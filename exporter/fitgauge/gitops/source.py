@@ -16,9 +16,8 @@ from fitgauge.gitops.rollout import not_applied
 from fitgauge.gitops.sharing import settle
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.wishes import Wish, texts_of
-from fitgauge.manifests.containers import FIELDS, Declared, Field
+from fitgauge.manifests.containers import FIELDS, Declared, Field, annotation_key
 from fitgauge.manifests.objects import Object, in_namespace, kind_and_name, kind_of
-from fitgauge.model.injection import annotation_keys
 from fitgauge.yamltext import KeyPath, at
 
 
@@ -192,12 +191,7 @@ class Source(ABC):
 
 
 def _path_of(declared: Declared, field: Field) -> KeyPath:
-    if not declared.annotated:
-        return (*declared.path, *field)
-    return (
-        *declared.path,
-        annotation_keys(declared.container).get(f"{field.resource}_{field.side.removesuffix('s')}", ""),
-    )
+    return (*declared.path, *([annotation_key(declared.container, field)] if declared.annotated else field))
 
 
 class SourceObject(NamedTuple):

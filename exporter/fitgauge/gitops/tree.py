@@ -68,6 +68,10 @@ class Tree:
                 raise CannotEditError(f"{self.shown(path)}: not text in UTF-8") from None
         return self._as_read[file]
 
+    def as_read(self, file: Path) -> str:
+        """An edited file before any edit. Empty for a new one."""
+        return self._as_read.get(file, "")
+
     def with_text(self, path: Path, text: str) -> "Tree":
         if reason := self.protection(path):
             raise CannotEditError(reason)

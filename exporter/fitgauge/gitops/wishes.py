@@ -5,10 +5,11 @@ in force. A patch file is written anew each time, so it has them all.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from fitgauge.analysis.records import ContainerRecord
+from fitgauge.analysis.sizing.planning import is_admissible
 from fitgauge.analysis.steps import Brakes, Step, next_step
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.matching import as_admitted, check_is_live
@@ -34,6 +35,7 @@ class Wish(NamedTuple):
     measured: bool = True  # false for an init container that was too brief, which follows what shares its key
     annotations: Mapping[str, str] = {}  # for an injected sidecar: all that must be set, together
     held_back: tuple[str, ...] = ()  # what its operator's terms did to the advice, in words
+    pinned: Mapping[Field, float | None] = {}  # what it would have got, but for a pin
 
 
 def changes_of(record: ContainerRecord, brakes: Brakes) -> dict[Field, float | None]:
@@ -42,7 +44,13 @@ def changes_of(record: ContainerRecord, brakes: Brakes) -> dict[Field, float | N
     return {field: field.of(wanted) for field in FIELDS if field.of(wanted) != field.of(now)}
 
 
-def wish_for(declared: Declared, runtime: Runtime | None, records: Sequence[ContainerRecord], brakes: Brakes) -> Wish:
+def wish_for(
+    declared: Declared,
+    runtime: Runtime | None,
+    records: Sequence[ContainerRecord],
+    brakes: Brakes,
+    is_pinned: Callable[[Field], bool] = lambda field: False,
+) -> Wish:
     """For an edit: the most that any of the records needs, be they of several workloads or several clusters.
 
     Raises CannotEditError unless Git has the values that are live. `runtime` is as in Git.
@@ -55,6 +63,9 @@ def wish_for(declared: Declared, runtime: Runtime | None, records: Sequence[Cont
         for field in FIELDS
         if any(field in each.values for each in own) and any(field.of(each) != field.of(wanted) for each in now)
     }
+    advised, values = values, _around_pins(declared, records, values, is_pinned)
+    pinned = {field: amount for field, amount in advised.items() if (field, amount) not in values.items()}
+    wanted = with_values(wanted, {field: values.get(field, field.of(_largest(now))) for field in pinned})
     for field in FIELDS if values and not declared.annotated else ():
         is_lost = declared.terms.restates and field.of(declared.in_effect) is not None
         would_follow_limit = Field("limits", field.resource) in values and field.of(declared.amounts) is None
@@ -65,9 +76,9 @@ def wish_for(declared: Declared, runtime: Runtime | None, records: Sequence[Cont
     check_terms(declared, values)
     check_is_live(declared, runtime, records, values)
     if declared.annotated:
-        return for_sidecar(declared, wanted, values)
+        return for_sidecar(declared, wanted, values)._replace(pinned=pinned)
     held_back = tuple(dict.fromkeys(text for each in own for text in each.held_back))
-    return Wish(values, measured=any(each.history_seconds for each in records), held_back=held_back)
+    return Wish(values, measured=any(each.history_seconds for each in records), held_back=held_back, pinned=pinned)
 
 
 def whole_wish(declared: Declared, record: ContainerRecord, step: Step) -> Wish:
@@ -139,6 +150,24 @@ def _on_operators_terms(declared: Declared, record: ContainerRecord, values: dic
         uncovered = [field for field, value in values.items() if value is None and field.of(beneath) is not None]
         hold("its limit is not removed, since another field or its operator's default would set it", *uncovered)
     return Wish(values, held_back=tuple(held_back))
+
+
+def _around_pins(
+    declared: Declared, records: Sequence[ContainerRecord], values: Values, is_pinned: Callable[[Field], bool]
+) -> dict[Field, float | None]:
+    """A request and its limit may have to move together, and then a pin on one holds the other too."""
+    free = {field: amount for field, amount in values.items() if not is_pinned(field)}
+    for name in {field.resource for field in values.keys() - free.keys()}:
+        for record in records:
+            now, after = record.container.in_force, with_values(record.container.in_force, free)
+            request, limit = after.request(name) or 0, after.limit(name) or 0
+            stays_equal = declared.terms.equal_memory and name == "memory" and now.memory_request == now.memory_limit
+            ratio = 1 if stays_equal else record.resources[name].planned.max_ratio or math.inf
+            if Field("requests", name) in free and (now.request(name) or 0) < limit < request:
+                free[Field("requests", name)] = limit
+            elif not is_admissible(request, limit, ratio):
+                free = {field: amount for field, amount in free.items() if field.resource != name}
+    return free
 
 
 def _has_room(record: ContainerRecord, memory_request: float) -> bool:

@@ -1,13 +1,29 @@
-"""Levels of CPU that recur or last, which a quantile of all slots can miss."""
+"""Levels of CPU that recur or last, which a quantile of all slots can miss, and the lack of any."""
 
 import numpy as np
 
-from fitgauge.history.layout import Floats, Indexes, Mask, Records, cpu_at, decode_cpu
+from fitgauge.history.layout import (
+    HOURS,
+    RESTART_BIT,
+    Floats,
+    Indexes,
+    Mask,
+    Records,
+    cpu_at,
+    cpu_bucket,
+    decode_cpu,
+    fade,
+)
 
 # Two hours a day are at least 7.9% of the faded weight, and two hours each working day 5%, on a Monday morning.
 # A shorter history can hold two weekends and only one working week.
 _DAILY_QUANTILE, _WORKING_DAY_QUANTILE, _SHORT_HISTORY_QUANTILE = 0.93, 0.96, 0.965
 _SHARE_OF_HELD = 0.55
+IDLE_CORES = 0.03
+_IDLE_BUCKET = int(cpu_bucket(np.array(IDLE_CORES)))  # which ends at 30.5m
+_SLOTS_A_START = 3
+_MOST_IN_STARTS = 0.05  # of the time. A short job does all of its work in its starts
+_FADE = fade(np.arange(HOURS, dtype=np.float32)[::-1])
 _CORES_OF_CODE = np.nan_to_num(decode_cpu(np.arange(2**16, dtype=np.uint16))).astype(np.float32)
 
 
@@ -42,6 +58,17 @@ def least_cpu(records: Records, rows: Indexes, cumulative: Floats) -> Floats:
     ]
     least: Floats = np.max(levels, axis=0)
     return least
+
+
+def is_idle(records: Records, rows: Indexes, cumulative: Floats, peak: Floats) -> Mask:
+    """Whether its starts account for all the slots in which it was under load. Both fade alike with age."""
+    first_hour = (records["cpu_means"][rows] > 0).argmax(axis=1)
+    # Only the largest replica's restarts are marked, so one more is allowed for.
+    starts = (records["marks"][rows] & RESTART_BIT > 0) @ _FADE + _FADE[first_hour] + 1
+    total = cumulative[:, -1]
+    loaded = total - cumulative[:, _IDLE_BUCKET]
+    idle: Mask = (peak < IDLE_CORES) | (loaded < np.minimum(starts * _SLOTS_A_START, total * _MOST_IN_STARTS))
+    return idle
 
 
 def _typical_day(by_day: Floats, known: Mask, one_in: int = 2) -> Floats:

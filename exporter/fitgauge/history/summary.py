@@ -17,7 +17,7 @@ from fitgauge.history.layout import (
     cpu_at,
     decode_memory,
 )
-from fitgauge.history.patterns import least_cpu
+from fitgauge.history.patterns import is_idle, least_cpu
 from fitgauge.model.resources import DECLARED, Resource
 from fitgauge.model.settings.profiles import PROFILES
 
@@ -34,6 +34,7 @@ SUMMARY = np.dtype(
         ("cpu_p90_cores", "f8"),
         *((f"cpu_{name}_cores", "f8") for name in PROFILES),  # the busy level, as each profile sees it
         ("cpu_least_cores", "f8"),  # what recurs or lasts, which every profile covers
+        ("cpu_idle", "f8"),  # 1 if it was never under load, its starts aside
         ("throttled_share", "f8"),
         ("cpu_total_cores", "f8"),  # the highest, summed over the replicas
         ("most_replicas", "f8"),
@@ -93,6 +94,7 @@ def _summarise_cpu(summary: Records, records: Records, rows: Indexes, quantile: 
     for name, profile in PROFILES.items():
         summary[f"cpu_{name}_cores"] = cores[profile.cpu_quantile]
     summary["cpu_least_cores"] = np.minimum(least_cpu(records, rows, cumulative), peak)
+    summary["cpu_idle"] = is_idle(records, rows, cumulative, peak)
     summary["throttled_share"] = records["throttled_weight"][rows] / np.where(total > 0, total, np.nan)
 
 

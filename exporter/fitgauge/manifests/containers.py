@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from fitgauge.manifests.kinds import KNOWN_OPERATORS, WORKLOAD_KINDS
 from fitgauge.manifests.objects import Identity, Object, dotted, group_of, identity_of, items_at
 from fitgauge.manifests.operators import Terms, sized_in
-from fitgauge.model.injection import RESOURCE_ANNOTATIONS, annotated_amounts
+from fitgauge.model.injection import RESOURCE_ANNOTATIONS, annotated_amounts, annotation_keys
 from fitgauge.model.pod import Amounts
 from fitgauge.model.quantity import parse_quantity
 from fitgauge.model.resources import DECLARED
@@ -146,6 +146,10 @@ def amounts_in(resources: Any) -> Amounts:
         return Amounts.of(_parsed(resources.get("requests") or {}), _parsed(resources.get("limits") or {}))
     except (ValueError, AttributeError):
         return UNREADABLE
+
+
+def annotation_key(sidecar: str, field: Field) -> str:
+    return annotation_keys(sidecar).get(f"{field.resource}_{field.side.removesuffix('s')}", "")
 
 
 def _parsed(quantities: Any) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """The resources that are measured and sized. Metrics, report columns and history are made for each one declared."""
 
+import math
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -18,6 +19,8 @@ class Resource(NamedTuple):
     format: Callable[[float], str]  # as a manifest has it
     # A container that lacks it is slowed, not killed. So it is sized for its busy level, and the rest for their peak.
     compressible: bool = False
+    least_cut: float = 0  # a smaller one is not worth a rollout
+    round_steps: int | None = None  # a multiple of this many steps is a round number too
 
     @property
     def slug(self) -> str:
@@ -36,9 +39,19 @@ class Resource(NamedTuple):
     def round_up(self, amount: float) -> float:
         return round(float(ceil_to(amount / self.step) * self.step), 9)
 
+    def round_number(self, amount: float) -> float:
+        """The next one up: two significant digits in m or Mi, or a multiple of 64Mi."""
+        steps = ceil_to(amount / self.step)
+        units = (10 ** max(len(str(steps)) - 2, 0), self.round_steps)
+        return round(float(min(math.ceil(steps / unit) * unit for unit in units if unit) * self.step), 9)
 
-CPU = Resource("cpu", "CPU", "CPU", "cores", least=0.01, step=0.001, format=format_cpu, compressible=True)
-MEMORY = Resource("memory", "Memory", "Mem", "bytes", least=16 * MI, step=MI, format=format_memory)
+
+CPU = Resource(
+    "cpu", "CPU", "CPU", "cores", least=0.01, step=0.001, format=format_cpu, compressible=True, least_cut=0.025
+)
+MEMORY = Resource(
+    "memory", "Memory", "Mem", "bytes", least=16 * MI, step=MI, format=format_memory, least_cut=32 * MI, round_steps=64
+)
 DECLARED = {resource.name: resource for resource in (CPU, MEMORY)}
 
 RESOURCES = tuple(DECLARED)

@@ -75,6 +75,10 @@ class Snapshot(Record, frozen=True):
             all_pods_visible=False,
         )
 
+    @property
+    def sees_whole_nodes(self) -> bool:
+        return self.all_pods_visible and self.nodes is not None
+
     def workload_of(self, shape: PodShape) -> Workload:
         # A plain tuple finds the same entry, and is several times quicker to make than a Workload.
         owner = shape.owner and cast(Workload, (shape.workload.namespace, shape.owner.kind, shape.owner.name))

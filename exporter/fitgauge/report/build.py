@@ -37,6 +37,7 @@ def build_report(assessment: Assessment, filters: Filters) -> Report:
         details=partial(details, assessment),
         controllers=snapshot.controllers,
         breakdown=partial(_breakdown, shown, tables, varying),
+        layout=assessment.layout,
     )
 
 

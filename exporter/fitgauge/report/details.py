@@ -24,6 +24,7 @@ _CONFIDENCE = {
     "low": "Low: {history} of history, which is short or incomplete. It is medium from 3 days of whole history.",
     None: "There is no advice.",
 }
+_STANDBY = "Medium: it may be a standby. Give it a floor, or standby: true or false in a rule of the config."
 
 
 def details(assessment: Assessment, records: Iterable[ContainerRecord]) -> Iterator[Detail]:
@@ -54,11 +55,33 @@ def _detail(assessment: Assessment, record: ContainerRecord, timeline: Timeline 
         sum(each.replicas for each in record.pools),
         charts,
         sorted(marks, key=lambda mark: mark.time),
-        _CONFIDENCE[record.confidence].format(history=show(record.history_seconds, "seconds")),
+        _confidence(record),
         [(name, explain.sentence(text)) for name, text in record.caution_texts().items()],
         [(name, remedies.FINDINGS[name]) for name in record.findings],
         list(explain.other_notes(record)),
     )
+
+
+def _confidence(record: ContainerRecord) -> str:
+    is_standby = record.confidence == "medium" and "PossibleStandby" in record.cautions
+    return (_STANDBY if is_standby else _CONFIDENCE[record.confidence]).format(
+        history=show(record.history_seconds, "seconds")
+    )
+
+
+def _written(record: ContainerRecord, name: str) -> Iterator[str]:
+    """Where that is not the exact advice."""
+    resource, own, now = DECLARED[name], record.resources[name], record.container.in_force
+    for side, exact, planned, in_force in (
+        ("request", own.advice.request, own.planned.request, now.request(name)),
+        ("limit", own.advice.limit, own.planned.limit, now.limit(name)),
+    ):
+        if exact and planned and exact != planned:
+            advised, written = resource.format(exact), resource.format(planned)
+            if planned == in_force:
+                yield f"The advised {side} of {advised} is not worth a rollout, so edits and patches keep {written}."
+            else:
+                yield f"Edits and patches round the advised {side} of {advised} up to {written}."
 
 
 def _why(record: ContainerRecord, resource: str, settings: AdviceSettings, usage: list[float | None]) -> str:
@@ -73,7 +96,7 @@ def _why(record: ContainerRecord, resource: str, settings: AdviceSettings, usage
         why += (
             f" For {hours} it used more than that, up to {most}, and at such times it relies on its node's spare CPU."
         )
-    return why
+    return " ".join([why, *_written(record, resource)])
 
 
 def _steps(resource: str, changes: Sequence[Change], in_force: Amounts, start: float) -> tuple[Steps, Steps]:

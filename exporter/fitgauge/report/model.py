@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from fitgauge.analysis.cohorts import Placement
+from fitgauge.analysis.nodes.what_if import Layout
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.steps import Brakes
 from fitgauge.errors import ConfigError
@@ -134,6 +135,7 @@ class Report(msgspec.Struct, frozen=True):
     details: Callable[[Iterable[ContainerRecord]], Iterable[Detail]] = lambda _: ()  # the view of each of some of those
     controllers: Mapping[Workload, Controller] = {}  # as far as they were read; patches need their templates
     breakdown: Callable[[], Breakdown] = Breakdown
+    layout: Callable[[], Layout] = Layout  # of the whole cluster, for what an edit does to its nodes
     brakes: Brakes = _DEFAULT_BRAKES  # on the patches that /report and the page give
 
     def table(self, name: str) -> Table:

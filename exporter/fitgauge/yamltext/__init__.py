@@ -14,7 +14,7 @@ from fitgauge.yamltext.editing import NULL, set_values
 from fitgauge.yamltext.loading import InvalidYamlError, check_aliases, load_leniently
 from fitgauge.yamltext.nodes import INSIDE
 from fitgauge.yamltext.paths import KeyPath, at, json_pointer, merged, steps_of, unshared, walk, with_value
-from fitgauge.yamltext.reading import line_of, load, origin, value_at
+from fitgauge.yamltext.reading import alias_lines, line_of, load, origin, value_at
 from fitgauge.yamltext.writing import dump, dump_quoted
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "NULL",
     "InvalidYamlError",
     "KeyPath",
+    "alias_lines",
     "at",
     "check_aliases",
     "dump",

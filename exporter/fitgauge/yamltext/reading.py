@@ -1,6 +1,7 @@
 """What a text holds, and where."""
 
 from collections.abc import Hashable
+from itertools import pairwise
 from typing import Any
 
 from fitgauge.yamltext.nodes import INSIDE, errors_at, find, goes_inside
@@ -39,6 +40,25 @@ def line_of(text: str, document: int, path: KeyPath) -> int:
         with errors_at(node, inside=True):
             return node.line + line_of(node.value, 0, rest[1:])
     return node.line
+
+
+def alias_lines(text: str, document: int, path: KeyPath) -> list[int]:
+    """Of the aliases on the way to a value, which `line_of` passes through to their anchors."""
+    text = remembered(text)
+    if part := text.part_at((document, *path)):
+        return [part.lines_before + each for each in part.ask(lambda own: alias_lines(own, 0, part.inner(path)))]
+    if "*" not in text or document >= len(text.roots):
+        return []
+    nodes = [find(text.roots[document], path[:length])[0] for length in range(len(path) + 1)]
+    lines = [node.line for node in nodes if node.anchor]
+    for holder, node in pairwise(nodes):
+        if node is not holder and node.parent is not holder.real:  # it came by a merge key
+            lines += [child.line for child in holder.real.children if child.key is None]
+    node, rest = find(text.roots[document], path)
+    if goes_inside(node, rest) and node.real.style == "|" and node.real.value.strip():
+        with errors_at(node.real, inside=True):
+            lines += [node.real.line + each for each in alias_lines(node.real.value, 0, rest[1:])]
+    return lines
 
 
 def origin(text: str, document: int, path: KeyPath) -> Hashable:

@@ -1,7 +1,7 @@
 """How many nodes each pool needs, at today's requests and at the advised ones, and which shape would cost least."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -53,28 +53,41 @@ def pack(
     costs: Costs | None = None,
     spot_prices: Mapping[str, float] | None = None,
 ) -> Packing:
-    costs = costs or {}
-    nodes: dict[str, list[Node]] = defaultdict(list)
-    for node in tables.nodes.records:
-        if not node.virtual and node.allocatable.get("cpu") and node.allocatable.get("memory"):
-            nodes[node.pool].append(node)
+    replicas, daemons = staying_pods(tables)
+    cohorts = map(Replicas, tables.shapes, tables.cohort_placements, replicas, advice.by_cohort, mean_usage(tables))
+    return pack_pools(tables.nodes.records, cohorts, daemons, settings, costs or {}, spot_prices)
+
+
+def staying_pods(tables: Tables) -> tuple[list[int], dict[str, set[Placement]]]:
+    """Those on real nodes that are not ending: how many of each cohort, and the daemons of each node."""
     pods = tables.pods
     real = np.array([*(not node.virtual for node in tables.nodes.records), False], dtype=bool)[pods.node]
     staying = real & np.array([pod.deleted_at is None for pod in pods.records], dtype=bool)
-    replicas = np.bincount(pods.cohort[staying], minlength=len(tables.shapes)).tolist()
+    return np.bincount(pods.cohort[staying], minlength=len(tables.shapes)).tolist(), _daemons_by_node(tables, staying)
+
+
+def pack_pools(
+    all_nodes: Sequence[Node],
+    all_cohorts: Iterable[Replicas],
+    daemons: Mapping[str, set[Placement]],
+    settings: PackingSettings,
+    costs: Costs,
+    spot_prices: Mapping[str, float] | None = None,
+) -> Packing:
+    nodes: dict[str, list[Node]] = defaultdict(list)
+    for node in all_nodes:
+        if not node.virtual and node.allocatable.get("cpu") and node.allocatable.get("memory"):
+            nodes[node.pool].append(node)
     cohorts: dict[str, list[Replicas]] = defaultdict(list)
-    for cohort in map(
-        Replicas, tables.shapes, tables.cohort_placements, replicas, advice.by_cohort, mean_usage(tables)
-    ):
+    for cohort in all_cohorts:
         if cohort.replicas:
             cohorts[cohort.placement.pool].append(cohort)
-    daemons = _daemons_by_node(tables, staying)
     on_spot = [replace(each, hour=(spot_prices or {}).get(each.name, each.hour)) for each in settings.candidates]
     packing = {}
     for pool, own in nodes.items():
         chosen = replace(settings, candidates=tuple(on_spot)) if all(is_spot(each.labels) for each in own) else settings
         packing[pool] = _pack_pool(own, cohorts[pool], daemons, costs, chosen)
-    for pool in packing.keys() & {node.pool for node in tables.nodes.records if node.virtual}:
+    for pool in packing.keys() & {node.pool for node in all_nodes if node.virtual}:
         packing[pool] = packing[pool]._replace(hourly_cost={})  # what its virtual nodes would cost is left out
     return packing
 
@@ -90,7 +103,7 @@ def _daemons_by_node(tables: Tables, staying: Bools) -> dict[str, set[Placement]
 def _pack_pool(
     nodes: list[Node],
     cohorts: list[Replicas],
-    daemons: dict[str, set[Placement]],
+    daemons: Mapping[str, set[Placement]],
     costs: Costs,
     settings: PackingSettings,
 ) -> PoolPacking:

@@ -25,11 +25,22 @@ from fitgauge.model.settings import Settings
 from fitgauge.model.workload import Workload, WorkloadContainer
 
 
+class Sized(NamedTuple):
+    shape: PodShape  # held so that its id is not reused
+    inputs: tuple[list[Need], list[Preferences], Policies]
+    recommendations: tuple[Recommendation, ...]
+    growth: list[Growth]
+    fewest_replicas: MinReplicas | None
+
+
 @dataclass(frozen=True, slots=True)
 class Advice:
     keys: list[WorkloadContainer]  # those of Tables, then those of workloads that have no pod now
     recommendations: list[Recommendation]  # for each key, from its newest pod
     evidence: Evidence  # for each key
+    subjects: Subjects
+    sized: list[Sized]  # this and the next: for each of the subjects' shapes, which begin with the cohorts
+    by_shape: list[tuple[Recommendation, ...]]
     by_cohort: list[tuple[Recommendation, ...]]
     reclaimable: dict[str, Floats]  # by resource, for each of Tables.groups
     missing: dict[str, Floats]
@@ -44,16 +55,8 @@ class Advice:
         return {key.workload for key, each in pairs if each.preferences.oversize_allowed}
 
 
-class _Sized(NamedTuple):
-    shape: PodShape  # held so that its id is not reused
-    inputs: tuple[list[Need], list[Preferences], Policies]
-    recommendations: tuple[Recommendation, ...]
-    growth: list[Growth]
-    fewest_replicas: MinReplicas | None
-
-
 # By the id of a shape. A pod is sized again only when what the rules read has moved.
-SizingCache = dict[int, _Sized]
+SizingCache = dict[int, Sized]
 
 
 def advise(
@@ -87,6 +90,9 @@ def advise(
         keys,
         [newest[key] for key in keys],
         evidence,
+        subjects,
+        sized,
+        by_shape,
         by_cohort,
         reclaimable=_sum_by_group(tables, [each.frees for own in by_cohort for each in own]),
         missing=_sum_by_group(tables, [each.takes for own in by_cohort for each in own]),
@@ -96,14 +102,14 @@ def advise(
     return advice, cache
 
 
-def _size(shape: PodShape, inputs: tuple[list[Need], list[Preferences], Policies]) -> _Sized:
+def _size(shape: PodShape, inputs: tuple[list[Need], list[Preferences], Policies]) -> Sized:
     sizes = [size_pod(PodFacts(shape, *inputs, resource)) for resource in DECLARED.values()]
     recommendations = recommend(shape, sizes, inputs[1])
-    return _Sized(shape, inputs, recommendations, growth_of(shape, recommendations), fewest_replicas(shape, *inputs))
+    return Sized(shape, inputs, recommendations, growth_of(shape, recommendations), fewest_replicas(shape, *inputs))
 
 
 def _within_room(
-    tables: Tables, workloads: list[Workload], sized: list[_Sized], headroom: float
+    tables: Tables, workloads: list[Workload], sized: list[Sized], headroom: float
 ) -> list[tuple[Recommendation, ...]]:
     raised: dict[tuple[Workload, str], dict[int, Raised]] = defaultdict(dict)
     for position, each in enumerate(sized):
@@ -125,7 +131,7 @@ def _within_room(
     return by_shape
 
 
-def _without_raise(sized: _Sized, advice: tuple[Recommendation, ...], refusal: Caution) -> tuple[Recommendation, ...]:
+def _without_raise(sized: Sized, advice: tuple[Recommendation, ...], refusal: Caution) -> tuple[Recommendation, ...]:
     resource = refusal.resource
     _, preferences, policies = sized.inputs
     in_one_sum = any(target.resource == resource for target in policies.targets or ())  # a cut may rest on the raise

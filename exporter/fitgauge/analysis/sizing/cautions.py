@@ -18,8 +18,10 @@ WITHHELD = {
     "CrowdsSmallestNode": "it needs more, but that would crowd a node that this DaemonSet must run on",
     "QuotaForbids": "it needs more, but the namespace's ResourceQuota would refuse its pods",
 }
+NO_ROOM = ("LimitRangeForbids", "NoNodeFits", "CrowdsSmallestNode", "QuotaForbids")
 CAUTIONS = WITHHELD | {
     "OversizeAllowed": "it is annotated as idle by design, so nothing is cut",
+    "Standby": "a rule in the config says that it is a standby, so nothing is cut",
     "BadAnnotation": "one of its fitgauge.io annotations can't be read, so nothing is cut",
     "IncompleteHistory": "Prometheus gave only a part of its history, so nothing is cut",
     "CrashLooping": "a pod keeps crashing, so its usage is not that of a working one and nothing is cut",
@@ -36,6 +38,7 @@ CAUTIONS = WITHHELD | {
     "Throttled": "it is throttled, so usage is only a lower bound and CPU is not cut",
     "Limit": "it is held at its CPU limit, which must rise",
     "NeverUnderLoad": "it was never seen under load, so it may be a standby that needs more when it takes over",
+    "PossibleStandby": "a core or more may be held for a failover, so confidence is at most medium until you say",
     "OomKilled": "it was OOM-killed, so memory is not cut, and is at least 20% over the limit of that time",
     "MemoryLeak": "its memory keeps growing, or did before a restart, so that is not cut",
     "PageCache": "it is held at the limit: page cache fills any limit, and there was no OOM kill",
@@ -50,7 +53,7 @@ CAUTIONS = WITHHELD | {
 }
 WITHHELD_REASONS = ("TooLittleHistory", *WITHHELD)
 CONFIDENCE = ("low", "medium", "high")
-HIGH = CONFIDENCE.index("high")
+MEDIUM, HIGH = CONFIDENCE.index("medium"), CONFIDENCE.index("high")
 
 # What a rule can attach to a caution, by keyword. `amount` is the figure as a manifest has it, and `number` is bare.
 _FIGURES = {

@@ -32,6 +32,8 @@ def guaranteed(size: Size, facts: Facts) -> Size:
 
 def never_under_load(size: Size, facts: Facts) -> Size:
     """It goes by CPU, and is said of any cut."""
-    cut = (size.request or 0) < facts.request
-    may_stand_by = facts.container.role == "app" and facts.pod.shape.workload.kind != "DaemonSet"
-    return size.caution("NeverUnderLoad") if cut and facts.need.idle and may_stand_by else size
+    if not facts.need.idle or (size.request or 0) >= facts.request or facts.preferences.standby is False:
+        return size
+    if facts.container.role == "app" and facts.pod.shape.workload.kind != "DaemonSet":
+        size = size.caution("NeverUnderLoad")
+    return size.caution("PossibleStandby") if facts.may_stand_by else size

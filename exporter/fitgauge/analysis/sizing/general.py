@@ -84,6 +84,8 @@ def no_cut(size: Size, facts: Facts) -> Size:
 def reason_not_to_cut(facts: Facts) -> str:
     if facts.preferences.oversize_allowed:
         return "OversizeAllowed"
+    if facts.preferences.standby:
+        return "Standby"
     if facts.preferences.bad_annotations:  # it may have been meant as a floor
         return "BadAnnotation"
     if facts.pod.policies.crashing:
@@ -99,7 +101,8 @@ def template_ahead(size: Size, facts: Facts) -> Size:
     request, limit = template.spec.request(name) or 0, template.spec.limit(name) or 0
     higher_limit = 0 < facts.limit < limit
     # Pods that were resized in place to the advice are behind their template too.
-    if higher_limit or (request > facts.request and size.request != facts.request):
+    has_advice = facts.request in (size.request, facts.resource.round_number(size.request or 0))
+    if higher_limit or (request > facts.request and not has_advice):
         size = size.caution("TemplateAhead", request=request, limit=limit).held_at(request, "TemplateAhead")
     if size.limit and "TemplateAhead" in size.cautions:
         return replace(size, limit=max(size.limit, limit, size.request or 0), lowest_limit=None)

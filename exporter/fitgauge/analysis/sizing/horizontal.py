@@ -52,6 +52,10 @@ def request_keeps_replicas_up(size: Size, facts: Facts) -> Size:
     return size
 
 
+def highest_request(facts: Facts) -> float:
+    return min((_most(target, facts) for target in _targets(facts)), default=float("inf"))
+
+
 def _targets(facts: Facts) -> list[UtilizationTarget]:
     if facts.needed is None or facts.container.role == "init":
         return []

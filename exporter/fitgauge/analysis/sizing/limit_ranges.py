@@ -58,13 +58,30 @@ def maximum(size: Size, facts: Facts) -> Size:
 
 
 def whole_pod(sizes: Sequence[Size], pod: PodFacts) -> Sequence[Size]:
-    if not any(item.type == "Pod" for item in pod.policies.limits):
+    if pod_admits(pod, [(size.request, size.limit) for size in sizes]):
         return sizes
-    name, pairs = pod.resource.name, list(zip(pod.shape.containers, sizes, strict=True))
-    request = charge_with(pod.shape, name, {each.name: size.request for each, size in pairs if size.request})
-    new_limits = {each.name: (own := each.in_force.limit(name)) and (size.limit or own) for each, size in pairs}
-    limit = charge_with(pod.shape, name, new_limits)
-    least, most, ratio = strictest(pod, "Pod")
-    if request < least or max(request, limit) > most or limit / ratio > request:
-        return [size if size.withheld else size.withhold("LimitRangeForbids") for size in sizes]
-    return sizes
+    return [size if size.withheld else size.withhold("LimitRangeForbids") for size in sizes]
+
+
+def pod_admits(pod: PodFacts, amounts: Sequence[tuple[float | None, float | None]]) -> bool:
+    """A request and a limit for each container; None stays.
+
+    The dead band, a brake or a pin can hold back any one change, so no other may count on it.
+    """
+    if not any(item.type == "Pod" for item in pod.policies.limits):
+        return True
+    name, (least, most, ratio) = pod.resource.name, strictest(pod, "Pod")
+    now = {
+        each.name: (each.in_force.request(name) or 0, each.in_force.limit(name) or 0) for each in pod.shape.containers
+    }
+    pairs = dict(zip(now, amounts, strict=True))
+    new = {key: (pairs[key][0] or request, limit and (pairs[key][1] or limit)) for key, (request, limit) in now.items()}
+
+    def admits(*choices: dict[str, tuple[float, float]]) -> bool:
+        lowest, highest, limit = (
+            charge_with(pod.shape, name, {key: pick(each[key][side] for each in choices) for key in now})
+            for pick, side in ((min, 0), (max, 0), (max, 1))
+        )
+        return least <= lowest and max(highest, limit) <= most and limit / ratio <= lowest
+
+    return admits(now, new) if admits(now) else admits(new)

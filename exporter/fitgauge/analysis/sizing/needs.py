@@ -22,7 +22,6 @@ _DAYS_TO_CALL_A_PEAK_LONE = 13
 _HELD_BACK = 0.04
 _THROTTLED_SHARE = 0.05  # of the time
 _RUNS_TO_SEE = 2
-_IDLE_CORES = 0.03
 _COARSE_STEP = 1.02
 _CONFIDENT_FROM = (3 * DAY, 8 * DAY)  # medium, high
 _PROFILE_NUMBER = {name: number for number, name in enumerate(PROFILES)}
@@ -39,7 +38,7 @@ class Need(Record, frozen=True):
     confidence: tuple[int, ...] = ()  # 0 low, 1 medium, 2 high
     partial: bool = False  # some of its history may lack replicas
     leaking: bool = False  # now, or in an earlier life
-    idle: bool = False  # never seen under load
+    idle: bool = False  # never seen under load, its starts aside
     cpu_total: float = 0.0  # the highest load of all replicas together
     most_replicas: int = 0
     memory_low: float | None = None  # what it holds in its quiet hours
@@ -95,7 +94,7 @@ def list_needs(tables: Tables, past: Past, evidence: Evidence) -> list[Need]:
             zip(*confidence.tolist(), strict=True),
             (past["partial_hours"] > 0).tolist(),
             (past["leaking"] > 0).tolist(),
-            (past["cpu_peak_cores"] < _IDLE_CORES).tolist(),
+            (past["cpu_idle"] > 0).tolist(),
             np.nan_to_num(_coarse(past["cpu_total_cores"])).tolist(),
             np.nan_to_num(past["most_replicas"]).astype(np.intp).tolist(),
             optional(_coarse(past["memory_p10_bytes"])),

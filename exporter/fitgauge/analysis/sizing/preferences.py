@@ -13,6 +13,7 @@ from fitgauge.model.workload import WorkloadContainer
 _PREFIX = "fitgauge.io/"
 _PROFILE = _PREFIX + "profile"
 _FLOORS = {_PREFIX + "min-cpu": "cpu", _PREFIX + "min-memory": "memory"}
+_SMALL_CPU_FLOOR = 0.1
 
 
 class Preferences(NamedTuple):
@@ -23,6 +24,8 @@ class Preferences(NamedTuple):
     ignore: bool = False
     oversize_allowed: bool = False
     bad_annotations: tuple[str, ...] = ()  # what is wrong with each
+    standby: bool | None = None  # None until the user says
+    has_own_floor: bool = False  # one that was chosen for it, unlike a small one for every container
 
 
 class _Rule(NamedTuple):
@@ -75,7 +78,14 @@ def _with_rule(earlier: Preferences, rule: _Rule, container: str) -> Preferences
         least=earlier.least | rule.least,
         most=earlier.most | rule.most,
         ignore=earlier.ignore if given.ignore is None else given.ignore,
+        standby=earlier.standby if given.standby is None else given.standby,
+        has_own_floor=earlier.has_own_floor or _is_own_floor(rule),
     )
+
+
+def _is_own_floor(rule: _Rule) -> bool:
+    names_it = rule.given.match.workload != "*" or bool(rule.given.match.selector)
+    return any(rule.least.values()) if names_it else rule.least.get("cpu", 0) > _SMALL_CPU_FLOOR
 
 
 def _with_annotation(earlier: Preferences, name: str, value: str, role: str) -> Preferences:
@@ -90,7 +100,7 @@ def _with_annotation(earlier: Preferences, name: str, value: str, role: str) -> 
         except ValueError as error:
             problem = str(error)
         else:  # a floor is meant for the application, not for each sidecar too
-            return earlier._replace(least=earlier.least | floor) if role == "app" else earlier
+            return earlier._replace(least=earlier.least | floor, has_own_floor=True) if role == "app" else earlier
     elif name == _PROFILE:
         problem = f"{value[:40]!r} is not one of {', '.join(PROFILES)}"
     elif name == ALLOW_OVERSIZE:

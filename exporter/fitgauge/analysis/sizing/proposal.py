@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from fitgauge.analysis.sizing.cautions import Caution
+from fitgauge.analysis.sizing.cautions import HIGH, MEDIUM, Caution
 from fitgauge.analysis.sizing.needs import Need
 from fitgauge.analysis.sizing.preferences import Preferences
 from fitgauge.model.pod import Amounts, Container, PodShape
@@ -19,6 +19,7 @@ Level = Literal["error", "warning"]
 BoundKind = Literal["floor", "ceiling", "no cut"]
 
 _NO_RUNTIME = Runtime()
+_STANDBY_CORES = 1
 
 
 class Bound(Record, frozen=True, omit_defaults=True):
@@ -141,10 +142,17 @@ class Facts:
         self.runtime = self.container.runtime or _NO_RUNTIME
         self.needed = self.need.amounts[AXIS[pod.resource.name]]
         self.peak = self.need.peaks[AXIS[pod.resource.name]] or 0.0
-        self.confidence = self.need.confidence[AXIS[pod.resource.name]]
+        self.confidence = min(self.need.confidence[AXIS[pod.resource.name]], MEDIUM if self.may_stand_by else HIGH)
         self.request = self.container.in_force.request(pod.resource.name) or 0.0
         self.limit = self.container.in_force.limit(pod.resource.name) or 0.0
         self.guaranteed = pod.shape.qos_class == "Guaranteed"
+
+    @property
+    def may_stand_by(self) -> bool:
+        """History can't tell a large idle request from one that is held for a failover. Only its owner can."""
+        if not self.need.idle or self.preferences.standby is not None or self.preferences.has_own_floor:
+            return False
+        return self.container.role != "init" and (self.container.in_force.cpu_request or 0) >= _STANDBY_CORES
 
     @property
     def in_template(self) -> Container | None:

@@ -10,7 +10,7 @@ from fitgauge.analysis.sizing.proposal import Size
 from fitgauge.model.charging import charge_with, split_among_containers
 from fitgauge.model.pod import Container, PodShape
 from fitgauge.model.record import Record
-from fitgauge.model.resources import AXIS, RESOURCES
+from fitgauge.model.resources import AXIS, DECLARED, RESOURCES
 
 
 class Recommendation(Record, frozen=True):
@@ -76,16 +76,22 @@ def is_raise(each: Recommendation, resource: str) -> bool:
     return (size.request or 0) > (now.request(resource) or 0) or (size.limit or 0) > (now.limit(resource) or 0)
 
 
-def growth_of(shape: PodShape, advice: Sequence[Recommendation]) -> list[Growth]:
+def growth_of(shape: PodShape, advice: Sequence[Recommendation], *, rounded: bool = False) -> list[Growth]:
     """For the resources of which a container is raised."""
+
+    def raised(resource: str, advised: float | None, now: float | None) -> float:
+        if (advised or 0) <= (now or 0):
+            return now or 0.0
+        return DECLARED[resource].round_number(advised or 0) if rounded else advised or 0
+
     found = []
     for name in RESOURCES:
         if any(is_raise(each, name) for each in advice):
             now = {each.container.name: each.container.in_force for each in advice}
             sizes = {each.container.name: each.size(name) for each in advice}
             limits_before = {key: amounts.limit(name) or 0.0 for key, amounts in now.items()}
-            requests = {key: max(size.request or 0, now[key].request(name) or 0) for key, size in sizes.items()}
-            limits = {key: max(size.limit or 0, limits_before[key]) for key, size in sizes.items()}
+            requests = {key: raised(name, size.request, now[key].request(name)) for key, size in sizes.items()}
+            limits = {key: raised(name, size.limit, limits_before[key]) for key, size in sizes.items()}
             charges = (charge_with(shape, name, amounts) for amounts in (requests, {}, limits, limits_before))
             found.append(Growth(name, *charges))
     return found

@@ -51,6 +51,7 @@ class AdviceRule(Section, frozen=True):
     max_memory: str | float | None = None
     lower_limits: bool | None = None
     ignore: bool | None = None
+    standby: bool | None = None
 
     def __post_init__(self) -> None:
         least, most = self.bounds("min"), self.bounds("max")

@@ -105,7 +105,8 @@ class _Generated(NamedTuple):
         return isinstance(text := self.file.read(tree, path), str) and "${" in text
 
     def locate(self, tree: Tree, path: KeyPath) -> Place:
-        return self.file.locate(tree, path)
+        place = self.file.locate(tree, path)
+        return place.heeding(self.rendered.locate(tree, path)) if self._is_variable(tree, path) else place
 
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
         return (self.rendered if self._is_variable(tree, path) else self.file).origin(tree, path)

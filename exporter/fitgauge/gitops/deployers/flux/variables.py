@@ -50,14 +50,20 @@ class PostBuild:
 
     def place_of(self, tree: Tree, name: str) -> tuple[SourceObject, KeyPath]:
         """The ConfigMap that decides it, if that can be changed for this one alone. Else inline, which beats all."""
+        holder, path = self.definition_of(tree, name)
+        if holder != self._kustomization:
+            found = holder.written(tree)
+            if "${" in str(at(found, path)) or holder.obstacle(tree, path) or self._reaches_others(tree, found, name):
+                return self._kustomization, (*_INLINE, name)
+        return holder, path
+
+    def definition_of(self, tree: Tree, name: str) -> tuple[SourceObject, KeyPath]:
         is_inline = name in mapping_at(self._kustomization.read(tree), *_INLINE)
         for each in () if is_inline else reversed(self._found(self._repository.progress)):
             if each is None:
                 break  # it may have the variable too
             found = each.written(tree)
-            if found["kind"] == "ConfigMap" and (text := at(found, ("data", name))) is not None:
-                if "${" in str(text) or each.obstacle(tree, ("data", name)) or self._reaches_others(tree, found, name):
-                    break
+            if found["kind"] == "ConfigMap" and at(found, ("data", name)) is not None:
                 return each, ("data", name)
         return self._kustomization, (*_INLINE, name)
 
@@ -125,8 +131,13 @@ class _WithVariables(NamedTuple):
         return self.location.write(tree, plain) if plain else tree
 
     def locate(self, tree: Tree, path: KeyPath) -> Place:
-        holder, path = self._place(tree, path) or (self.location, path)
-        return holder.locate(tree, path)
+        if not (name := variable_in(self._as_written(path))):
+            return self.location.locate(tree, path)
+        holder, own = self.post_build.definition_of(tree, name)
+        place = holder.locate(tree, own)
+        with suppress(CannotEditError):
+            return place.heeding(self.location.locate(tree, path))
+        return place
 
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
         holder, path = self._place(tree, path) or (self.location, path)

@@ -107,8 +107,11 @@ class Stack:
         return layer.origin(self._tree, path)
 
     def locate(self, path: KeyPath) -> Place:
-        number = self._winner(path)
-        return self._layers[self._target(path) if number is None else number].locate(self._tree, path)
+        number, value = self._winner(path), get(self.in_effect, path)
+        place = self._layers[self._target(path) if number is None else number].locate(self._tree, path)
+        # An earlier edit may have restated a pinned value, along with its list.
+        alike = [at for at in range(number or 0) if value is not ABSENT and get(self._values[at], path) == value]
+        return place.heeding(*(self._layers[at].locate(self._tree, path) for at in alike))
 
     def _winner(self, path: KeyPath) -> int | None:
         """The highest layer that sets the key, or replaces something above it, as a null does."""

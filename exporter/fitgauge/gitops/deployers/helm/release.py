@@ -1,22 +1,26 @@
 """One Helm release: a chart, and the layers of values that it is given."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
+from fitgauge.errors import CannotEditError
 from fitgauge.gitops.deployable import Change, Origins, Place, Proposal
 from fitgauge.gitops.deployers.helm import candidates
 from fitgauge.gitops.deployers.helm.chart import Chart, Options
 from fitgauge.gitops.deployers.helm.layers import Layer, Stack
 from fitgauge.gitops.deployers.helm.planning import Planner, plan_sidecars
 from fitgauge.gitops.deployers.helm.probing import Keys, Render, find_keys
+from fitgauge.gitops.deployers.helm.values import get, walk
+from fitgauge.gitops.pins import pinned_lines
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.wishes import Wish
-from fitgauge.manifests.containers import Declared, Field, declared_in
+from fitgauge.manifests.containers import Declared, Field, amounts_in, annotation_key, declared_in
 from fitgauge.manifests.objects import Object, identity_of, in_namespace
-from fitgauge.yamltext import KeyPath, merged
+from fitgauge.yamltext import KeyPath, line_of, merged, value_at
 
 
 @dataclass(eq=False)
@@ -76,7 +80,20 @@ class Release:
             others = declared_in(self.render(tree))
             self._find_keys(tree, stack, others if declared in others else [*others, declared])
         key = self._keys.get(declared, {}).get(field)
-        return stack.locate(key.path) if key else Place(self.file, 1)
+        path = _annotation_path(stack, declared, field) if declared.annotated else key and key.path
+        if not path:
+            return Place(self.file, 1)
+        return Place(self.file, 1, is_pinned=True) if self._is_pinned_in_chart(stack, path) else stack.locate(path)
+
+    def _is_pinned_in_chart(self, stack: Stack, path: KeyPath) -> bool:
+        value = get(stack.in_effect, path)
+        for prefix, chart in self.chart.contents.parts():
+            own, text = path[len(prefix) :], chart.values_text
+            with suppress(CannotEditError):  # helm takes more than we do
+                is_its_own = pinned_lines(text) and path[: len(prefix)] == prefix and value_at(text, 0, own) == value
+                if is_its_own and line_of(text, 0, own) in pinned_lines(text):
+                    return True
+        return False
 
     def _find_keys(self, tree: Tree, stack: Stack, declared: Sequence[Declared]) -> None:
         containers = [each for each in declared if not each.annotated]
@@ -102,3 +119,14 @@ class Release:
             objects = self.post_render(tree, objects)
         # A template that ranges over `keys` gives its objects in another order each time.
         return sorted((in_namespace(each, self.namespace) for each in objects), key=identity_of)
+
+
+def _annotation_path(stack: Stack, declared: Declared, field: Field) -> KeyPath | None:
+    """Without a probe, so only where one key has that annotation with that amount."""
+    key, amount = annotation_key(declared.container, field), field.of(declared.amounts)
+    paths = [
+        path
+        for path, value in walk(stack.in_effect)
+        if path[-1:] == (key,) and field.of(amounts_in({field.side: {field.resource: value}})) == amount
+    ]
+    return paths[0] if len(paths) == 1 else None

@@ -81,7 +81,8 @@ class SetFlags:
         exact = [each for each in assignments if each.path == path]
         if not exact and (layer := self._list_owner(tree, path)):
             return layer.locate(tree, path)
-        return [*self.below, *(each.written for each in exact or assignments)][-1].locate(tree, ())
+        place = [*self.below, *(each.written for each in exact or assignments)][-1].locate(tree, ())
+        return place if exact else Place(place.file, place.line)
 
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
         own = [each for each in self.assignments(tree) if each.path == path]

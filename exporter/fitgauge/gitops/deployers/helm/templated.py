@@ -124,13 +124,15 @@ class _ThroughInputs:
         raise failure
 
     def locate(self, tree: Tree, path: KeyPath) -> Place:
-        for target in self._targets(tree, path)[:1]:
-            return target.layer.locate(tree, target.path)
-        return self._home(tree)
+        if not (targets := self._targets(tree, path)):
+            return self._home(tree)
+        setting = [each for each in targets if each.is_set(tree)][:1]
+        place, *others = (each.layer.locate(tree, each.path) for each in (targets[0], *setting))
+        return place.heeding(*others)
 
     def _home(self, tree: Tree) -> Place:
         with suppress(CannotEditError, IndexError):
-            return self.source.inputs[0].locate(tree, ())
+            return Place(*self.source.inputs[0].locate(tree, ())[:2])
         return Place(self.source.file, 1)
 
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:

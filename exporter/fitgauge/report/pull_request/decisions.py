@@ -1,0 +1,70 @@
+"""What only a person can settle. Each kind is one sentence, however many containers it is true of."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from fitgauge.analysis.nodes.what_if import Layout
+from fitgauge.analysis.sizing.dead_band import is_worth_cutting
+from fitgauge.gitops.asking import Running
+from fitgauge.gitops.editing import Outcome
+from fitgauge.gitops.pins import MARK
+from fitgauge.history.patterns import IDLE_CORES
+from fitgauge.manifests.containers import Field, Values
+from fitgauge.model.resources import MEMORY
+from fitgauge.model.wording import counted, some
+from fitgauge.report.pull_request.totals import Totals, in_words
+from fitgauge.report.units import show
+
+_NAMED = 3
+_MEMORY = Field("requests", "memory"), Field("limits", "memory")
+
+
+def workload_name(running: Running) -> str:
+    key = running.record.key
+    return f"{key.namespace}/{key.name}" + (f" in {running.cluster}" if running.cluster else "")
+
+
+def decisions(outcome: Outcome, layouts: Mapping[str, Layout], unread: Sequence[str]) -> Iterator[str]:
+    """The most pressing first."""
+    if short := [each for each in outcome.left_out if each.needs_more]:
+        first = f"{short[0].reason[:300]}." if len(short) == 1 else "Left out has the reasons."
+        yield f"Needs more, and is not raised: {_names(each.running for each in short)}. {first[0].upper()}{first[1:]}"
+    if throttled := [each for each in outcome.here if each.record.advice("cpu").limit_must_rise]:
+        yield f"Held back by a CPU limit, which only you can raise or remove: {_names(throttled)}."
+    if standbys := outcome.standbys:
+        cores = in_words(sum(each.record.container.in_force.cpu_request or 0 for each in standbys), "cores")
+        yield (
+            f"Is this a standby? {_names(standbys)} stayed under {show(IDLE_CORES, 'cores')} on a request of {cores}"
+            f"{' in all' * (len(standbys) > 1)}, and is not cut. If it is, put `{MARK}` above its resources, or give "
+            "it `minCpu` and `minMemory` in a rule. If not, give it `standby: false`."
+        )
+    if commented := [each.running for each in outcome.edited if each.comments and each.running]:
+        yield f"Does the comment on the old value of {_names(commented)} still hold? If so, pin it with `{MARK}`."
+    if blockers := [reason for each in outcome.edited for reason in each.rollout_blockers]:
+        yield f"A merge alone may not reach the pods: {some(blockers, '; ', _NAMED)}."
+    if unread:
+        yield f"Could not be read, so what it deploys is not changed: {some(unread, most=_NAMED)}."
+    if by_hand := [each.running for each in outcome.left_out if each.values and not each.needs_more]:
+        yield f"Could be cut, but not by an edit: {_names(by_hand)}. Left out has the reasons."
+    yield from _lower_limits(outcome, layouts)
+
+
+def _lower_limits(outcome: Outcome, layouts: Mapping[str, Layout]) -> Iterator[str]:
+    """A Guaranteed pod's request falls only with its limit."""
+    waiting: list[tuple[Running, Values]] = []
+    for each in outcome.here:
+        lowest, now = each.record.advice("memory").lowest_limit, each.record.container.in_force.memory_request or 0
+        could_fall = each.record.guaranteed and lowest and is_worth_cutting(MEMORY, now, lowest)
+        if lowest and could_fall and outcome.may_lower(each, _MEMORY):
+            waiting.append((each, dict.fromkeys(_MEMORY, MEMORY.round_number(lowest))))
+    totals = Totals(layouts, waiting)
+    if totals.more.memory:
+        worth = f", worth {totals.in_money(totals.more.money)}," if totals.more.money else ""
+        yield (
+            f"`advice.lowerLimits` would free {show(-totals.more.memory, 'bytes')} more{worth} in "
+            f"{counted(totals.pods, 'Guaranteed pod')}: {_names(each for each, _ in waiting)}. "
+            "Set it if you know what runs there: their limits would fall to twice the peak."
+        )
+
+
+def _names(found: Iterable[Running]) -> str:
+    return some(map(workload_name, found), most=_NAMED)

@@ -1,0 +1,167 @@
+"""What could go wrong with each change, so that the reviewer reads the riskiest first."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fitgauge.analysis.records import ContainerRecord
+from fitgauge.analysis.sizing.cautions import HIGH
+from fitgauge.gitops.editing import Edited
+from fitgauge.manifests.containers import Field
+from fitgauge.model.resources import DECLARED, MI, Resource
+from fitgauge.report.units import show
+
+# A cut of less than this on one replica is no outage, even if it is wrong.
+_LARGE_CUT = {"cpu": 0.25, "memory": 256 * MI}
+_BURST = 2  # times the new request
+
+
+class Move(NamedTuple):
+    """Of one resource of a container that runs. An amount that is not set is 0."""
+
+    edited: Edited
+    record: ContainerRecord
+    resource: Resource
+    old: float
+    new: float
+    old_limit: float
+    new_limit: float
+
+    @property
+    def cautions(self) -> tuple[str, ...]:
+        return self.record.advice(self.resource.name).cautions
+
+    @property
+    def cut(self) -> float:
+        """In large cuts."""
+        return max(self.old - self.new, 0) / _LARGE_CUT.get(self.resource.name, self.old or 1)
+
+    @property
+    def basis(self) -> float:
+        return self.record.resources[self.resource.name].basis or 0
+
+    @property
+    def basis_words(self) -> str:
+        return f"its {'busy level' if self.resource.compressible else 'peak'} of {self.show(self.basis)}"
+
+    def show(self, amount: float) -> str:
+        return show(amount, self.resource.unit)
+
+
+class Risk(NamedTuple):
+    rank: int  # a position in RULES, or past them
+    weight: float  # among those of one rank
+    warnings: list[str]
+    plain: str  # what there is to say of any change
+
+    @property
+    def title(self) -> str:
+        return list(RULES)[self.rank] if self.warnings else ""
+
+    @property
+    def is_after_harm(self) -> bool:
+        return self.rank == 0
+
+
+def _after_harm(move: Move) -> str:
+    is_raise = move.new > move.old or (move.new_limit or float("inf")) > (move.old_limit or float("inf"))
+    if is_raise and "OomKilled" in move.cautions:
+        [kill] = (each for each in move.record.advice("memory").caution_records if each.name == "OomKilled")
+        at = f" at {move.show(limit)}" if (limit := kill.figures.get("killed_at")) else ""
+        return f"it was OOM-killed{at}, and gets more memory"
+    return "this undoes a cut that did harm" if is_raise and "Rollback" in move.cautions else ""
+
+
+def _lower_limit(move: Move) -> str:
+    if not 0 < move.new_limit < move.old_limit:
+        return ""
+    return f"a spike over the new limit is killed, and its peak was {move.show(move.basis)}"
+
+
+def _never_under_load(move: Move) -> str:
+    is_idle = not {"NeverUnderLoad", "PossibleStandby"}.isdisjoint(move.cautions)
+    return "it was never seen under load, and may need more when that comes" if is_idle and move.cut >= 1 else ""
+
+
+def _unsure(move: Move) -> str:
+    is_unsure = move.record.advice(move.resource.name).confidence < HIGH and "PossibleStandby" not in move.cautions
+    return f"it is cut on {show(move.record.history_seconds, 'seconds')} of history" if move.cut and is_unsure else ""
+
+
+def _commented(move: Move) -> str:
+    has_comment = any(field.resource == move.resource.name for field in move.edited.comments)
+    return "a comment may explain the old value" if has_comment else ""
+
+
+def _autoscaled(move: Move) -> str:
+    is_scaled = move.cut and "HorizontalAutoscaler" in move.cautions
+    return f"its HPA scales by the {move.resource.word} request, so it will add replicas sooner" if is_scaled else ""
+
+
+def _bursts(move: Move) -> str:
+    peak = move.record.resources[move.resource.name].peak or 0
+    if move.cut < 1 or peak <= move.new * _BURST:
+        return ""
+    return f"its {move.resource.word} bursts to {move.show(peak)}, for which it will rely on its node's spare room"
+
+
+def _only_pod(move: Move) -> str:
+    is_alone = move.record.key.kind == "StatefulSet" and sum(each.replicas for each in move.record.pools) == 1
+    return "its only pod is down while it restarts" if is_alone else ""
+
+
+# Riskiest first.
+RULES: dict[str, Callable[[Move], str]] = {
+    "Raised after harm": _after_harm,
+    "A lower memory limit": _lower_limit,
+    "Never seen under load": _never_under_load,
+    "Cut on a short history": _unsure,
+    "A comment on the old value": _commented,
+    "Scaled by an HPA": _autoscaled,
+    "Bursts over the new request": _bursts,
+    "The only pod restarts": _only_pod,
+}
+
+
+def risk_of(edited: Edited) -> Risk:
+    moves = _moves(edited)
+    if not moves:
+        return Risk(len(RULES) + 1, 0, [], "it shares a value with a container that has advice")
+    found = [(rank, said) for rank, rule in enumerate(RULES.values()) for move in moves if (said := rule(move))]
+    deepest = max(moves, key=_weight)
+    rank = found[0][0] if found else len(RULES) + (not deepest.cut)
+    return Risk(rank, _weight(deepest), list(dict.fromkeys(said for _, said in found)), _plain(deepest))
+
+
+def _moves(edited: Edited) -> list[Move]:
+    if not edited.running:
+        return []
+    record, moves = edited.running.record, []
+    for name, resource in DECLARED.items():
+        fields = Field("requests", name), Field("limits", name)
+        old, old_limit = (field.of(edited.before) or 0 for field in fields)
+        new, new_limit = (edited.changes.get(field, field.of(edited.before)) or 0 for field in fields)
+        if (old, old_limit) != (new, new_limit):
+            moves.append(Move(edited, record, resource, old, new, old_limit, new_limit))
+    return moves
+
+
+def _weight(move: Move) -> float:
+    """A cut counts by its size and its depth, and any cut before a raise."""
+    if move.cut:
+        return move.cut * (1 - move.new / move.old)
+    return -move.old / move.new if move.new else 0
+
+
+def _plain(move: Move) -> str:
+    word = move.resource.word
+    if move.cut:
+        over = f", to {move.new / move.basis - 1:.0%} over " if move.new < move.basis * 2 else ", well over "
+        return f"{word} is cut by {1 - move.new / move.old:.0%}" + (over + move.basis_words if move.basis else "")
+    if not move.old:
+        return f"it had no {word} request"
+    if move.old < move.basis and move.new > move.old:
+        return f"{word} was under {move.basis_words}"
+    if move.edited.shared:
+        return "it shares a value with a container that needs more"
+    size = move.record.advice(move.resource.name)
+    return move.record.caution_texts().get(size.bound_by, f"it needs more {word}")

@@ -1,0 +1,149 @@
+"""Cores, memory, nodes and money, before and after the values that were written."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property, reduce
+
+from fitgauge.analysis.nodes.packing import PoolPacking
+from fitgauge.analysis.nodes.what_if import Charged, Layout, effect_of, packed_with
+from fitgauge.gitops.asking import Running
+from fitgauge.manifests.containers import Values
+from fitgauge.model.injection import FOLLOWERS
+from fitgauge.model.settings.prices import HOURS_A_MONTH
+from fitgauge.model.wording import counted, some
+from fitgauge.model.workload import WorkloadContainer
+from fitgauge.report.model import Unit
+from fitgauge.report.units import show
+
+Row = tuple[str, str, str, str]  # what it is, now, after, and the change
+
+
+class Totals:
+    """Over the clusters of a fleet. Money is unknown unless all of them have prices, in one currency."""
+
+    def __init__(self, layouts: Mapping[str, Layout], changes: Iterable[tuple[Running, Values]]) -> None:
+        self._layouts = layouts
+        self._requests: dict[str, dict[WorkloadContainer, dict[str, float]]] = defaultdict(dict)
+        self._followers: dict[tuple[str, WorkloadContainer], list[WorkloadContainer]] = {}
+        for (cluster, record), values in changes:
+            requests = {field.resource: amount or 0 for field, amount in values.items() if field.side == "requests"}
+            # An injector gives its init container the sidecar's amounts.
+            names = [name for name, leader in FOLLOWERS.items() if leader == record.key.container]
+            followers = [record.key._replace(container=name) for name in names if record.container.injected]
+            self._followers[cluster, record.key] = followers
+            self._requests[cluster] |= dict.fromkeys([record.key, *followers], requests)
+        self._effects = {name: effect_of(layouts[name], own) for name, own in self._requests.items()}
+        self._currencies = sorted({layouts[name].currency for name in self._requests})
+        self.before = self._sum(each.before for each in self._effects.values())
+        self.more = self._sum(own for each in self._effects.values() for own in each.more.values())
+        self.pods = sum(each.pods for each in self._effects.values())
+
+    def money_of(self, running: Running | None) -> str:
+        """What one container's change adds a month."""
+        if running is None or self.more.money is None:
+            return ""
+        more = self._effects[running.cluster].more
+        return _signed(
+            sum(more[key].money or 0 for key in (running.record.key, *self._followers[running.key])), "money"
+        )
+
+    def in_money(self, amount: float) -> str:
+        return f"{show(abs(amount), 'money')} {self._currencies[0]}".rstrip() + " a month"
+
+    def headline(self) -> str:
+        cores, memory, money = round(self.more.cores, 6), self.more.memory, self.more.money
+        amounts = {in_words(abs(cores), "cores"): cores, f"{show(abs(memory), 'bytes')} of memory": memory}
+        frees, takes = ([words for words, amount in amounts.items() if amount * sign > 0] for sign in (-1, 1))
+        parts = [f"{verb} {' and '.join(own)}" for verb, own in (("frees", frees), ("takes", takes)) if own]
+        said = f"It {', and '.join(parts) or 'leaves the sum of requests as it is'}"
+        if not money:
+            return f"{said}."
+        net = " net" if frees and takes else ""
+        return f"{said}, {'worth' if money < 0 else 'at a cost of'} {self.in_money(money)}{net}."
+
+    def rows(self) -> Iterator[Row]:
+        before, after = self.before, self.before.plus(self.more)
+        yield _row("Cores that these workloads request", before.cores, after.cores, "cores")
+        yield _row("Memory that they request", before.memory, after.memory, "bytes")
+        cost = f"{self._currencies[0]} a month".lstrip() if self._currencies else ""
+        if before.money is not None:
+            yield _row(f"Cost of those requests, {cost}", before.money, after.money, "money")
+        if self._packed:
+            pools = [f"`{pool}`" for each in self._effects.values() for pool in each.pools]
+            yield _row(f"Nodes needed in {some(pools, most=3)} ({self._running:,} run)", *self._nodes, "count")
+        if None not in self._node_costs:
+            yield _row(f"Cost of those nodes, {cost}", *self._node_costs, "money")
+
+    def about_the_bill(self) -> Iterator[str]:
+        if not self.pods:
+            yield "None of these workloads has a pod now, so no node and no money changes yet."
+            return
+        (before, after), (cost, cost_after) = self._nodes, self._node_costs
+        if before is None or after is None:
+            yield "Nodes needed are unknown, since not all nodes and their pods were read."
+        elif after == before:
+            yield "As many nodes are needed as before, so the bill does not move yet."
+        else:
+            count = counted(abs(after - before), "more node" if after > before else "node")
+            money = f", or {self.in_money(cost_after - cost)}" if cost is not None and cost_after is not None else ""
+            yield (
+                f"It needs {count}{money}."
+                if after > before
+                else f"The bill falls when nodes go: it frees {count}{money}."
+            )
+        if len(self._currencies) > 1 and all(self._currencies):
+            yield f"There is no sum of money, since the clusters' prices are in {some(self._currencies, ' and ')}."
+        elif self.more.money is None:
+            yield "There is no sum of money, for want of `prices` in the config."
+
+    def _sum(self, amounts: Iterable[Charged]) -> Charged:
+        return reduce(Charged.plus, amounts, Charged(money=0 if len(self._currencies) == 1 else None))
+
+    @cached_property
+    def _packed(self) -> list[tuple[PoolPacking, PoolPacking]]:
+        """Before and after, for each pool that has a changed pod. Empty if one is unknown."""
+        pairs = []
+        for name, effect in self._effects.items():
+            before, after = (
+                packed_with(self._layouts[name], each, effect.pools) for each in ({}, self._requests[name])
+            )
+            if before.keys() != set(effect.pools):
+                return []
+            pairs += [(before[pool], after[pool]) for pool in effect.pools]
+        return pairs
+
+    @property
+    def _running(self) -> int:
+        return sum(
+            node.pool in effect.pools and not node.virtual
+            for name, effect in self._effects.items()
+            for node in self._layouts[name].nodes or ()
+        )
+
+    @property
+    def _nodes(self) -> tuple[int | None, int | None]:
+        counts = [sum(each.needed["current"].nodes for each in side) for side in zip(*self._packed, strict=True)]
+        return (counts[0], counts[1]) if counts else (None, None)
+
+    @property
+    def _node_costs(self) -> tuple[float | None, float | None]:
+        sides = [[each.hourly_cost.get("current") for each in side] for side in zip(*self._packed, strict=True)]
+        if not sides or len(self._currencies) > 1 or any(None in side for side in sides):
+            return None, None
+        before, after = (sum(filter(None, side)) * HOURS_A_MONTH for side in sides)
+        return before, after
+
+
+def in_words(amount: float, unit: Unit) -> str:
+    if unit != "cores":
+        return show(amount, unit)
+    return f"{show(amount, unit)} {'cores' if amount > 1 else 'core' if amount == 1 else 'of CPU'}"
+
+
+def _row(title: str, before: float | None, after: float | None, unit: Unit) -> Row:
+    return title, show(before, unit), show(after, unit), _signed((after or 0) - (before or 0), unit)
+
+
+def _signed(amount: float, unit: Unit) -> str:
+    shown = show(round(abs(amount), 6), unit)
+    return shown if shown == "0" else f"{'+' if amount > 0 else '-'}{shown}"
