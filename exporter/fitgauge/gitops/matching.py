@@ -1,7 +1,7 @@
 """Ties what Git declares to what runs, and says where the two differ."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from fitgauge.analysis.records import ContainerRecord
@@ -10,9 +10,10 @@ from fitgauge.errors import CannotEditError
 from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field, Values, with_values
 from fitgauge.manifests.objects import dotted
 from fitgauge.model.injection import RESOURCE_ANNOTATIONS
-from fitgauge.model.pod import Amounts
+from fitgauge.model.pod import Amounts, Container
 from fitgauge.model.quantity import is_same_amount
 from fitgauge.model.runtime import Runtime
+from fitgauge.model.workload import Workload
 
 _NOT_LIVE = "the files are another cluster's, or hold a change that is not synced"
 _ISTIO_PROXY = RESOURCE_ANNOTATIONS["istio"][0]
@@ -26,28 +27,40 @@ class Live:
     """The containers that run in one cluster, or have history."""
 
     def __init__(self, records: Iterable[ContainerRecord]) -> None:
-        self._by_container: dict[str, dict[str, list[ContainerRecord]]] = defaultdict(lambda: defaultdict(list))
+        self._records: dict[str, dict[Workload, list[ContainerRecord]]] = defaultdict(lambda: defaultdict(list))
         for record in records:
-            self._by_container[record.key.container][record.key.name].append(record)
+            self._records[record.key.container][record.key.workload].append(record)
+        self._named = {container: by_name(own) for container, own in self._records.items()}
 
     def find(self, declared: Declared) -> list[ContainerRecord]:
-        """More than one where an operator makes several workloads of it, or where its namespace is in doubt."""
-        by_name = self._by_container.get(declared.container, {})
-        found: list[ContainerRecord] = []
-        for pattern in declared.workload.split():
-            is_pattern = any(mark in pattern for mark in "*?[")
-            for name in [each for each in by_name if fnmatchcase(each, pattern)] if is_pattern else [pattern]:
-                found += by_name.get(name, ())
-        found = [
-            record
-            for record in found
-            if any(fnmatchcase(record.key.kind, kind) for kind in declared.workload_kind.split())
-            and declared.owner.namespace in ("", record.key.namespace)
-            and (record.container.injected or not declared.annotated)
-        ]
-        if declared.terms.has_revisions:  # the older ones stay, and no edit reaches them
-            return list({each.key.namespace: each for each in sorted(found, key=lambda each: each.key.name)}.values())
-        return found
+        workloads = made_from(declared, self._named.get(declared.container, {}))
+        found = [record for each in workloads for record in self._records[declared.container][each]]
+        return [each for each in found if each.container.injected or not declared.annotated]
+
+
+def by_name(workloads: Iterable[Workload]) -> dict[str, list[Workload]]:
+    named = defaultdict(list)
+    for each in workloads:
+        named[each.name].append(each)
+    return named
+
+
+def made_from(declared: Declared, named: Mapping[str, Sequence[Workload]]) -> list[Workload]:
+    """More than one where an operator makes several workloads of it, or where its namespace is in doubt."""
+    found: list[Workload] = []
+    for pattern in declared.workload.split():
+        is_pattern = any(mark in pattern for mark in "*?[")
+        for name in [each for each in named if fnmatchcase(each, pattern)] if is_pattern else [pattern]:
+            found += named.get(name, ())
+    found = [
+        each
+        for each in found
+        if any(fnmatchcase(each.kind, kind) for kind in declared.workload_kind.split())
+        and declared.owner.namespace in ("", each.namespace)
+    ]
+    if declared.terms.has_revisions:  # the older ones stay, and no edit reaches them
+        return list({each.namespace: each for each in sorted(found, key=lambda each: each.name)}.values())
+    return found
 
 
 def check_is_live(
@@ -78,14 +91,18 @@ def check_is_live(
 
 
 def as_admitted(declared: Declared, record: ContainerRecord) -> Amounts:
-    """What its pods would have, once an absent value is filled in as it was in those that run."""
-    live, given = record.container.spec, declared.in_effect
+    return admitted_like(declared, record.container)
+
+
+def admitted_like(declared: Declared, container: Container) -> Amounts:
+    """What its pods would have, once an absent value is filled in as it was in one that runs."""
+    live, given = container.spec, declared.in_effect
     # Given any one of its four annotations, Istio drops its defaults for the other three.
     has_injectors_defaults = declared.annotated and (declared.container != _ISTIO_PROXY or given == Amounts())
     filled = {}
     for field in FIELDS:
         if field.of(given) is None:
-            defaulted = f"{field.resource}_{field.side.removesuffix('s')}" in record.container.defaulted
+            defaulted = f"{field.resource}_{field.side.removesuffix('s')}" in container.defaulted
             if field.side == "requests" and given.limit(field.resource) and field.of(live) is not None:
                 filled[field] = given.limit(field.resource)
             elif defaulted or has_injectors_defaults:
