@@ -1,6 +1,6 @@
 """Before against after. What the scheduler charges less is split into resizing, scaling, and coming or going."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -12,8 +12,9 @@ from fitgauge.model.pod import Amounts
 from fitgauge.model.resources import RESOURCES
 from fitgauge.model.settings.prices import PriceSettings
 from fitgauge.model.snapshot import Snapshot
+from fitgauge.model.workload import Workload
 from fitgauge.report import money, notes
-from fitgauge.report.expectations import expectations, verdict
+from fitgauge.report.expectations import Expectation, Expected, expectations, verdict
 from fitgauge.report.model import (
     WORKLOAD_COLUMNS,
     WORKLOAD_NAME,
@@ -46,15 +47,18 @@ _SAVING = Column(money.SAVING.key, "Freed requests, potential a month", "money",
 _COSTS = [money.cost(f"cost_{side}", f"Bill {side},", f"Bill {side}") for side in _SIDES]
 _SAVED = money.cost("cost_saved", "Saved", "Saved a month")
 
+_Workloads = Mapping[Workload, WorkloadPods]
+
 
 def build_comparison(
     before: Snapshot,
     after: Snapshot,
-    templates: Sequence[Manifest] | None,
+    templates: Sequence[Manifest] | Callable[[_Workloads, _Workloads, Filters], Expected] | None,
     filters: Filters,
     prices: PriceSettings | None,
     team_labels: Sequence[str] = (),
 ) -> Report:
+    """For a rendered checkout, `templates` is a function of the workloads before and after, and the filters."""
     sides = [side_of(snapshot, prices, team_labels) for snapshot in (before, after)]
     old, new = (side.workloads for side in sides)
     bills = [side.bill for side in sides]
@@ -63,8 +67,12 @@ def build_comparison(
     labels = sides[0].labels | labels
     teams = (sides[0].teams or {}) | (sides[1].teams or {}) if team_labels else None
     filters = resolved(filters, lambda: labels, teams)
-    # Among the namespaces alone, so that no other filter changes which workload a manifest is taken for.
-    expected = expectations(templates or (), filter(Filters(namespaces=filters.namespaces).has_workload, {*old, *new}))
+    if callable(templates):
+        expected = templates(old, new, filters)
+    else:
+        # Among the namespaces alone, so that no other filter changes which workload a manifest is taken for.
+        in_namespaces = filter(Filters(namespaces=filters.namespaces).has_workload, {*old, *new})
+        expected = expectations(templates or (), in_namespaces)
     records: list[dict[str, Cell]] = []
     of_containers: list[Part] = []
     with_nodes = sorted(nodes_by_pool(before) | nodes_by_pool(after))
@@ -111,13 +119,15 @@ def _rank(record: dict[str, Cell]) -> tuple[int, float]:
     return _FIRST_VERDICTS.get(record.get("expected"), len(_FIRST_VERDICTS)), -abs(saved)
 
 
-def _container_cells(name: str, old: WorkloadPods, new: WorkloadPods, expected: dict[str, Amounts]) -> dict[str, Cell]:
+def _container_cells(
+    name: str, old: WorkloadPods, new: WorkloadPods, expected: dict[str, Expectation]
+) -> dict[str, Cell]:
     cells: dict[str, Cell] = {"role": role_of(name, old, new), "status": _status(old, new, name)}
     for side, pods in zip(_SIDES, (old, new), strict=True):
         cells |= _side_cells(pods, name, side)
     if name in expected:
         cells["expected"] = verdict(expected[name], new, name)
-        cells |= {amount_key(r, "request_expected"): expected[name].request(r) for r in RESOURCES}
+        cells |= {amount_key(r, "request_expected"): expected[name].amounts.request(r) for r in RESOURCES}
     return cells
 
 
