@@ -1,4 +1,4 @@
-"""What `edit` and `check` share: the path, its clusters, the flags for one Helm release, and rendering."""
+"""What `edit`, `check` and `compare` share: the path, its clusters, the flags for one Helm release, and rendering."""
 
 import contextlib
 import json
@@ -38,8 +38,7 @@ _ONE_RELEASE = "--chart, --release and --release-namespace"
 
 
 @dataclass(frozen=True)
-class GitFiles:
-    path: Path
+class GitFlags:
     chart: str | None
     chart_version: str | None
     release: str | None
@@ -50,6 +49,11 @@ class GitFiles:
     entries: tuple[str, ...]
     destinations: tuple[str, ...]
     fleet: Path | None
+
+
+@dataclass(frozen=True)
+class GitFiles(GitFlags):
+    path: Path
 
     def __post_init__(self) -> None:
         if self.chart and not (self.release and self.release_namespace):
@@ -175,10 +179,7 @@ def _runtimes(source: Rendered) -> dict[Declared, Runtime]:
     return runtimes
 
 
-git_options = option_group(
-    "git",
-    GitFiles,
-    click.argument("path", type=PATH),
+_WHICH_CLUSTER = (
     click.option(
         "--entry",
         "entries",
@@ -193,7 +194,8 @@ git_options = option_group(
         metavar="NAME",
         help="This cluster's name or server in Argo CD, if the entry deploys to several; repeatable.",
     ),
-    fleet_option,
+)
+_HOW_TO_RENDER = (
     click.option("--chart", help="PATH is a values file for this chart: a folder, an archive, repo/name or oci://."),
     click.option("--chart-version", help="The version of a chart that helm fetches."),
     click.option("--release", help="The Helm release's name."),
@@ -207,4 +209,11 @@ git_options = option_group(
     click.option(
         "--allow-host", "allowed_hosts", multiple=True, metavar="HOST", help="Pull from it without TLS too; repeatable."
     ),
+)
+git_options = option_group(
+    "git", GitFiles, click.argument("path", type=PATH), *_WHICH_CLUSTER, fleet_option, *_HOW_TO_RENDER
+)
+# For a command about one cluster. It takes --fleet only to say what to give instead.
+git_flags = option_group(
+    "flags", GitFlags, *_WHICH_CLUSTER, click.option("--fleet", type=PATH, hidden=True), *_HOW_TO_RENDER
 )

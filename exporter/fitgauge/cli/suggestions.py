@@ -60,12 +60,13 @@ def _command(typed: Path, path: Path, flags: list[str]) -> str:
         for name in each.opts
     }
     name, *rest = context.meta["arguments"]
-    words, arguments = ["fitgauge", name, str(path), *flags], iter(rest)
+    before_path = ["--expect"] if "--expect" in takes_value else []
+    words, arguments = ["fitgauge", name, *before_path, str(path), *flags], iter(rest)
     for word in arguments:
         flag, has_value, value = word.partition("=")
         own = [flag, value if has_value else next(arguments, "")] if flag in takes_value else [word]
         if flag.endswith(".header") and not re.match(r"[\w-]+\s*[:=]\s*@", own[-1]):
             own[-1] = "..."
-        if flag not in ("--entry", "--destination") and Path(word) != typed:
+        if flag not in ("--entry", "--destination", "--expect") and Path(word) != typed:
             words += map(without_credentials, own)
     return f"  {shlex.join(words)}"

@@ -66,7 +66,7 @@ class _Generated(Wire):
 
 _NAMES = RENAMED.format(kind=r"(\w+)", written=r"(?:([\w-]+)/)?([\w.-]+)", live=r"([\w-]+)/([\w.-]+)")
 _RENAMED = re.compile(rf"^# {_NAMES}\r?$".encode(), re.MULTILINE)
-_UNRENDERED = ("kustomization.", "chart.", "values.")
+UNRENDERED = ("kustomization.", "chart.", "values.")
 _LONGEST_PREAMBLE = 1 << 16
 _PART_OF_AN_OBJECT = re.compile(rb"""\b(?:kind|apiVersion|metadata|spec|items)["']?\s*:""")
 _RELEASE = re.compile(rb"^REVISION: \d", re.MULTILINE)
@@ -97,7 +97,7 @@ def read_templates(paths: Sequence[Path], *, is_dump: bool = False) -> list[Mani
     templates = []
     everywhere: dict[Workload, Workload] = {}
     for file in contents_of(paths):
-        if not (is_dump or file.is_named) and file.parts[-1].lower().startswith(_UNRENDERED):
+        if not (is_dump or file.is_named) and file.parts[-1].lower().startswith(UNRENDERED):
             raise InputError(f"{file.name}: render the folder first, with kustomize build or helm template")
         try:
             content = as_utf8(file.content)
