@@ -45,7 +45,7 @@ def propose(scratch: Path) -> int:
     if has_failed or (code and not commit and branch.open and not branch.is_taken_over):
         # An outage says nothing about the advice, so the pull request is not closed for one.
         branch.mark_unconfirmed()
-        fail("fitgauge could not read everything, so no pull request was opened, updated or closed")
+        fail("`edit` failed or could not read everything, so no pull request was opened, updated or closed")
     outcome = _settle(branch, commit, summary)
     annotate("notice", outcome)
     append("GITHUB_STEP_SUMMARY", f"\n{outcome}")
