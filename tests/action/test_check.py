@@ -63,7 +63,7 @@ def test_nothing_runs_from_the_pull_request_or_the_workspace(hosting):
     ran = hosting.folder / "ran"
     settings = f'[filter "lfs"]\nsmudge = touch {ran}\n[merge "own"]\ndriver = touch {ran}\n'
     event = opened(hosting, {".gitattributes": "* filter=lfs merge=own\n", FILE: f"# Theirs\n{WEB}"})
-    hosting.commit({FILE: HALVED})
+    hosting.commit({FILE: HALVED, ".gitattributes": "* filter=lfs merge=own\n"})  # a merge reads the base's
     (hosting.folder / "gitconfig").write_text(settings)
     for name in ("json.py", "action.py", "sitecustomize.py"):
         (hosting.workspace / name).write_text(f"open({str(ran)!r}, 'w')")
