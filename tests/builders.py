@@ -152,6 +152,11 @@ def with_history(
     return state
 
 
+def hardly_used(seconds):
+    """Cores that get the least advice. With none at all, a large request would be taken for a standby's."""
+    return np.where(seconds % 86400 < 600, 0.05, 0)
+
+
 # The second in which the demo starts moves its advice by a MiB or a millicore, which is enough to reorder rows.
 DEMO = ("--demo", f"--now={stamp(NOW)}")
 

@@ -8,7 +8,11 @@ groups:
       - record: workload:fitgauge_cpu_waste_cores:sum
         expr: |-
           sum by (cluster, namespace, workload_kind, workload) (
-            min by (cluster, namespace, workload_kind, workload, container, node_pool, role) (fitgauge_workload_cpu_reclaimable_cores)
+            0 * (
+              min by (cluster, namespace, workload_kind, workload, container, node_pool, role) (fitgauge_workload_cpu_reclaimable_cores) < 0.2 * max by (cluster, namespace, workload_kind, workload, container, node_pool, role) (fitgauge_workload_cpu_request_cores)
+              or min by (cluster, namespace, workload_kind, workload, container, node_pool, role) (fitgauge_workload_cpu_reclaimable_cores) < 0.025 * max by (cluster, namespace, workload_kind, workload, container, node_pool, role) (fitgauge_workload_replicas)
+            )
+            or min by (cluster, namespace, workload_kind, workload, container, node_pool, role) (fitgauge_workload_cpu_reclaimable_cores)
             or max by (cluster, namespace, workload_kind, workload, container, node_pool, role) (fitgauge_workload_cpu_unused_cores{role!="init"})
           )
       - record: container:fitgauge_cpu_recommended_cores:max
@@ -38,7 +42,11 @@ groups:
       - record: workload:fitgauge_memory_waste_bytes:sum
         expr: |-
           sum by (cluster, namespace, workload_kind, workload) (
-            min by (cluster, namespace, workload_kind, workload, container, node_pool, role) (fitgauge_workload_memory_reclaimable_bytes)
+            0 * (
+              min by (cluster, namespace, workload_kind, workload, container, node_pool, role) (fitgauge_workload_memory_reclaimable_bytes) < 0.2 * max by (cluster, namespace, workload_kind, workload, container, node_pool, role) (fitgauge_workload_memory_request_bytes)
+              or min by (cluster, namespace, workload_kind, workload, container, node_pool, role) (fitgauge_workload_memory_reclaimable_bytes) < 32 * 2^20 * max by (cluster, namespace, workload_kind, workload, container, node_pool, role) (fitgauge_workload_replicas)
+            )
+            or min by (cluster, namespace, workload_kind, workload, container, node_pool, role) (fitgauge_workload_memory_reclaimable_bytes)
             or max by (cluster, namespace, workload_kind, workload, container, node_pool, role) (fitgauge_workload_memory_unused_bytes{role!="init"})
           )
       - record: container:fitgauge_memory_recommended_bytes:max

@@ -60,7 +60,7 @@ def vpa(*policies):
         ({"crashing": True}, 1, "CrashLooping"),
         ({"template": template(cpu=2)}, 2, "TemplateAhead"),
         ({"template": template(cpu=2), "cpu": 1}, 1, ""),
-        ({"idle": True}, 0.2, "NeverUnderLoad"),
+        ({"idle": True}, 0.2, "NeverUnderLoad PossibleStandby"),
         ({"partial": True}, 1, "IncompleteHistory"),
         ({"partial": True, "cpu": 1.5}, 1.5, "IncompleteHistory"),
         ({"virtual_machine": True}, None, "VirtualMachine"),
@@ -120,7 +120,7 @@ KILLED = {"oom_limit": 4096 * MI}  # 1.2 times that is 4916 Mi, and the limit is
         # An HPA that is in control keeps the request, but not under the peak.
         (hpa("memory", 0.8, memory=2750 * MI, peak=2500 * MI), 2500, 4096, "HorizontalAutoscaler"),
         ({"crashing": True}, 2048, 4096, "CrashLooping"),
-        ({"idle": True}, 550, 4096, "NeverUnderLoad"),
+        ({"idle": True}, 550, 4096, "NeverUnderLoad PossibleStandby"),
         ({"own": GUARANTEED}, 4096, 4096, "Guaranteed"),
         ({"own": GUARANTEED, "preferences": LOWER}, 1000, 1000, "Guaranteed"),
         ({"memory": 4400 * MI, "peak": 4 * GI}, 4096, 4096, "PageCache"),

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from benchmarks import dead_band
 from benchmarks.advice import measure
 from tests.builders import cli
 from tests.lab.processes import run
@@ -73,3 +74,13 @@ def test_the_benchmark_holds_advice_against_the_days_that_follow(tmp_path):
     assert figures["cpu_cores", "KRR"] == (1, 0, 0.5, 0.5)
     assert figures["memory_bytes", "KRR"] == pytest.approx((1.15e9, 0.15 / 1.15 / 2, 1, 0))
     assert figures["memory_limit_bytes", "fitgauge"] == pytest.approx((2e9, 0.375, 0, 0), rel=0.002)
+
+
+def test_the_replay_counts_edits_after_the_first_week(tmp_path):
+    """Memory is steady, so only its margin moves, which shrinks with the days of history."""
+    rows = (f"a,{t},1,1e9\n" for t in range(0, 12 * 86400, 300))
+    (path := tmp_path / "traces.csv").write_text(HEADER + "".join(rows))
+    weeks = dead_band.measure(path)
+    assert [each.is_edited for each in weeks["None"]] == [True] * 4  # from days 1 to 4
+    assert [each.is_edited for each in weeks["fitgauge's"]][1:] == [False] * 3
+    assert {each.overrun for own in weeks.values() for each in own} == {(0, 0)}

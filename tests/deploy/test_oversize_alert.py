@@ -105,5 +105,11 @@ def test_it_is_quiet_as_soon_as_the_advice_holds_a_request(tmp_path, name):
     check(tmp_path, (exposition(0), MINUTES - 2), (exposition(9), 3), fires=False)
 
 
+@pytest.mark.parametrize(("request_", "fires"), [("34m", False), ("36m", True)])
+def test_it_is_quiet_inside_the_dead_band_however_many_replicas_there_are(tmp_path, request_, fires):
+    pods = [pod(f"web-{at}", [container(cpu=request_)]) for at in range(30)]
+    check(tmp_path, (scrape(*pods, state=with_history(0.001, MI)), MINUTES + 1), fires=fires)
+
+
 def test_it_goes_on_firing_when_advice_confirms_the_waste(tmp_path):
     check(tmp_path, (case()(0), MINUTES - 2), (case()(9), 3), fires=True)

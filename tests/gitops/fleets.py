@@ -13,7 +13,7 @@ from tests.gitops.releases import LIVE, requests_of
 from tests.lab.programs import program
 
 # Memory advice is the peak, 5%, and 30% divided by the 14 days, rounded up.
-QUIET, BUSY = ({"cpu": "10m", "memory": f"{memory}Mi"} for memory in (108, 536))
+QUIET, BUSY = ({"cpu": "10m", "memory": f"{memory}Mi"} for memory in (110, 540))
 
 
 def flags(tmp_path, used=100, live=LIVE, workloads=("shop/web",), days=14, **more):

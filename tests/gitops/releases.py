@@ -1,4 +1,4 @@
-"""A repository with one chart, and a cluster that runs it. Idle CPU gets 10m, and 100 MiB gets 108Mi."""
+"""A repository with one chart, and a cluster that runs it. Idle CPU gets 10m, and 100 MiB gets 110Mi."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from tests.gitops.servers import serving
 from tests.lab.programs import cache_dir, program
 
 LIVE = {"cpu": "2", "memory": "2Gi"}
-ADVISED = {"cpu": "10m", "memory": "108Mi"}
+ADVISED = {"cpu": "10m", "memory": "110Mi"}
 LIVE_VALUES = "resources: {requests: {cpu: '2', memory: 2Gi}}"
 SMALL_VALUES = "resources: {requests: {cpu: '1', memory: 1Gi}}"
 DEPLOYMENT = """apiVersion: apps/v1

@@ -1,4 +1,4 @@
-"""Edits that render well, and would be lost, refused or harmful once merged. Idle CPU gets 10m, and 100 MiB 108Mi."""
+"""Edits that render well, and would be lost, refused or harmful once merged. Idle CPU gets 10m, and 100 MiB 110Mi."""
 
 import pytest
 import yaml

@@ -67,6 +67,24 @@ def test_waste_fails_only_past_max_oversize(tmp_path, times, code):
     assert check(tmp_path, {}, "--max-oversize", times)[0].exit_code == code
 
 
+def test_a_step_toward_the_advice_is_no_failure_of_max_oversize(tmp_path):
+    result, _ = check(tmp_path, {"cpu": "4"}, "--max-oversize=3", live={"cpu": "8"})
+    assert (result.exit_code, "warning" in result.stdout, "times the advised" in result.stdout) == (0, True, True)
+
+
+@pytest.mark.parametrize(("other", "code"), [("*same", 0), ("*same # fitgauge: keep", 0), ("{requests: {cpu: 1}}", 3)])
+def test_a_value_that_another_container_needs_is_not_oversize(tmp_path, other, code):
+    containers = (
+        f"\n  - name: app\n    resources: &same {{requests: {{cpu: 1}}}}\n  - name: other\n    resources: {other}\n"
+    )
+    (file := tmp_path / "web.yaml").write_text(
+        "apiVersion: v1\nkind: Pod\nmetadata: {name: web}\nspec:\n  containers:" + containers
+    )
+    web = pod("web", [container(name, 1) for name in ("app", "other")], owner=None)
+    run = runner(tmp_path, [web], {"app": (0.8, MI), "other": (0.1, MI)})
+    assert run("check", file, "--max-oversize=3").exit_code == code
+
+
 def test_without_history_it_does_not_pass(tmp_path):
     result, _ = check(tmp_path, {}, usage=None)
     assert (result.exit_code, "no history" in result.stderr) == (1, True)

@@ -156,7 +156,7 @@ def test_what_edit_wrote_is_applied_once_the_pods_have_it(git, compare):
     git.write(overlays(prod={}, test={"namespace": "test"}))
     assert git.edit(".", "--entry=prod")
     assert compare([running()], "--entry=prod") == NOT_APPLIED
-    assert compare([running(cpu="10m", memory="108Mi")], "--entry=prod") == APPLIED
+    assert compare([running(cpu="10m", memory="110Mi")], "--entry=prod") == APPLIED
 
 
 def with_fields(found, **fields):

@@ -74,7 +74,7 @@ def test_a_folder_that_both_deploy_is_patched_in_the_kustomization_and_next_week
     assert edited(git, *EAST, *flags(tmp_path)) == {"clusters/east/apps.yaml"}
     assert (requests_in(git, "east"), requests_in(git, "west")) == (QUIET, LIVE)
     assert edited(git, *EAST, *flags(tmp_path, used=1000, live=QUIET)) == {"clusters/east/apps.yaml"}
-    assert requests_in(git, "east") == QUIET | {"memory": "1072Mi"}
+    assert requests_in(git, "east") == QUIET | {"memory": "1088Mi"}
     assert len(git.read("clusters/east/apps.yaml")["spec"]["patches"]) == 1
 
 
@@ -268,4 +268,4 @@ def test_a_sidecar_is_left_where_its_pod_is_not_as_git_has_it(git, tmp_path):
     run = runner(tmp_path, pods, {"app": (0, 100 * MI), "istio-proxy": (0, 100 * MI)})
     assert run("edit", git.root).stdout == ""
     git.write({"web.yaml": WEB})
-    assert "proxyMemory: 108Mi" in run("edit", git.root).stdout
+    assert "proxyMemory: 110Mi" in run("edit", git.root).stdout

@@ -1,6 +1,7 @@
 """Several clusters in one run: a value that they share gets the hungriest's advice, if all of them were measured."""
 
 import random
+import re
 
 import pytest
 import yaml
@@ -133,8 +134,8 @@ def test_the_summary_names_each_file_that_a_change_is_in(git, tmp_path):
         "--summary",
         tmp_path / "pr.md",
     )
-    lines = [line.partition(":")[0] for line in (tmp_path / "pr.md").read_text().splitlines() if line.startswith("In ")]
-    assert lines == [f"In base/web.yaml and clusters/{name}/apps.yaml" for name in ("east", "west")]
+    lines = re.findall(r"Deployment, in (.*?`)\. ", (tmp_path / "pr.md").read_text())
+    assert lines == [f"`base/web.yaml` and `clusters/{name}/apps.yaml`" for name in ("east", "west")]
 
 
 def test_a_fleet_with_a_wrong_entry_changes_nothing(git, tmp_path):

@@ -11,7 +11,7 @@ from tests.gitops.test_flux import release
 from tests.gitops.test_shared import BASE, sync
 
 WITH_VARIABLES = WEB.replace("'2'", "'${CPU}'").replace("2Gi", "'${MEMORY}'")
-VARIABLES, SET = {"CPU": "2", "MEMORY": "2Gi"}, {"CPU": "10m", "MEMORY": "108Mi"}
+VARIABLES, SET = {"CPU": "2", "MEMORY": "2Gi"}, {"CPU": "10m", "MEMORY": "110Mi"}
 FROM = [{"kind": "ConfigMap", "name": "settings"}]
 
 
@@ -37,7 +37,7 @@ def test_a_default_is_overridden_and_applies_only_where_there_are_variables(git)
     git.write(
         {"base/web.yaml": WEB.replace("2Gi", "'${MEMORY:=2Gi}'")} | two_clusters(postBuild={"substitute": {"A": "b"}})
     )
-    assert (git.edit(".", *EAST), inline(git)) == ({"clusters/east/apps.yaml"}, {"A": "b", "MEMORY": "108Mi"})
+    assert (git.edit(".", *EAST), inline(git)) == ({"clusters/east/apps.yaml"}, {"A": "b", "MEMORY": "110Mi"})
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_a_config_maps_variable(git, places, sources, changed):
     git.write({f"{each}/settings.yaml": settings(**VARIABLES) for each in places})
     git.write({f"clusters/{each}/z.yaml": sync("common", "z") for each in ("east", "west") if places == ["common"]})
     assert git.edit(".", *EAST) == {changed}
-    assert "108Mi" in (git.root / changed).read_text()
+    assert "110Mi" in (git.root / changed).read_text()
 
 
 def test_another_clusters_config_map_is_not_taken(git):
@@ -175,7 +175,7 @@ def test_a_variable_in_a_patch_is_kept_from_the_kustomization_above(git, tmp_pat
             {f"apps/{name}/web.yaml": sync("base", "web", postBuild={"substitute": {"APP": "web", "MAIN": "app"}})}
         )
     git.write(two_clusters("apps/{}", postBuild={"substitute": {"CLUSTER": "a"}}))
-    for used, live, memory in ((100, LIVE, "108Mi"), (500, QUIET, "536Mi")):
+    for used, live, memory in ((100, LIVE, "110Mi"), (500, QUIET, "540Mi")):
         assert edited(git, *EAST, *flags(tmp_path, used, live)) == {"apps/east/web.yaml"}
         text = (git.root / "apps/east/web.yaml").read_text()
         assert (text.count("$${"), text.count("${")) == (2, 2)

@@ -104,7 +104,7 @@ def test_a_value_is_changed_on_its_line(case):
     assert case.edit({"app": 0.1}) == {}
     assert case.file.read_text() == own.replace("900m", "100m")
     source = render_release(Tree(Checkout(case.file)), case.release(), ())[0][0]
-    assert source.locate(Tree(Checkout(case.file)), source.declared[0], CPU) == (case.file, 4)
+    assert source.locate(Tree(Checkout(case.file)), source.declared[0], CPU) == (case.file, 4, "guessed", False)
 
 
 @both_helms

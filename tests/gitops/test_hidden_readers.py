@@ -119,7 +119,7 @@ def test_a_sibling_of_the_entrys_values_file_is_another_clusters(git, name):
 
 
 def test_a_folders_values_do_not_go_into_the_template_for_all_folders(git):
-    """The next folder that anybody adds would get 10m and 108Mi, over its own values."""
+    """The next folder that anybody adds would get 10m and 110Mi, over its own values."""
     everything = application_set(FOLDERS, "{{.path.basename}}", "{{.path.path}}")
     git.write(chart(folder="apps/web") | {"root/set.yaml": everything})
     assert git.edit(".", "--entry", "root") == {"apps/web/values.yaml"}
@@ -127,12 +127,12 @@ def test_a_folders_values_do_not_go_into_the_template_for_all_folders(git):
 
 def test_two_charts_do_not_get_one_size_through_the_template(git, tmp_path):
     everything = application_set(FOLDERS, "{{.path.basename}}", "{{.path.path}}")
-    small = "resources: {requests: {cpu: 10m, memory: 108Mi}}"
+    small = "resources: {requests: {cpu: 10m, memory: 110Mi}}"
     git.write(chart(folder="apps/web") | chart(folder="apps/api", values=small))
     git.write({f"clusters/{each}/set.yaml": everything for each in ("staging", "prod")})
     pods = [
         pod("web-1", [container(**LIVE)]),
-        pod("api-1", [container(cpu="10m", memory="108Mi")], owner=("Deployment", "api")),
+        pod("api-1", [container(cpu="10m", memory="110Mi")], owner=("Deployment", "api")),
     ]
     done = runner(tmp_path, pods, {"app": (0.5, 400 * MI)})("edit", git.root, *STAGING)
     assert "valuesObject" not in done.stdout

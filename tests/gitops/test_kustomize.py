@@ -15,11 +15,11 @@ from fitgauge.gitops.wishes import Wish
 from fitgauge.manifests.containers import Field
 from fitgauge.report.build import build_report
 from fitgauge.report.model import Filters
-from tests.builders import MI, assess, container, new_state, pod, with_history
+from tests.builders import MI, assess, container, hardly_used, new_state, pod, with_history
 from tests.lab.programs import program
 
-# For no CPU and 100 MiB over 14 days: the least CPU, and 100 x (1.05 + 0.3 / 14), rounded up.
-ADVICE = {"cpu": "10m", "memory": "108Mi"}
+# For no CPU and 100 MiB over 14 days: the least CPU, and 100 x (1.05 + 0.3 / 14), rounded up to two digits.
+ADVICE = {"cpu": "10m", "memory": "110Mi"}
 LARGE = {"cpu": "1", "memory": "1Gi"}
 WEB = """apiVersion: apps/v1
 kind: Deployment
@@ -107,7 +107,7 @@ def advise(path, deployed, measured=("app",), used=100, injected=(), **of_pods):
     state = new_state()
     for key in assess(*pods).advice.keys:
         if key.container in measured or (key.name, key.container) in measured:
-            with_history(0, used * MI, days=14, state=state, key=key)
+            with_history(hardly_used, used * MI, days=14, state=state, key=key)
     records = list(build_report(assess(*pods, state=state), Filters()).containers())
     tree = Tree(Checkout(path))
     outcome = edit(tree, find_deployed(tree, ()), {"": records}, Brakes())
@@ -217,7 +217,7 @@ def test_cron_jobs_init_containers_and_injected_sidecars(tmp_path):
         ("log", ADVICE),
         ("app", ADVICE),
     ]
-    sizes = {"CPU": "10m", "Memory": "108Mi", "CPULimit": "2", "MemoryLimit": "1Gi"}
+    sizes = {"CPU": "10m", "Memory": "110Mi", "CPULimit": "2", "MemoryLimit": "1Gi"}
     assert pod_of(built(prod)[0])["metadata"]["annotations"] == {
         f"sidecar.istio.io/proxy{key}": size for key, size in sizes.items()
     }
@@ -256,9 +256,9 @@ def test_locate_gives_the_line_in_a_base_or_a_patch(tmp_path):
     tree = Tree(Checkout(tmp_path / "prod"))
     [source], _ = sources_in(tree)
     first, app = source.declared[:2]
-    assert source.locate(tree, app, Field("requests", "cpu")) == (tmp_path / "base/web.yaml", 14)
-    assert source.locate(tree, app, Field("requests", "memory")) == (tmp_path / "prod/kustomization.yaml", 5 + 11)
-    assert source.locate(tree, first, Field("requests", "cpu")) == (tmp_path / "base/web.yaml", 8)
+    assert source.locate(tree, app, Field("requests", "cpu"))[:2] == (tmp_path / "base/web.yaml", 14)
+    assert source.locate(tree, app, Field("requests", "memory"))[:2] == (tmp_path / "prod/kustomization.yaml", 5 + 11)
+    assert source.locate(tree, first, Field("requests", "cpu"))[:2] == (tmp_path / "base/web.yaml", 8)
 
 
 def test_many_workloads_take_a_handful_of_builds(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""Operators' and injectors' defaults and terms, as their sources have them. Idle CPU gets 10m, and 100 MiB 108Mi."""
+"""Operators' and injectors' defaults and terms, as their sources have them. Idle CPU gets 10m, and 100 MiB 110Mi."""
 
 import msgspec
 import pytest
@@ -17,7 +17,7 @@ from tests.builders import GI, MI, NOW, container, manifest, pod, status
 from tests.gitops.cluster import runner
 from tests.gitops.test_wishes import APP, MESHED, PROXY, edited, in_git, records_of, texts
 
-ADVISED = {"cpu": "10m", "memory": "108Mi"}
+ADVISED = {"cpu": "10m", "memory": "110Mi"}
 LARGE = {"requests": {"cpu": 2, "memory": "2Gi"}}
 TWO_GI = {"requests": {"memory": "2Gi"}, "limits": {"memory": "2Gi"}}
 RABBITS_DEFAULT = {"requests": {"cpu": 1, "memory": "2Gi"}, "limits": {"cpu": 2, "memory": "2Gi"}}
@@ -204,7 +204,7 @@ def revision(name, resources=LARGE):
 def test_old_revisions_neither_block_nor_feed_an_edit():
     pods = revision("00009", TWO_GI), revision("00010"), revision("00008")
     records = records_of(*pods, memory={"web-00008-deployment": GI})
-    assert edited(declared_in([service()])[0], records) == {"requests.cpu": "10m", "requests.memory": "108Mi"}
+    assert edited(declared_in([service()])[0], records) == {"requests.cpu": "10m", "requests.memory": "110Mi"}
 
 
 def test_a_named_revision_is_listed_and_checked(tmp_path):
@@ -247,7 +247,7 @@ def test_ray_groups_with_one_container_name_are_listed(tmp_path, head):
 def test_ray_keeps_its_count_of_cores(resources, params, cpu):
     _, worker = declared_in([ray(ray_group("head", **{"num-cpus": "0"}), ray_group("worker", resources, **params))])
     wish = wish_for(worker, None, records_of(running("RayCluster ml", "worker", resources)), Brakes())
-    assert (texts(worker, wish).get("requests.cpu"), texts(worker, wish)["requests.memory"]) == (cpu, "108Mi")
+    assert (texts(worker, wish).get("requests.cpu"), texts(worker, wish)["requests.memory"]) == (cpu, "110Mi")
     assert ("spec.workerGroupSpecs.0.rayStartParams.num-cpus" in "".join(wish.held_back)) == (cpu is None)
 
 
@@ -308,15 +308,15 @@ def test_check_knows_that_one_annotation_ends_istios_defaults(tmp_path, sizes, c
 @pytest.mark.parametrize("step", [1, -1])
 def test_several_clusters_get_the_hungriests_advice(step):
     clusters = [records_of(pod(containers=[APP]), memory={"web": used}) for used in (100 * MI, 200 * MI)][::step]
-    assert edited(in_git(APP), [*clusters[0], *clusters[1]])["requests.memory"] == "215Mi"  # 2 x 107.1
+    assert edited(in_git(APP), [*clusters[0], *clusters[1]])["requests.memory"] == "220Mi"  # 2 x 107.1, rounded
 
 
 @pytest.mark.parametrize("step", [1, -1])
 def test_a_sidecar_gets_the_largest_of_several_clusters_defaults(step):
-    proxies = [PROXY, container("istio-proxy", "10m", "108Mi", 4, "2Gi")][::step]
+    proxies = [PROXY, container("istio-proxy", "10m", "110Mi", 4, "2Gi")][::step]
     proxy = in_git(APP, name="istio-proxy")
     found = [Live(records_of(pod(containers=[APP, each], annotations=MESHED))).find(proxy)[0] for each in proxies]
-    sizes = {"CPU": "10m", "CPULimit": "4", "Memory": "108Mi", "MemoryLimit": "2Gi"}
+    sizes = {"CPU": "10m", "CPULimit": "4", "Memory": "110Mi", "MemoryLimit": "2Gi"}
     wish = wish_for(proxy, None, found, Brakes())
     assert wish.annotations == {f"sidecar.istio.io/proxy{key}": size for key, size in sizes.items()}
 

@@ -9,7 +9,7 @@ import pytest
 
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout
-from fitgauge.gitops.deployable import Change, Proposal, Rendered
+from fitgauge.gitops.deployable import Change, Place, Proposal, Rendered
 from fitgauge.gitops.proof import Proof
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.wishes import Wish
@@ -87,6 +87,9 @@ class Chart:
         return objects
 
     render_again = render
+
+    def locate(self, tree, declared, field):
+        return Place(self.file, 1)
 
     def propose(self, tree, objects, declared, wishes):
         return Proposal([Change({each: wishes[each].values}, partial(self._edit, each)) for each in wishes])

@@ -270,7 +270,7 @@ def test_no_content_reaches_a_pull_request(git, tmp_path, files):
 
 
 def test_what_a_tool_said_of_an_edit_goes_to_standard_error_alone(git, tmp_path):
-    refusal = f'{{{{ if eq .Values.resources.requests.memory "108Mi" }}}}{{{{ fail "{SECRET}" }}}}{{{{ end }}}}'
+    refusal = f'{{{{ if eq .Values.resources.requests.memory "110Mi" }}}}{{{{ fail "{SECRET}" }}}}{{{{ end }}}}'
     git.write({"web.yaml": application(), "chart/templates/NOTES.txt": refusal})
     result = git.run("edit", "--summary", tmp_path / "pr.md")
     summary = (tmp_path / "pr.md").read_text()

@@ -9,20 +9,20 @@ from fitgauge.gitops.wishes import texts_of, whole_wish, wish_for
 from fitgauge.manifests.containers import declared_in
 from fitgauge.model.pod import Amounts
 from fitgauge.model.runtime import Runtime
-from tests.builders import GI, MI, assess, container, manifest, new_state, pod, with_history
+from tests.builders import GI, MI, assess, container, hardly_used, manifest, new_state, pod, with_history
 
 APP = container(cpu=1, memory="1Gi", memory_limit="2Gi")
-PROXY = container("istio-proxy", "100m", "128Mi", 2, "1Gi")
+PROXY = container("istio-proxy", "100m", "256Mi", 2, "1Gi")
 MESHED = {"sidecar.istio.io/status": "{}"}
-# For no CPU and 100 MiB over 14 days: the least CPU, and 100 x (1.05 + 0.3 / 14), rounded up.
-REQUESTS = {"requests.cpu": "10m", "requests.memory": "108Mi"}
+# For no CPU and 100 MiB over 14 days: the least CPU, and 100 x (1.05 + 0.3 / 14), rounded up to two digits.
+REQUESTS = {"requests.cpu": "10m", "requests.memory": "110Mi"}
 
 
 def records_of(*pods, memory=None, config=None):
     """`memory` is each workload's usage by its name, where that is not 100 MiB."""
     state = new_state(config)
     for key in assess(*pods).advice.keys:
-        with_history(0, (memory or {}).get(key.name, 100 * MI), days=14, state=state, key=key)
+        with_history(hardly_used, (memory or {}).get(key.name, 100 * MI), days=14, state=state, key=key)
     return list(assess(*pods, state=state, config=config).containers())
 
 
@@ -90,13 +90,13 @@ def test_an_edit_needs_git_to_have_what_runs(declared, runtime, cause):
 def test_an_edit_has_the_changes_and_a_patch_every_value():
     box = container(cpu="10m", memory="1Gi", memory_limit="2Gi")
     records = records_of(pod(containers=[box]))
-    assert edited(in_git(box), records) == {"requests.memory": "108Mi"}
+    assert edited(in_git(box), records) == {"requests.memory": "110Mi"}
     assert patched(in_git(box), records) == REQUESTS | {"limits.memory": "2Gi"}
 
 
 def test_a_sidecar_gets_all_four_annotations_from_an_edit_and_from_a_patch():
     records, proxy = records_of(pod(containers=[APP, PROXY], annotations=MESHED)), in_git(APP, name="istio-proxy")
-    sizes = {"CPU": "10m", "CPULimit": "2", "Memory": "108Mi", "MemoryLimit": "1Gi"}
+    sizes = {"CPU": "10m", "CPULimit": "2", "Memory": "110Mi", "MemoryLimit": "1Gi"}
     annotations = {f"sidecar.istio.io/proxy{key}": size for key, size in sizes.items()}
     assert edited(proxy, records) == patched(proxy, records) == annotations
 
@@ -115,7 +115,9 @@ def test_a_patch_leaves_a_guaranteed_pods_memory_to_a_manifest_that_is_ahead():
 def test_one_field_of_an_operator_gets_the_largest_advice_of_its_workloads():
     pods = shards("prometheus-k8s", "prometheus-k8s-shard-1", "prometheus-k8s-other")
     records = records_of(*pods, memory={"prometheus-k8s-shard-1": 200 * MI, "prometheus-k8s-other": GI})
-    assert edited(prometheus(APP["resources"]), records) == REQUESTS | {"requests.memory": "215Mi"}  # 2 x 107.1
+    assert edited(prometheus(APP["resources"]), records) == REQUESTS | {
+        "requests.memory": "220Mi"
+    }  # 2 x 107.1, rounded
 
 
 def test_an_operators_memory_limit_never_falls():

@@ -14,15 +14,15 @@ from fitgauge.report.formats.patch import patch_text
 from fitgauge.report.model import Filters
 from fitgauge.sources.demo.objects import manifests as demo_manifests
 from fitgauge.sources.files.templates import read_templates
-from tests.builders import DEMO, MI, assess, cli, container, manifest, new_state, pod, saved, with_history
+from tests.builders import DEMO, MI, assess, cli, container, hardly_used, manifest, new_state, pod, saved, with_history
 from tests.lab.processes import run
 from tests.lab.programs import program
 
 APP = container(cpu=1, memory="1Gi", cpu_limit=2, memory_limit="2Gi", image="app:1", env=[{"name": "A", "value": "b"}])
 INITS = [container("setup", image="setup:1"), container("log", 1, "1Gi", native=True, image="log:1")]
-PROXY = container("istio-proxy", "100m", "128Mi", 2, "1Gi")
-# For no CPU and 100 MiB over 14 days: the least CPU, and 100 x (1.05 + 0.3 / 14), rounded up.
-REQUESTS = {"cpu": "10m", "memory": "108Mi"}
+PROXY = container("istio-proxy", "100m", "256Mi", 2, "1Gi")
+# For no CPU and 100 MiB over 14 days: the least CPU, and 100 x (1.05 + 0.3 / 14), rounded up to two digits.
+REQUESTS = {"cpu": "10m", "memory": "110Mi"}
 NO_BRAKES = Brakes()
 
 
@@ -30,7 +30,7 @@ def report_on(pods, days=14):
     state = new_state()
     for key in assess(*pods).advice.keys:
         if key.container != "setup":
-            with_history(0, 100 * MI, days=days, state=state, key=key)
+            with_history(hardly_used, 100 * MI, days=days, state=state, key=key)
     return build_report(assess(*pods, state=state), Filters())
 
 
@@ -157,8 +157,8 @@ def test_brakes_hold_cuts_back_and_say_so(tmp_path, days, brakes, cpu, said):
 
 
 def test_no_brake_holds_back_a_raise(tmp_path):
-    resources, _ = resources_for(tmp_path, container(cpu="1m"), days=2, brakes=Brakes("high", 0))
-    assert resources["requests"]["cpu"] == "10m"
+    resources, _ = resources_for(tmp_path, container(memory="50Mi"), days=2, brakes=Brakes("high", 0))
+    assert resources["requests"] == {"cpu": "10m", "memory": "128Mi"}  # 100 x (1.05 + 0.3 / 2), and a little
 
 
 def test_a_patch_holds_what_is_already_applied(tmp_path):

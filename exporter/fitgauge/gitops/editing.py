@@ -111,7 +111,7 @@ def edit(tree: Tree, deployed: Deployed, clusters: Mapping[str, Sequence[Contain
     # One that is edited may still lack something.
     partly = [LeftOut(each, {}, *held) for each in here if each.key in done and (held := _held(each, asked))[0]]
     left_out, elsewhere = _account_for(rest, asked, brakes)
-    cut = {each.running.key for each in edited if each.running and _lowers(each)}
+    cut = {each.running.key for each in edited if each.running and _has_a_cut(each.changes, each.before)}
     return Outcome(
         tree,
         edited,
@@ -128,13 +128,18 @@ def edit(tree: Tree, deployed: Deployed, clusters: Mapping[str, Sequence[Contain
     )
 
 
-def _lowers(edited: Edited) -> bool:
-    return any(0 < (amount or 0) < (field.of(edited.before) or 0) for field, amount in edited.changes.items())
+def _has_a_cut(values: Values, now: Amounts) -> bool:
+    return any(0 < (amount or 0) < (field.of(now) or 0) for field, amount in values.items())
 
 
 def _may_stand_by(running: Running, asked: Asked) -> bool:
-    """A pin on either request answers for both."""
-    return "PossibleStandby" in running.record.cautions and not any(asked.is_pinned(running, each) for each in FIELDS)
+    """One pin answers for all of its values."""
+    record = running.record
+    if "PossibleStandby" not in record.cautions:
+        return False
+    would_fall = record.preferences.lower_limits and record.container.in_force.memory_limit
+    would_be_cut = _has_a_cut(changes_of(record, Brakes()), record.container.in_force)
+    return bool(would_fall or would_be_cut) and not any(asked.is_pinned(running, each) for each in FIELDS)
 
 
 def _is_raise(record: ContainerRecord, values: Values) -> bool:

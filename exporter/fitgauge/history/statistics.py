@@ -33,7 +33,8 @@ class Statistics:
 
     def read(self, rows: Indexes, now: float) -> Past:
         records, size = self._history.records, len(self._history)
-        oom_limits = np.where(records["oom_at"] > now - WINDOW_SECONDS, records["oom_limit_bytes"], np.nan)
+        since = max(now - WINDOW_SECONDS, 0)  # 0 is no kill, and a trace's clock starts there
+        oom_limits = np.where(records["oom_at"] > since, records["oom_limit_bytes"], np.nan)
         oom_limit = np.fmax(oom_limits[:, 0], oom_limits[:, 1])
         self._summarise(now, oom_limit)
         columns = {name: self._summaries[name][:size] for name in SUMMARY.names or ()}

@@ -32,8 +32,7 @@ def guaranteed(size: Size, facts: Facts) -> Size:
 
 def never_under_load(size: Size, facts: Facts) -> Size:
     """It goes by CPU, and is said of any cut."""
-    if not facts.need.idle or (size.request or 0) >= facts.request or facts.preferences.standby is False:
-        return size
-    if facts.container.role == "app" and facts.pod.shape.workload.kind != "DaemonSet":
-        size = size.caution("NeverUnderLoad")
+    cut = (size.request or 0) < facts.request and facts.preferences.standby is not False
+    takes_load = facts.container.role == "app" and facts.pod.shape.workload.kind != "DaemonSet"
+    size = size.caution("NeverUnderLoad") if cut and facts.need.idle and takes_load else size
     return size.caution("PossibleStandby") if facts.may_stand_by else size

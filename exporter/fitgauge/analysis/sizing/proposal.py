@@ -150,7 +150,8 @@ class Facts:
     @property
     def may_stand_by(self) -> bool:
         """History can't tell a large idle request from one that is held for a failover. Only its owner can."""
-        if not self.need.idle or self.preferences.standby is not None or self.preferences.has_own_floor:
+        said = self.preferences
+        if not self.need.idle or said.standby is not None or said.has_own_floor or said.oversize_allowed:
             return False
         return self.container.role != "init" and (self.container.in_force.cpu_request or 0) >= _STANDBY_CORES
 
