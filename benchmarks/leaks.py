@@ -46,7 +46,7 @@ class Run:
             return replace(usage, memory_bytes=memory)
         self.lives.append((time - self.born_at, None if self.alarm_at is None else time - self.alarm_at))
         self.born_at, self.alarm_at, self.warned_since = time, None, None
-        self.pod = replace(self.pod, states=(ContainerState(time, 1, last_oom_at=time),), troubled=True)
+        self.pod = replace(self.pod, states=(ContainerState(time, 1, last_oom_at=time),), has_incidents=True)
         return replace(usage, memory_bytes=None)
 
     def observe(self, time: float, warned: bool) -> None:

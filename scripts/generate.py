@@ -56,7 +56,7 @@ def manifest_files() -> Files:
 
 
 def doc_files() -> Files:
-    for path in sorted(ROOT.glob("docs/*.md")):
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
         text, count = _SECTION.subn(lambda m: f"{m[1]}{getattr(reference, m[2])()}\n{m[3]}", path.read_text())
         text, tags = _IMAGE_TAG.subn(__version__, text)
         if count or tags:

@@ -1,6 +1,12 @@
-"""The reference tables of the docs, from the code that they describe."""
+"""The reference tables and the example of the docs, from the code that they describe."""
 
+import os
+import re
+import subprocess
+import sys
+import tempfile
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import click
 
@@ -11,7 +17,10 @@ from fitgauge.metrics.catalog import SUBJECTS
 from fitgauge.metrics.metric import CONTAINER
 from fitgauge.metrics.process import ProcessMetrics
 from fitgauge.report import remedies
+from tests.lab.programs import program
 
+_EXAMPLE = Path(__file__).parents[1] / "examples/shop"
+_ROWS_SHOWN = 3
 _RAISED_WHEN = {
     "MemoryLeak": "Its memory has been [growing steadily](advice.md#leaks)",
     "BadAnnotation": "A `fitgauge.io/` annotation is unknown, or its value can't be read",
@@ -95,6 +104,17 @@ def operators() -> str:
 
 def blockers() -> str:
     return _table(("Reason", "Remedy"), ((f"`{reason}`", text) for reason, text in remedies.BLOCKERS.items()))
+
+
+def summary() -> str:
+    """The demo's, down to its first rows."""
+    with tempfile.TemporaryDirectory() as folder:
+        file, path = Path(folder, "pr.md"), f"{program('kustomize').parent}{os.pathsep}{os.environ['PATH']}"
+        edit = [sys.executable, "-m", "fitgauge", "edit", str(_EXAMPLE), "--demo", "--now=2026-01-15T12:00:00Z"]
+        subprocess.run([*edit, f"--summary={file}"], env=os.environ | {"PATH": path}, capture_output=True, check=True)
+        lines = file.read_text().splitlines()
+    last = lines.index("### Changes, riskiest first") + 3 + _ROWS_SHOWN
+    return "\n".join(re.sub("^> #+", "> ####", f"> {line}".rstrip()) for line in lines[: last + 1])
 
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
