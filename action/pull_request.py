@@ -6,6 +6,7 @@ between runs: a commit is ours by its committer, and what we have said is known 
 
 import json
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ PARTLY_READ = 3  # the exit code of `edit --strict`, which has still written wha
 WITHDRAWN = "<!-- fitgauge: withdrawn -->"
 TAKEN_OVER = "<!-- fitgauge: taken over -->"
 UNCONFIRMED = "> [!WARNING]\n> fitgauge's last run could not confirm this advice. See its log before you merge.\n\n"
+_AMOUNT = re.compile(r"\b[0-9]{1,9}(?=(?:m|Mi)\b)")
+_DRIFT = 0.1
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ def propose(scratch: Path) -> int:
     may_be_partial = "--strict" not in listed("args")
     has_failed = not summary.exists() or not (code == 0 or (code == PARTLY_READ and may_be_partial))
     if code and not has_failed:
-        annotate("warning", "A file or a cluster could not be read, or the entry point is in doubt; see the summary.")
+        annotate("warning", "A file, a cluster or its history could not be read, or the entry point is in doubt.")
 
     branch = Branch(clone, name, base)
     commit = "" if has_failed else _commit(clone)
@@ -118,7 +121,7 @@ class Branch:
             if pull.state == "CLOSED" and pull.base == self.base:
                 head = self._clone.fetch(f"refs/pull/{pull.number}/head")
                 ours = self._clone.git("rev-list", "-1", "-F", f"--author={EMAIL}", head, f"^{self._clone.base}")
-                if ours and self._change(ours) == change and not self.has_comment(pull, WITHDRAWN):
+                if ours and _is_alike(self._change(ours), change) and not self.has_comment(pull, WITHDRAWN):
                     return pull
         return None
 
@@ -146,6 +149,14 @@ class Branch:
         """The files' names and the changed lines, without what a new image tag beside them would move."""
         diff = self._clone.git("diff-tree", "--patch", "--unified=0", "--text", commit)
         return [line for line in diff.split("\n") if line.startswith(("+", "-"))]
+
+
+def _is_alike(declined: list[str], proposed: list[str]) -> bool:
+    """Advice drifts a little each week, which makes it no new proposal."""
+    if [_AMOUNT.sub("", line) for line in declined] != [_AMOUNT.sub("", line) for line in proposed]:
+        return False
+    old, new = (map(int, _AMOUNT.findall("\n".join(lines))) for lines in (declined, proposed))
+    return all(abs(one - other) <= _DRIFT * one for one, other in zip(old, new, strict=True))
 
 
 def _branches(scratch: Path) -> tuple[str, str]:

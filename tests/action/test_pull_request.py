@@ -136,6 +136,13 @@ def test_a_declined_change_stays_away_though_its_branch_is_gone_and_its_file_has
     assert week(hosting, f"# The shop.\n{SMALLEST}        image: web:2\n").writes == ["create"]
 
 
+@pytest.mark.parametrize(("amount", "writes"), [("520m", []), ("600m", ["create"])])
+def test_a_declined_change_stays_away_while_its_amounts_only_drift(hosting, amount, writes):
+    week(hosting, f"{WEB}        cpu: 490m\n")
+    hosting.end("CLOSED")
+    assert week(hosting, f"{WEB}        cpu: {amount}\n").writes == writes
+
+
 def test_a_forks_branch_of_the_same_name_is_not_ours(hosting):
     fork = new_pull(1, BRANCH, "main", isCrossRepository=True, body="Merge me")
     with hosting.state() as state:

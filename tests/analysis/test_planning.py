@@ -149,6 +149,11 @@ def test_rounding_crosses_no_ceiling(limit, around, rule):
     assert memory_for(500, limit, *around, rule=rule) == (1072, limit)
 
 
+def test_rounding_makes_no_pod_guaranteed():
+    [record] = records(pod(containers=[container("app", "250m", "500Mi", "250m", "1Gi")]), memory=940)
+    assert written(record) == (0.25, 1008, 1024)
+
+
 def test_rounding_takes_no_room_that_anothers_raise_was_granted():
     pods = [pod(name, [container(memory="500Mi")], owner=("StatefulSet", name)) for name in "ab"]
     for hard, after in ((2 * 1088, [1088, 1088]), (1088 + 1072, [1072, 1072]), (2 * 1072, [1072, 1072])):

@@ -85,6 +85,11 @@ def test_a_value_that_another_container_needs_is_not_oversize(tmp_path, other, c
     assert run("check", file, "--max-oversize=3").exit_code == code
 
 
+def test_a_possible_standby_is_no_failure_of_max_oversize(tmp_path):
+    result, _ = check(tmp_path, {}, "--max-oversize=3", usage=(0.004, 60 * MI))
+    assert (result.exit_code, "times the advised" in result.stdout) == (0, True)
+
+
 def test_without_history_it_does_not_pass(tmp_path):
     result, _ = check(tmp_path, {}, usage=None)
     assert (result.exit_code, "no history" in result.stderr) == (1, True)

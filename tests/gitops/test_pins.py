@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from fitgauge.gitops.pins import comment_on
+from tests.analysis.test_advice_properties import autoscaler
 from tests.builders import MI, container, limit_range, manifest, pod
 from tests.gitops.cluster import runner
 from tests.gitops.fleets import requests_in
@@ -71,6 +72,8 @@ def indented(text, spaces):
         ({"document": KEEP}, BOTH),
         ({"document": f"\ufeff{KEEP}\n---"}, BOTH),
         ({"document": f"{KEEP}\napiVersion: v1\nkind: Namespace\nmetadata: {{name: shop}}\n---"}, NEITHER),
+        ({"document": f"# To hold a value, put `{KEEP}` beside it."}, NEITHER),
+        ({"above_cpu": f"# cpu: 4 {KEEP}"}, NEITHER),
         ({"image": KEEP}, NEITHER),
         ({"limits": KEEP}, NEITHER),
         ({"above_limits": KEEP}, NEITHER),
@@ -116,6 +119,37 @@ def test_a_pin_on_a_flux_variable(git, where):
     git.write({"base/web.yaml": web} | files)
     git.edit(".", *EAST)
     assert requests_in(git, "east") == MEMORY
+
+
+@pytest.mark.parametrize("source", [{"path": "web"}, {"helm": {"valueFiles": ["/values.yaml"]}}])
+def test_a_pin_above_an_application_holds_all_that_it_deploys(git, source):
+    git.write({"web/web.yaml": WEB} if "path" in source else {"values.yaml": VALUES.replace(KEEP, "")})
+    git.write({"apps/web.yaml": f"{KEEP}\n{yaml.safe_dump(application(**source))}"})
+    assert (git.edit(), "a pin keeps it" in git.said) == (set(), True)
+
+
+def test_a_pin_on_another_key_holds_none_that_the_file_lacks(git):
+    git.write({"values.yaml": f"worker: {KEEP}\n  replicas: 2\n"})
+    git.write({"apps/web.yaml": application(helm={"valueFiles": ["/values.yaml"]})})
+    assert git.edit() == {"values.yaml"}
+
+
+def test_a_pin_in_the_template_of_a_set(git):
+    template = application(helm={"valuesObject": {"resources": {"requests": {"cpu": "{{cpu}}", "memory": "HERE"}}}})
+    spec = {"generators": [{"list": {"elements": [{"cpu": "2", "mem": "2Gi"}]}}]}
+    spec["template"] = {key: template[key] for key in ("metadata", "spec")}
+    text = yaml.safe_dump(manifest("argoproj.io/v1alpha1", "ApplicationSet", "set", "argocd", spec=spec))
+    git.write({"apps/set.yaml": text.replace("HERE", f"'{{{{mem}}}}' {KEEP}")})
+    git.edit()
+    assert git.read("apps/set.yaml")["spec"]["generators"][0]["list"]["elements"] == [{"cpu": "10m", "mem": "2Gi"}]
+
+
+def test_a_pin_in_the_values_of_a_chart_that_kustomize_inflates(git):
+    inflated = {"name": "shop", "releaseName": "web", "valuesFile": "values.yaml"}
+    git.write(chart(folder="prod/charts/shop") | {"prod/values.yaml": VALUES})
+    git.write({"prod/kustomization.yaml": {"helmCharts": [inflated]}})
+    git.edit("prod")
+    assert requests_of(git.read("prod/fitgauge-resources.yaml")) == {"cpu": "10m"}
 
 
 def edited(tmp_path, text, boxes, usage, *around, config="{}", **pod_options):
@@ -169,6 +203,16 @@ def test_a_pinned_annotation_of_a_sidecar_is_restated_as_it_is(tmp_path):
         "sidecar.istio.io/proxyMemory": "512Mi",
         "sidecar.istio.io/proxyCPU": "10m",
     }
+
+
+@pytest.mark.parametrize(("pin", "cpu"), [("", ["320m", "800m"]), (KEEP, ["2", "50m"])])
+def test_under_an_hpa_no_cut_counts_on_a_raise_that_is_pinned(tmp_path, pin, cpu):
+    text = WEB + f"      - name: other\n        resources: {{requests: {{cpu: 50m, memory: 2Gi}}}} {pin}\n"
+    boxes = [container("app", 2, "2Gi"), container("other", "50m", "2Gi")]
+    # Each is its level x 1.115, over the target of 70%.
+    after, _ = edited(tmp_path, text, boxes, {"app": (0.2, MI), "other": (0.5, MI)}, autoscaler("cpu", 70, 1))
+    assert [each["requests"]["cpu"] for each in after] == cpu
+    assert after[0]["requests"]["memory"] == "16Mi"
 
 
 def test_a_pin_in_an_operators_resource(tmp_path):

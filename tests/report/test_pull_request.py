@@ -90,7 +90,7 @@ def test_the_totals_are_those_of_the_written_values(tmp_path):
         ["Cores that these workloads request", "25.1", "70m", "-25"],
         ["Memory that they request", "22.4Gi", "10.4Gi", "-12Gi"],
         ["Cost of those requests, EUR a month", "1,078", "78", "-1,000"],
-        ["Nodes needed in main (3 run)", "2", "1", "-1"],
+        ["Nodes needed in main (3 running)", "2", "1", "-1"],
         ["Cost of those nodes, EUR a month", "2,102", "1,051", "-1,051"],
         ["Container", "CPU", "Memory", "A month", "Why, and what to watch"],
         ["shop/web/app", "4010m → 10m", "3136Mi → 1088Mi", "-964", Rendered(markdown).rows[7][4]],
@@ -106,7 +106,7 @@ def test_what_is_unknown_is_not_zero(tmp_path):
         "Memory that they request",
         "Container",
     ]
-    assert "Nodes needed are unknown" in markdown and "no sum of money" in markdown and "A month" not in markdown
+    assert "Nodes needed are unknown" in markdown and "Set `prices`" in markdown and "A month" not in markdown
 
 
 def test_a_cut_under_a_larger_init_container_frees_nothing(tmp_path):
@@ -123,20 +123,46 @@ def test_the_riskiest_come_first_and_the_first_screen_says_why(tmp_path):
     workloads = [
         workload("raised", box("app", memory="500Mi")),
         workload("shallow", box("app", memory="2Gi")),
-        workload("deep", box("app", memory="16Gi")),
+        workload("deep", box("app", memory="6Gi")),
+        workload("huge", box("app", memory="16Gi")),
+        workload("capped", box("app")),
         workload("alone", box("app"), kind="StatefulSet"),
         workload("noted", box("app"), comment="# for the sale"),
         workload("idle", box("idle", cpu="900m")),
         workload("limited", box("app", memory_limit="8Gi")),
         workload("killed", box("app", memory="1Gi", memory_limit="1Gi"), statuses=[status(oom_at=NOW - 60)]),
     ]
-    config = {"advice": {"lowerLimits": True}}
+    config = {"advice": {"lowerLimits": True, "rules": [{"match": {"workload": "capped"}, "maxMemory": "512Mi"}]}}
     markdown = summary(tmp_path, workloads, {"app": (0.2, 1000 * MI), "idle": (0.001, 1000 * MI)}, config=config)
     names = [each[0].split("/")[1] for each in Rendered(markdown).rows if each[0].startswith("shop/")]
-    assert names == ["killed", "limited", "idle", "noted", "alone", "deep", "shallow", "raised"]
+    assert names == ["killed", "capped", "limited", "idle", "huge", "noted", "alone", "deep", "shallow", "raised"]
     assert "**Urgent:** `shop/killed/app`. It was OOM-killed at 1Gi" in first_screen(markdown)
-    assert re.search(r"\*\*Riskiest:\*\* `shop/limited/app`.*over the new limit is killed", first_screen(markdown))
+    assert re.search(
+        r"\*\*Riskiest:\*\* `shop/capped/app`.*your cap puts its memory under its peak", first_screen(markdown)
+    )
     assert "# for the sale" in Rendered(markdown).code
+
+
+def test_a_lower_limit_is_called_one(tmp_path):
+    workloads = [workload("web", container(cpu="250m", memory="1100Mi", memory_limit="8Gi"))]
+    markdown = summary(tmp_path, workloads, {"app": (0.2, 1000 * MI)}, config={"advice": {"lowerLimits": True}})
+    assert "Its memory limit is cut by 75%; its limit falls to 2.0 times its peak" in first_screen(markdown)
+
+
+def test_no_node_is_saved_that_does_not_run(tmp_path):
+    """The one node is fuller than packing would make it."""
+    workloads = [workload("web", container(cpu="7900m", memory="1100Mi"), replicas=2)]
+    rows = Rendered(summary(tmp_path, workloads, {"app": (0.2, 1000 * MI)})).rows
+    assert [each[1:] for each in rows[4:6]] == [["1", "1", "0"], ["1,051", "1,051", "0"]]
+
+
+@pytest.mark.parametrize("old", ["cpu: 2", "resources:"])
+def test_a_comment_near_a_value_is_pointed_to_and_not_shown(tmp_path, old):
+    written, pods = workload("web", container(cpu=2, memory="1100Mi"))
+    new = "# secret\n            cpu: 2" if old == "cpu: 2" else "resources:  # secret"
+    markdown = summary(tmp_path, [(written.replace(old, new), pods)], {"app": (0.2, 1000 * MI)})
+    line = 1 + written.replace(old, new).partition("cpu: 2")[0].count("\n")
+    assert f"all.yaml:{line}`?" in first_screen(markdown) and "secret" not in markdown
 
 
 def test_a_week_with_nothing_to_change_is_one_line_and_no_file(tmp_path):
@@ -147,7 +173,10 @@ def test_a_week_with_nothing_to_change_is_one_line_and_no_file(tmp_path):
 
 
 def test_a_week_without_history_does_not_pass_for_a_quiet_one(tmp_path):
-    assert "No container in these files has advice" in summary(tmp_path, [workload("web", container(cpu=2))], {})
+    assert "too little history for 1 of 1 container" in summary(tmp_path, [workload("web", container(cpu=2))], {})
+    (tmp_path / "again").mkdir()
+    run = runner(tmp_path / "again", workload("web", container(cpu=2))[1], {})
+    assert run("edit", tmp_path / "git", "--strict").exit_code == 3
 
 
 @pytest.mark.parametrize(
@@ -230,3 +259,10 @@ def test_an_exporter_gives_the_same_totals(tmp_path):
     cli("edit", EXAMPLE / "apps", *DEMO, "--summary", tmp_path / "near.md")
     far, near = (Rendered((tmp_path / name).read_text()).rows[:6] for name in ("far.md", "near.md"))
     assert far == near and far[5][0] == "Cost of those nodes, USD a month"
+
+
+def test_a_containers_view_has_the_exact_advice_and_what_is_written(tmp_path):
+    run = runner(tmp_path, workload("web", container(cpu="250m", memory="4Gi"))[1], {"app": (0.2, 1000 * MI)})
+    said = " ".join(run("explain", "shop/web").stdout.split())
+    assert "round the advised request of 1072Mi up to 1088Mi" in said
+    assert "request of 223m is not worth a rollout, so edits and patches keep 250m" in said  # 200m x 1.115

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fitgauge.analysis.records import ContainerRecord
-from fitgauge.analysis.sizing.cautions import CONFIDENCE, HIGH, NO_ROOM
+from fitgauge.analysis.sizing.cautions import CONFIDENCE, HIGH, MEDIUM, NO_ROOM
 from fitgauge.model.pod import Amounts
 from fitgauge.model.resources import DECLARED, Resource
 
@@ -43,6 +43,8 @@ def next_step(record: ContainerRecord, brakes: Brakes) -> Step:
         planned = record.resources[name].planned
         if size.request and planned.request:
             least, brake = _least_request(resource, request or 0, size.confidence, brakes)
+            if "PossibleStandby" in size.cautions and size.confidence == MEDIUM and brakes.max_cut is None:
+                brake = "it may be a standby"
             step.requests[name] = max(planned.request, least)
             if least > planned.request:
                 step.held_back.append(f"{resource.word} is advised at {resource.format(size.request)}, but {brake}")

@@ -27,7 +27,9 @@ from fitgauge.store.output import replacing
 @git_options
 @click.option("--write", is_flag=True, help="Change the files. Without it, only the diff is printed.")
 @click.option(
-    "--strict", is_flag=True, help="Exit 3 if a file or a cluster could not be read, or the entry point is in doubt."
+    "--strict",
+    is_flag=True,
+    help="Exit 3 if a file or a cluster could not be read, nothing has history, or the entry point is in doubt.",
 )
 @click.option("--summary", type=PATH, help="Write the text of a pull request to this file, as Markdown.")
 @click.option("--cluster-name", help="For the summary; by default the context, or the exporter's address.")
@@ -86,5 +88,5 @@ def command(
         click.echo(printable(line), err=True)
     for line in suggestions(git, tree.checkout, problems, outcome.entry_points, deployed.rendered):
         click.echo(line, err=True)
-    if strict and (unread or unreached or outcome.entry_points or outcome.has_variables):
+    if strict and (unread or unreached or outcome.entry_points or outcome.has_variables or outcome.lacks_history):
         sys.exit(CHECK_FAILED)

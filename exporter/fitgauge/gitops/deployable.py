@@ -30,14 +30,14 @@ class Proposal(NamedTuple):
 class Place(NamedTuple):
     file: Path
     line: int
-    comment: str = ""  # on that line, if it has the value
+    comment: str | None = None  # on that line, if it has the value. Empty for one near it, which is not ours to show
     is_pinned: bool = False
 
     def heeding(self, *others: "Place") -> "Place":
-        """With what is said where the value is set or used, if that is not here."""
+        """With what is said at other places of the value. It is the first that has a comment, or else this."""
         places = (self, *others)
-        comment = next((each.comment for each in places if each.comment), "")
-        return self._replace(comment=comment, is_pinned=any(each.is_pinned for each in places))
+        commented = next((each for each in places if each.comment is not None), self)
+        return commented._replace(is_pinned=any(each.is_pinned for each in places))
 
 
 class Deployable(Protocol):

@@ -9,6 +9,8 @@ from fitgauge.analysis.sizing.cautions import NO_ROOM
 from fitgauge.analysis.sizing.dead_band import is_worth_cutting
 from fitgauge.analysis.steps import Brakes, next_step
 from fitgauge.gitops.asking import Asked, Running
+from fitgauge.gitops.autoscaled import unfounded_cuts, without_cuts
+from fitgauge.gitops.deployable import Place
 from fitgauge.gitops.discovery import Deployed
 from fitgauge.gitops.entries import EntryPoint
 from fitgauge.gitops.joint import Joint, Member
@@ -31,7 +33,7 @@ class Edited(NamedTuple):
     shared: bool  # it gets more than its own advice
     held_back: list[str]  # by the brakes
     rollout_blockers: tuple[str, ...]  # why a merge alone would not bring it to the pods
-    comments: Mapping[Field, str] = {}  # on the lines that had the old values
+    comments: Mapping[Field, Place] = {}  # where the old values had one
 
     @property
     def before(self) -> Amounts:
@@ -64,14 +66,39 @@ class Outcome(NamedTuple):
     standbys: list[Running]  # as they may be. Nobody has said yet
     may_lower: Callable[[Running, Sequence[Field]], bool]  # whether an edit would, once that is advised
 
+    @property
+    def unmeasured(self) -> list[Running]:
+        """Of those here. An init container seldom has history."""
+        young = (each for each in self.here if each.record.advice("cpu").withheld == "TooLittleHistory")
+        return [each for each in young if each.record.container.role != "init"]
+
+    @property
+    def lacks_history(self) -> bool:
+        """So that a week in which nothing was measured does not pass for a quiet one."""
+        return bool(self.unmeasured) and not any(each.record.advice("cpu").request for each in self.here)
+
 
 _SHARED = "it shares its values with a container that needs more, or that has no advice"
+_UNFOUNDED = "its HPA sums it with a container that could not be raised, so a cut would add replicas"
 _USUAL_MARGIN = 1.15
 _OPERATOR = "its operator sizes it, or other workloads that need more, from this value"
 
 
 def edit(tree: Tree, deployed: Deployed, clusters: Mapping[str, Sequence[ContainerRecord]], brakes: Brakes) -> Outcome:
     """`clusters` has the records of each one that could be read."""
+    outcome = _edit(tree, deployed, clusters, brakes)
+    if not (unfounded := unfounded_cuts([(e.running, e.changes) for e in outcome.edited if e.running], outcome.here)):
+        return outcome
+    held = {
+        name: [without_cuts(each, unfounded.get((name, each.key), ())) for each in own]
+        for name, own in clusters.items()
+    }
+    outcome = _edit(tree, deployed, held, brakes)
+    outcome.left_out.extend(LeftOut(each, {}, _UNFOUNDED) for each in outcome.here if each.key in unfounded)
+    return outcome
+
+
+def _edit(tree: Tree, deployed: Deployed, clusters: Mapping[str, Sequence[ContainerRecord]], brakes: Brakes) -> Outcome:
     sources = deployed.rendered
     asked = Asked(tree, sources, clusters, brakes)
     wishes, matches, reasons = asked.wishes, asked.matches, asked.reasons
@@ -89,10 +116,10 @@ def edit(tree: Tree, deployed: Deployed, clusters: Mapping[str, Sequence[Contain
             files = sorted((written & source.placing.files).union(proof.files.get(declared, ())))
             blockers = (*source.deployable.rollout_blockers, *blockers_of(source.objects[declared.position]))
             comments = {
-                field: comment
+                field: place
                 for field, amount in values.items()
                 if amount != field.of(declared.amounts)
-                and (comment := source.locate(tree.unedited, declared, field).comment)
+                and (place := source.locate(tree.unedited, declared, field)).comment is not None
             }
             own: Sequence[Running | None] = matches.get(member, ())
             for each in own or [None]:
@@ -156,7 +183,7 @@ def _held(running: Running, asked: Asked) -> tuple[str, bool]:
         amounts = ", ".join(f"{'.'.join(field)}: {field.text(amount) or 'none'}" for field, amount in pinned.items())
         reasons.append(f"a pin keeps it from {amounts}")
     if record.guaranteed and any(_is_held_as_guaranteed(record, name) for name in COMPUTE):
-        reasons.append("its pod is Guaranteed, so its CPU stays, and its memory falls only with advice.lowerLimits")
+        reasons.append("its pod is Guaranteed, so its CPU stays, and its memory falls only along with its limit")
     is_refused = any(record.advice(name).withheld in NO_ROOM for name in COMPUTE)
     return "; ".join(reasons), is_refused or _is_raise(record, pinned)
 

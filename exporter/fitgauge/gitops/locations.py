@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from fitgauge import yamltext
 from fitgauge.gitops.deployable import Place
-from fitgauge.gitops.pins import comment_on, pinned_lines
+from fitgauge.gitops.pins import comment_on, has_comment_near, pinned_lines
 from fitgauge.gitops.tree import Tree
 from fitgauge.yamltext import INSIDE, NULL, KeyPath, at
 
@@ -47,10 +47,9 @@ class InFile(NamedTuple):
     def locate(self, tree: Tree, path: KeyPath = ()) -> Place:
         text, where = tree.read(self.file), (self.document, (*self.start, *path))
         line, pinned = yamltext.line_of(text, *where), pinned_lines(text)
-        comment = comment_on(text, line)
-        if comment and not isinstance(self.read(tree, path), str | int | float):
-            comment = ""
-        is_pinned = bool(pinned) and not pinned.isdisjoint([line, *yamltext.alias_lines(text, *where)])
+        is_commented = has_comment_near(text, line) and isinstance(self.read(tree, path), str | int | float)
+        comment = comment_on(text, line) if is_commented else None
+        is_pinned = bool(pinned) and not pinned.isdisjoint(lines_over(text, *where))
         return Place(self.file, line, comment, is_pinned)
 
     def origin(self, tree: Tree, path: KeyPath = ()) -> Hashable:
@@ -58,6 +57,18 @@ class InFile(NamedTuple):
 
     def obstacle(self, tree: Tree, path: KeyPath = ()) -> str:
         return tree.protection(self.file)
+
+
+def lines_over(text: str, document: int, path: KeyPath) -> list[int]:
+    """Those on which a pin holds this value. It may be absent, and is then held by a block that it would be in."""
+    top = max((at + 1 for at, key in enumerate(path) if key == INSIDE), default=0)
+    around = yamltext.value_at(text, document, path[:top])
+    if isinstance(around, dict) and path[top:] and path[top] not in around:
+        # The line of the whole is that of its first key, whose pin is that key's own.
+        path = path[: top - 1] if top else ("kind",)
+        if not top and "kind" not in around:
+            return []
+    return [yamltext.line_of(text, document, path), *yamltext.alias_lines(text, document, path)]
 
 
 def value_in(found: Any, path: KeyPath) -> Any:

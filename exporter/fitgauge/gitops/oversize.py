@@ -35,15 +35,20 @@ class Oversize:
     def objections(
         self, source: Rendered, declared: Declared, record: ContainerRecord, field: Field, amount: float
     ) -> Iterator[tuple[Level, str]]:
-        """A step toward the advice is a warning."""
+        """A step toward the advice is a warning, and so is what may be a standby."""
         if not self._is_too_large(record, field.resource, amount):
             return
         place, live = source.locate(self._tree, declared, field), field.of(record.container.spec) or 0
-        if (place.is_pinned and amount == live) or (place.file, place.line) in self._needed_at(field, amount):
+        if (place.file, place.line) in self._needed_at(field, amount):
             return
+        follows_limit = record.resources[field.resource].planned.max_ratio
+        limit = source.locate(self._tree, declared, field._replace(side="limits")) if follows_limit else place
+        if amount == live and (place.is_pinned or limit.is_pinned):
+            return
+        is_left = amount < live or (amount == live and "PossibleStandby" in record.cautions)
         advised = record.advice(field.resource).request or 0
         yield (
-            "warning" if amount < live else "error",
+            "warning" if is_left else "error",
             f"is {amount / advised:.1f} times the advised {field.text(advised)}",
         )
 

@@ -165,6 +165,10 @@ class Source(ABC):
         return Proposal(changes, refused)
 
     def locate(self, tree: Tree, declared: Declared, field: Field) -> Place:
+        if tree.with_pins and self.controller and self.controller.by:
+            with suppress(CannotEditError):
+                if (whole := self.controller.by.locate(tree, ("spec",))).is_pinned:
+                    return whole
         return self.location(tree, declared.position, of_containers=True).locate(tree, _path_of(declared, field))
 
     def is_touched(self, tree: Tree) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from fitgauge.errors import CannotEditError
 from fitgauge.gitops.checkout import Checkout, real
 from fitgauge.gitops.diff import hunks
+from fitgauge.gitops.pins import has_pins
 from fitgauge.gitops.writing import replace_all
 
 _OUTSIDE = "is outside the path that was given"
@@ -24,6 +25,7 @@ class Tree:
         self.edited: Mapping[Path, str] = {}  # by resolved path
         self.measured: frozenset[Hashable] = frozenset()  # the deployments that an edit is for, if it is a joint one
         self._as_read: dict[Path, str] = {}
+        self.with_pins: set[Path] = set()  # of the files read so far. Mostly none, which spares the search for them
 
     def for_all(self, measured: frozenset[Hashable]) -> "Tree":
         """One in which a file may be changed that these deployments share, and no other."""
@@ -66,6 +68,8 @@ class Tree:
                 self._as_read[file] = self.checkout.read(path).decode()
             except UnicodeError:
                 raise CannotEditError(f"{self.shown(path)}: not text in UTF-8") from None
+            if has_pins(self._as_read[file]):
+                self.with_pins.add(file)
         return self._as_read[file]
 
     def as_read(self, file: Path) -> str:

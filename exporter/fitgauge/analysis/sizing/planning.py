@@ -18,7 +18,7 @@ from fitgauge.analysis.sizing.recommendation import growth_of
 from fitgauge.analysis.sizing.room import Raised, Room
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.record import Record
-from fitgauge.model.resources import AXIS, DECLARED
+from fitgauge.model.resources import AXIS, COMPUTE, DECLARED
 from fitgauge.model.workload import ON_EVERY_NODE, Workload, WorkloadContainer
 
 
@@ -76,6 +76,8 @@ def _plan(size: Size, facts: Facts, basis: float, round_raises: bool) -> Planned
 
     round_limit = rounded(limit, facts.limit, allowed.most)
     ceiling = math.inf if size.removes_limit else round_limit or facts.limit or math.inf
+    if not facts.guaranteed and facts.container.in_force.limits().keys() >= set(COMPUTE):
+        ceiling -= facts.resource.step  # a request at its limit could make the pod Guaranteed
     round_request = rounded(request, facts.request, min(ceiling, allowed.most, _most(size, facts)))
     ratio = 1.0 if facts.guaranteed else allowed.ratio
     for each in ((round_request, round_limit), (round_request, limit), (request, limit), (advised, size.limit)):

@@ -11,6 +11,7 @@ from fitgauge.history.patterns import IDLE_CORES
 from fitgauge.manifests.containers import Field, Values
 from fitgauge.model.resources import MEMORY
 from fitgauge.model.wording import counted, some
+from fitgauge.report.explain import sentence
 from fitgauge.report.pull_request.totals import Totals, in_words
 from fitgauge.report.units import show
 
@@ -26,19 +27,22 @@ def workload_name(running: Running) -> str:
 def decisions(outcome: Outcome, layouts: Mapping[str, Layout], unread: Sequence[str]) -> Iterator[str]:
     """The most pressing first."""
     if short := [each for each in outcome.left_out if each.needs_more]:
-        first = f"{short[0].reason[:300]}." if len(short) == 1 else "Left out has the reasons."
-        yield f"Needs more, and is not raised: {_names(each.running for each in short)}. {first[0].upper()}{first[1:]}"
+        short.sort(key=lambda each: not _was_killed(each.running))
+        why = sentence(short[0].reason[:300]) if len(short) == 1 else "Left out has the reasons."
+        yield f"Needs more, and is not raised: {_names((each.running for each in short), with_kills=True)}. {why}"
     if throttled := [each for each in outcome.here if each.record.advice("cpu").limit_must_rise]:
         yield f"Held back by a CPU limit, which only you can raise or remove: {_names(throttled)}."
     if standbys := outcome.standbys:
         cores = in_words(sum(each.record.container.in_force.cpu_request or 0 for each in standbys), "cores")
+        asked = "Is this a standby?" if len(standbys) == 1 else "Are these standbys?"
         yield (
-            f"Is this a standby? {_names(standbys)} stayed under {show(IDLE_CORES, 'cores')} on a request of {cores}"
-            f"{' in all' * (len(standbys) > 1)}, and is not cut. If it is, put `{MARK}` above its resources, or give "
-            "it `minCpu` and `minMemory` in a rule. If not, give it `standby: false`."
+            f"{asked} {_names(standbys)} stayed under {show(IDLE_CORES, 'cores')} on a request of {cores}, so nothing "
+            f"is cut. For a standby, put `{MARK}` above its resources on your main branch, or give it both `minCpu` "
+            "and `minMemory` in the config's `advice.rules`. Otherwise give it `standby: false` there."
         )
-    if commented := [each.running for each in outcome.edited if each.comments and each.running]:
-        yield f"Does the comment on the old value of {_names(commented)} still hold? If so, pin it with `{MARK}`."
+    if places := [place for each in outcome.edited for place in each.comments.values()]:
+        lines = some((f"{outcome.tree.shown(each.file)}:{each.line}" for each in places), most=_NAMED)
+        yield f"Does a comment still hold, at {lines}? To keep that value, add `{MARK}` there on your main branch."
     if blockers := [reason for each in outcome.edited for reason in each.rollout_blockers]:
         yield f"A merge alone may not reach the pods: {some(blockers, '; ', _NAMED)}."
     if unread:
@@ -66,5 +70,10 @@ def _lower_limits(outcome: Outcome, layouts: Mapping[str, Layout]) -> Iterator[s
         )
 
 
-def _names(found: Iterable[Running]) -> str:
-    return some(map(workload_name, found), most=_NAMED)
+def _was_killed(running: Running) -> bool:
+    return "OomKilled" in running.record.cautions or "OomKilled" in running.record.findings
+
+
+def _names(found: Iterable[Running], *, with_kills: bool = False) -> str:
+    names = (workload_name(each) + " (OOM-killed)" * (with_kills and _was_killed(each)) for each in found)
+    return some(names, most=_NAMED)

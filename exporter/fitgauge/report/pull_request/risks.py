@@ -8,10 +8,12 @@ from fitgauge.analysis.sizing.cautions import HIGH
 from fitgauge.gitops.editing import Edited
 from fitgauge.manifests.containers import Field
 from fitgauge.model.resources import DECLARED, MI, Resource
+from fitgauge.report.pull_request.totals import in_words
 from fitgauge.report.units import show
 
 # A cut of less than this on one replica is no outage, even if it is wrong.
 _LARGE_CUT = {"cpu": 0.25, "memory": 256 * MI}
+_VERY_LARGE = 32  # in `_weight`: some 10 cores or 10Gi, of not much more
 _BURST = 2  # times the new request
 
 
@@ -71,10 +73,17 @@ def _after_harm(move: Move) -> str:
     return "this undoes a cut that did harm" if is_raise and "Rollback" in move.cautions else ""
 
 
+def _under_its_need(move: Move) -> str:
+    is_under = move.cut and move.new < move.basis and "UserCap" in move.cautions
+    return f"your cap puts its {move.resource.word} under {move.basis_words}" if is_under else ""
+
+
 def _lower_limit(move: Move) -> str:
     if not 0 < move.new_limit < move.old_limit:
         return ""
-    return f"a spike over the new limit is killed, and its peak was {move.show(move.basis)}"
+    return (
+        f"its limit falls to {move.new_limit / (move.basis or 1):.1f} times its peak, and a spike over that is killed"
+    )
 
 
 def _never_under_load(move: Move) -> str:
@@ -85,6 +94,11 @@ def _never_under_load(move: Move) -> str:
 def _unsure(move: Move) -> str:
     is_unsure = move.record.advice(move.resource.name).confidence < HIGH and "PossibleStandby" not in move.cautions
     return f"it is cut on {show(move.record.history_seconds, 'seconds')} of history" if move.cut and is_unsure else ""
+
+
+def _very_large(move: Move) -> str:
+    taken = in_words(move.old - move.new, move.resource.unit)
+    return f"each replica gives up {taken}" if _weight(move) >= _VERY_LARGE else ""
 
 
 def _commented(move: Move) -> str:
@@ -112,9 +126,11 @@ def _only_pod(move: Move) -> str:
 # Riskiest first.
 RULES: dict[str, Callable[[Move], str]] = {
     "Raised after harm": _after_harm,
+    "Capped under its need": _under_its_need,
     "A lower memory limit": _lower_limit,
     "Never seen under load": _never_under_load,
     "Cut on a short history": _unsure,
+    "A very large cut": _very_large,
     "A comment on the old value": _commented,
     "Scaled by an HPA": _autoscaled,
     "Bursts over the new request": _bursts,
@@ -155,8 +171,13 @@ def _weight(move: Move) -> float:
 def _plain(move: Move) -> str:
     word = move.resource.word
     if move.cut:
-        over = f", to {move.new / move.basis - 1:.0%} over " if move.new < move.basis * 2 else ", well over "
-        return f"{word} is cut by {1 - move.new / move.old:.0%}" + (over + move.basis_words if move.basis else "")
+        said = f"{word} is cut by {min(1 - move.new / move.old, 0.99):.0%}"
+        if not 0 < move.basis < move.new:
+            return said
+        over = f"to {move.new / move.basis - 1:.0%} over" if move.new < move.basis * 2 else "and stays well over"
+        return f"{said}, {over} {move.basis_words}"
+    if move.new == move.old and 0 < move.new_limit < move.old_limit:
+        return f"its {word} limit is cut by {1 - move.new_limit / move.old_limit:.0%}"
     if not move.old:
         return f"it had no {word} request"
     if move.old < move.basis and move.new > move.old:

@@ -57,6 +57,7 @@ class Summary:
         if not self.outcome.edited:
             yield from self._notes()
         yield f"{self._counts()} {self._totals.headline()}" if self.outcome.edited else self._nothing("")
+        yield from self._unmeasured()
         yield from self._decisions()
         yield from self._waiting()
         if self.outcome.edited and not written:
@@ -83,7 +84,7 @@ class Summary:
             lines += [f"**{text(totals.headline())}** {text(self._counts())}", ""]
             lines += [row(["", "Now", "After", "Change"]), "|---|--:|--:|--:|"]
             lines += [row([text(title), *amounts]) for title, *amounts in totals.rows()]
-            lines += ["", text(" ".join(totals.about_the_bill())), "", *self._riskiest()]
+            lines += ["", text(" ".join([*totals.about_the_bill(), *self._unmeasured()])), "", *self._riskiest()]
         else:
             lines = [" ".join(map(text, [self._nothing(f" for {self.cluster}"), *self._why_nothing()]))]
         if to_decide := list(self._decisions()):
@@ -105,10 +106,18 @@ class Summary:
 
     def _why_nothing(self) -> Iterator[str]:
         """Without history, a quiet week would pass for a good one."""
-        if not any(each.record.confidence for each in self.outcome.here):
-            yield "No container in these files has advice."
+        yield from self._unmeasured()
+        if self.outcome.lacks_history or not self.outcome.here:
             yield from self._notes()
         yield from self._waiting()
+
+    def _unmeasured(self) -> Iterator[str]:
+        if not self.outcome.here:
+            yield "Nothing in these files runs in this cluster."
+        if young := self.outcome.unmeasured:
+            running = sum(each.record.container.role != "init" for each in self.outcome.here)
+            names = some(map(workload_name, young), most=3)
+            yield f"There is too little history for {len(young):,} of {counted(running, 'container')}: {names}."
 
     @property
     def _unread(self) -> list[str]:
@@ -127,7 +136,7 @@ class Summary:
         for title, pairs in (("Urgent", after_harm), ("Riskiest", self._ranked[len(after_harm) :])):
             for edited, risk in pairs[:1]:
                 alike = sum(other.rank == risk.rank for _, other in pairs[1:]) if risk.warnings else 0
-                words = [*risk.warnings] if risk.is_after_harm else [risk.plain, *risk.warnings]
+                words = risk.warnings if risk.is_after_harm else [risk.plain, *risk.warnings]
                 more = f" The table has {alike:,} more like it." if alike else ""
                 yield f"- **{title}:** {_name(edited)}. {text(sentence('; '.join(words)))}{more}"
 
@@ -152,9 +161,10 @@ class Summary:
         return lines
 
     def _row(self, edited: Edited, risk: Risk, *, is_short: bool) -> str:
-        words = risk.warnings if is_short or risk.is_after_harm else [*risk.warnings, risk.plain]
+        words = risk.warnings if is_short or (risk.warnings and risk.weight <= 0) else [*risk.warnings, risk.plain]
         notes = [text(sentence("; ".join(words)))] if words else []
-        notes += [code(f"# {each}", _LONGEST_COMMENT) for each in dict.fromkeys(edited.comments.values())]
+        comments = dict.fromkeys(each.comment for each in edited.comments.values() if each.comment)
+        notes += [code(f"# {each}", _LONGEST_COMMENT) for each in comments]
         money = [self._totals.money_of(edited.running)] if self._totals.more.money is not None else []
         return row([_name(edited), *(_moves(edited, name) for name in DECLARED), *money, " ".join(notes)])
 

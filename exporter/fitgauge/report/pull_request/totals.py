@@ -1,8 +1,9 @@
 """Cores, memory, nodes and money, before and after the values that were written."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 from fitgauge.analysis.nodes.packing import PoolPacking
 from fitgauge.analysis.nodes.what_if import Charged, Layout, effect_of, packed_with
@@ -54,7 +55,9 @@ class Totals:
         cores, memory, money = round(self.more.cores, 6), self.more.memory, self.more.money
         amounts = {in_words(abs(cores), "cores"): cores, f"{show(abs(memory), 'bytes')} of memory": memory}
         frees, takes = ([words for words, amount in amounts.items() if amount * sign > 0] for sign in (-1, 1))
-        parts = [f"{verb} {' and '.join(own)}" for verb, own in (("frees", frees), ("takes", takes)) if own]
+        parts = [
+            f"{verb} {' and '.join(own)}" for verb, own in (("frees", frees), ("requests a further", takes)) if own
+        ]
         said = f"It {', and '.join(parts) or 'leaves the sum of requests as it is'}"
         if not money:
             return f"{said}."
@@ -68,9 +71,11 @@ class Totals:
         cost = f"{self._currencies[0]} a month".lstrip() if self._currencies else ""
         if before.money is not None:
             yield _row(f"Cost of those requests, {cost}", before.money, after.money, "money")
-        if self._packed:
+        if self._pools:
             pools = [f"`{pool}`" for each in self._effects.values() for pool in each.pools]
-            yield _row(f"Nodes needed in {some(pools, most=3)} ({self._running:,} run)", *self._nodes, "count")
+            where = some(pools, most=3) if len(self._effects) == 1 else f"{len(self._effects)} clusters"
+            running = sum(each.running for each in self._pools)
+            yield _row(f"Nodes needed in {where} ({running:,} running)", *self._nodes, "count")
         if None not in self._node_costs:
             yield _row(f"Cost of those nodes, {cost}", *self._node_costs, "money")
 
@@ -84,54 +89,58 @@ class Totals:
         elif after == before:
             yield "As many nodes are needed as before, so the bill does not move yet."
         else:
-            count = counted(abs(after - before), "more node" if after > before else "node")
-            money = f", or {self.in_money(cost_after - cost)}" if cost is not None and cost_after is not None else ""
-            yield (
-                f"It needs {count}{money}."
-                if after > before
-                else f"The bill falls when nodes go: it frees {count}{money}."
-            )
+            count = counted(abs(after - before), "more node" if after > before else "fewer node")
+            money = f", at {self.in_money(cost_after - cost)}" if cost is not None and cost_after is not None else ""
+            yield f"The bill follows the nodes, and this needs {count}{money}."
+        if before is not None and (spare := sum(each.running for each in self._pools) - before):
+            yield f"Apart from that, tighter packing could already spare {counted(spare, 'node')}."
         if len(self._currencies) > 1 and all(self._currencies):
             yield f"There is no sum of money, since the clusters' prices are in {some(self._currencies, ' and ')}."
         elif self.more.money is None:
-            yield "There is no sum of money, for want of `prices` in the config."
+            yield "Set `prices` in the config, for each of these pools, to see costs."
 
     def _sum(self, amounts: Iterable[Charged]) -> Charged:
         return reduce(Charged.plus, amounts, Charged(money=0 if len(self._currencies) == 1 else None))
 
     @cached_property
-    def _packed(self) -> list[tuple[PoolPacking, PoolPacking]]:
-        """Before and after, for each pool that has a changed pod. Empty if one is unknown."""
-        pairs = []
+    def _pools(self) -> list["_Pool"]:
+        """Each that has a changed pod. Empty if one is unknown."""
+        pools = []
         for name, effect in self._effects.items():
-            before, after = (
-                packed_with(self._layouts[name], each, effect.pools) for each in ({}, self._requests[name])
-            )
+            layout = self._layouts[name]
+            before, after = (packed_with(layout, each, effect.pools) for each in ({}, self._requests[name]))
             if before.keys() != set(effect.pools):
                 return []
-            pairs += [(before[pool], after[pool]) for pool in effect.pools]
-        return pairs
-
-    @property
-    def _running(self) -> int:
-        return sum(
-            node.pool in effect.pools and not node.virtual
-            for name, effect in self._effects.items()
-            for node in self._layouts[name].nodes or ()
-        )
+            running = Counter(node.pool for node in layout.nodes or () if not node.virtual)
+            pools += [_pool(before[pool], after[pool], running[pool]) for pool in effect.pools]
+        return pools
 
     @property
     def _nodes(self) -> tuple[int | None, int | None]:
-        counts = [sum(each.needed["current"].nodes for each in side) for side in zip(*self._packed, strict=True)]
+        counts = [sum(side) for side in zip(*(each.nodes for each in self._pools), strict=True)]
         return (counts[0], counts[1]) if counts else (None, None)
 
     @property
     def _node_costs(self) -> tuple[float | None, float | None]:
-        sides = [[each.hourly_cost.get("current") for each in side] for side in zip(*self._packed, strict=True)]
-        if not sides or len(self._currencies) > 1 or any(None in side for side in sides):
+        if not self._pools or len(self._currencies) > 1 or any(None in each.costs for each in self._pools):
             return None, None
-        before, after = (sum(filter(None, side)) * HOURS_A_MONTH for side in sides)
+        before, after = (sum(each.costs[side] or 0 for each in self._pools) for side in (0, 1))
         return before, after
+
+
+class _Pool(NamedTuple):
+    running: int
+    nodes: list[int]  # this and the next: before and after
+    costs: list[float | None]
+
+
+def _pool(before: PoolPacking, after: PoolPacking, running: int) -> _Pool:
+    """Packing leaves headroom, so it can want more nodes than carry the pods today. None of those can be saved."""
+    needed = [each.needed["current"].nodes for each in (before, after)]
+    nodes = [min(needed[0], running), min(needed[1], running + max(needed[1] - max(needed[0], running), 0))]
+    hourly = [each.hourly_cost.get("current") for each in (before, after)]
+    costs = [cost and cost * HOURS_A_MONTH * nodes[side] / needed[side] for side, cost in enumerate(hourly)]
+    return _Pool(running, nodes, costs)
 
 
 def in_words(amount: float, unit: Unit) -> str:

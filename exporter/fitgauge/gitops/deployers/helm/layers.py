@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -109,9 +110,12 @@ class Stack:
     def locate(self, path: KeyPath) -> Place:
         number, value = self._winner(path), get(self.in_effect, path)
         place = self._layers[self._target(path) if number is None else number].locate(self._tree, path)
-        # An earlier edit may have restated a pinned value, along with its list.
-        alike = [at for at in range(number or 0) if value is not ABSENT and get(self._values[at], path) == value]
-        return place.heeding(*(self._layers[at].locate(self._tree, path) for at in alike))
+        # An earlier edit may have restated a pinned value, along with its list. And a block holds what it lacks.
+        for layer, own in zip(self._layers, self._values, strict=True) if self._tree.with_pins else ():
+            with suppress(CannotEditError):
+                if get(own, path) in (value, ABSENT):
+                    place = place.heeding(layer.locate(self._tree, path))
+        return place
 
     def _winner(self, path: KeyPath) -> int | None:
         """The highest layer that sets the key, or replaces something above it, as a null does."""

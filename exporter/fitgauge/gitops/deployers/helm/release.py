@@ -15,12 +15,13 @@ from fitgauge.gitops.deployers.helm.layers import Layer, Stack
 from fitgauge.gitops.deployers.helm.planning import Planner, plan_sidecars
 from fitgauge.gitops.deployers.helm.probing import Keys, Render, find_keys
 from fitgauge.gitops.deployers.helm.values import get, walk
+from fitgauge.gitops.locations import lines_over
 from fitgauge.gitops.pins import pinned_lines
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.wishes import Wish
 from fitgauge.manifests.containers import Declared, Field, amounts_in, annotation_key, declared_in
 from fitgauge.manifests.objects import Object, identity_of, in_namespace
-from fitgauge.yamltext import KeyPath, line_of, merged, value_at
+from fitgauge.yamltext import KeyPath, merged, value_at
 
 
 @dataclass(eq=False)
@@ -90,8 +91,9 @@ class Release:
         for prefix, chart in self.chart.contents.parts():
             own, text = path[len(prefix) :], chart.values_text
             with suppress(CannotEditError):  # helm takes more than we do
-                is_its_own = pinned_lines(text) and path[: len(prefix)] == prefix and value_at(text, 0, own) == value
-                if is_its_own and line_of(text, 0, own) in pinned_lines(text):
+                is_its_own = pinned_lines(text) and path[: len(prefix)] == prefix
+                is_in_effect = is_its_own and value_at(text, 0, own) in (value, None)
+                if is_in_effect and not pinned_lines(text).isdisjoint(lines_over(text, 0, own)):
                     return True
         return False
 

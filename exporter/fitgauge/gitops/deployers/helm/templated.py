@@ -124,11 +124,13 @@ class _ThroughInputs:
         raise failure
 
     def locate(self, tree: Tree, path: KeyPath) -> Place:
-        if not (targets := self._targets(tree, path)):
-            return self._home(tree)
+        targets, controller = self._targets(tree, path), self.source.controller
         setting = [each for each in targets if each.is_set(tree)][:1]
-        place, *others = (each.layer.locate(tree, each.path) for each in (targets[0], *setting))
-        return place.heeding(*others)
+        places = [each.layer.locate(tree, each.path) for each in (*targets[:1], *setting)] or [self._home(tree)]
+        if tree.with_pins and controller and controller.is_set and controller.by:
+            with suppress(CannotEditError):
+                places.append(controller.by.locate(tree, ("spec", "template", *path)))
+        return places[0].heeding(*places[1:])
 
     def _home(self, tree: Tree) -> Place:
         with suppress(CannotEditError, IndexError):

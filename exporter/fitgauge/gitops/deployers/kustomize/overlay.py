@@ -27,6 +27,7 @@ from fitgauge.gitops.deployers.kustomize.patching import (
 )
 from fitgauge.gitops.deployers.kustomize.tracing import Site, Trace
 from fitgauge.gitops.locations import InFile, Location, as_read, value_in
+from fitgauge.gitops.pins import pinned_line_with
 from fitgauge.gitops.source import Parts, Source
 from fitgauge.gitops.tree import Tree
 from fitgauge.manifests.objects import Object, kind_and_name, list_at
@@ -165,13 +166,26 @@ class _InOverlay(NamedTuple):
         # An edit went to its own site if it has one, so that takes no new trace.
         site = self._own_site(tree, self._sites(tree.unedited, path), removes=False) if tree.edited else None
         seen = tree.unedited if site else tree
-        if not (sites := [site] if site else self._sites(tree, path)):
+        sites = [site] if site else self._sites(tree, path)
+        if not sites:
+            if pinned := self._pinned_input(tree, path):
+                return pinned
             raise CannotEditError(f"{kind_and_name(self.read(tree, ()))} does not have that written out in these files")
         site = sites[0] if sites[0].sets else sites[-1]
         if not site.addressable and self._controllers_patch(seen, site) is None:
             return InFile(site.part.file, 0, site.part.inline).locate(tree)
         holder, start = self._place(seen, site)
         return holder.locate(tree, start)
+
+    def _pinned_input(self, tree: Tree, path: KeyPath) -> Place | None:
+        """Of a chart or a generator."""
+        for file in self.overlay.parts(tree).files:
+            with suppress(CannotEditError):
+                text = tree.read(file)
+                value = self.read(tree, path) if real(file) in tree.with_pins and path else None
+                if isinstance(value, str | int | float) and (line := pinned_line_with(text, str(path[-1]), str(value))):
+                    return Place(file, line, is_pinned=True)
+        return None
 
     def origin(self, tree: Tree, path: KeyPath) -> Hashable:
         if site := self._own_site(tree, self._sites(tree.unedited, path), removes=False):
