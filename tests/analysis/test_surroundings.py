@@ -275,7 +275,7 @@ def test_daemonsets_raises_together_take_at_most_half_of_a_node():
 
 def test_a_pod_in_a_crash_loop_is_not_cut():
     looping = status(restarts=900, state={"waiting": {"reason": "CrashLoopBackOff"}})
-    record = advice(pod(containers=[container(cpu=1)], statuses=[looping]), state=with_history(0.01, MI))
+    record = advice(pod(containers=[container(cpu=1)], statuses=[looping]), state=with_history(0.1, MI))
     assert (record.advice("cpu").request, record.cautions) == (1, ("CrashLooping",))
 
 

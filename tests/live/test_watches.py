@@ -112,7 +112,7 @@ async def test_a_server_that_expires_every_watch_is_reported_and_backed_off_from
     server.fail(410, "pods", "watch")
     await synced()
     await until(lambda: logged("keeps expiring"))
-    assert len(waits.backoffs) >= 2
+    await until(lambda: len(waits.backoffs) >= 2)  # the message comes just before the second
 
 
 async def test_a_server_that_ends_every_watch_at_once_is_not_called_in_a_tight_loop(server, synced, waits):

@@ -34,7 +34,7 @@ def decisions(outcome: Outcome, layouts: Mapping[str, Layout], unread: Sequence[
         yield f"Held back by a CPU limit, which only you can raise or remove: {_names(throttled)}."
     if standbys := outcome.standbys:
         cores = in_words(sum(each.record.container.in_force.cpu_request or 0 for each in standbys), "cores")
-        asked = "Is this a standby?" if len(standbys) == 1 else "Are these standbys?"
+        asked, cores = ("Are these standbys?", f"{cores} in all") if standbys[1:] else ("Is this a standby?", cores)
         yield (
             f"{asked} {_names(standbys)} stayed under {show(IDLE_CORES, 'cores')} on a request of {cores}, so nothing "
             f"is cut. For a standby, put `{MARK}` above its resources on your main branch, or give it both `minCpu` "
