@@ -6,7 +6,6 @@ import random
 import pytest
 import yaml
 
-from fitgauge.model.quantity import parse_quantity
 from tests.analysis.test_advice_properties import autoscaler
 from tests.builders import MI, NOW, container, limit_range, manifest, merged, new_state, node, pod, scrape, with_history
 from tests.builders import status as status_of
@@ -33,6 +32,9 @@ def drawn(chance):
         if chance.random() < 0.15:
             box["env"] = [{"name": "JAVA_TOOL_OPTIONS", "value": f"-Xms{max(memory * 3 // 4, 1)}m"}]
         boxes[name], usage[name] = box, (cores, used * MI)
+    # The band's least amounts decide only for a small container.
+    boxes["small"] = container("small", f"{chance.randint(24, 34)}m", f"{chance.randint(36, 47)}Mi")
+    usage["small"] = 0.002, 10 * MI
     return boxes, usage
 
 
@@ -40,13 +42,13 @@ def drawn(chance):
 def test_what_an_edit_wrote_or_left_is_asked_about_no_more(tmp_path, seed):
     chance = random.Random(seed)
     boxes, usage = drawn(chance)
-    killed = set(chance.sample(sorted(boxes), 3))
+    killed = set(chance.sample(list(boxes)[:WORKLOADS], 3))
     around = [
         merged(
             autoscaler("cpu", 70, chance.randint(1, 2)),
             {"metadata": {"name": name}, "spec": {"scaleTargetRef": {"name": name}}},
         )
-        for name in chance.sample(sorted(boxes), 5)
+        for name in chance.sample(list(boxes)[:WORKLOADS], 5)
     ]
     around += [limit_range(maxLimitRequestRatio={"memory": 4})] * (seed % 3 == 0)
     config = {"advice": {"lowerLimits": bool(seed % 2), "rules": [{"match": {"workload": "w1*"}, "minCpu": "123m"}]}}
@@ -80,7 +82,7 @@ def test_what_an_edit_wrote_or_left_is_asked_about_no_more(tmp_path, seed):
     run("edit", git, "--write")
     after = in_git()
     left = [name for name in boxes if after[name] == boxes[name]]
-    assert 0 < len(left) < WORKLOADS
+    assert "small" in left and len(left) < WORKLOADS
     verdict = run("check", git, "--max-oversize=1")
     assert verdict.exit_code == 0, verdict.stdout
 
@@ -98,5 +100,4 @@ def test_what_an_edit_wrote_or_left_is_asked_about_no_more(tmp_path, seed):
     for name, (cores, memory) in usage.items():
         with_history(cores, memory, days=14, state=state, key=("shop", "Deployment", name, name))
     metrics = scrape(node(cpu=9000, memory="9000Gi"), *pods(after, 60), *around, state=state, config=config)
-    assert any(parse_quantity(box["resources"]["requests"]["cpu"]) < 0.035 for box in after.values())
     check_alert(tmp_path, (metrics, MINUTES + 1), fires=False)
