@@ -33,6 +33,6 @@ def test_after_100000_short_lived_pods_series_and_memory_are_back_at_the_baselin
     at_start = exporter.memory_bytes()
     series, memory = zip(*map(wave, range(0, 100_000, 1000)), strict=True)
     print(f"MiB at the start: {at_start >> 20}; after each 10,000 pods: {[each >> 20 for each in memory[9::10]]}")
-    assert series[-1] == series[0]
+    assert series[-1] == series[9]  # the first wave can end before the first save, which adds a series
     # Python keeps the room that a wave needed, so memory is held to what the first waves left.
     assert memory[-1] < memory[9] * 1.1
