@@ -56,7 +56,7 @@ def test_the_answer_comes_first_and_is_the_terminals(page, demo):
     assert "{} USD a month, {} on the nodes needed".format(*cost.split(" \u2192 ")) in terminal
     assert f"at risk: {risk.split()[0]} " in terminal
     expect(page.locator(".changes .name b").first).to_have_text("storefront")
-    expect(page.locator(".risks li").first).to_contain_text("OomKilled")
+    expect(page.locator(".risks li").first).to_contain_text("OOM-killed")
 
 
 def test_a_filter_that_matches_nothing_is_no_all_clear(page, demo):

@@ -57,6 +57,8 @@ def _about(report: Report, breakdown: Breakdown, served: bool) -> dict[str, Any]
         "tones": dict.fromkeys(remedies.FINDINGS, "warn") | dict.fromkeys(RISKS, "bad") | _VERDICT_TONES,
         "harmfulOutcomes": breakdown.harmful_outcomes,
         "meanings": {name: sentence(text) for name, text in CAUTIONS.items()},
+        "plainWords": remedies.PLAIN_WORDS,
+        "codedColumns": remedies.CODED_COLUMNS,
         "remedies": remedies.FINDINGS | remedies.BLOCKERS,
         "mostCharts": extras.MOST_CHARTS,
         "mostPatches": extras.MOST_PATCHES,

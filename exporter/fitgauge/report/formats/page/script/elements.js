@@ -26,7 +26,10 @@ export const empty = (text) => make("p.empty", text);
 export const arrow = () => make("span.arrow", " \u2192 ");
 
 export const toneOf = (name) => report.tones[name] ?? "";
-export const tag = (name) => make(`span.tag.${toneOf(name)}`, name, Object.hasOwn(report.meanings, name) && { title: report.meanings[name] });
+// One name, or several between commas, as in remedies.py.
+export const inPlainWords = (names) => names.split(", ").map((name) => (Object.hasOwn(report.plainWords, name) ? report.plainWords[name] : name)).join(", ");
+// The title has the name that alerts, downloads and the docs use.
+export const tag = (name) => make(`span.tag.${toneOf(name)}`, inPlainWords(name), { title: Object.hasOwn(report.meanings, name) ? `${name}: ${report.meanings[name]}` : name });
 
 // What stands between backticks is selected whole by one click.
 export const withCode = (text) => text.split("`").map((part, index) => (index % 2 ? make("code", part) : part));
