@@ -3,6 +3,7 @@
 Amounts are the totals of a pod's requests, in cores and bytes.
 """
 
+import re
 from collections.abc import Mapping
 
 from msgspec.structs import replace
@@ -29,6 +30,7 @@ _FARGATE_SIZES = {
     8: range(16, 61, 4),
     16: range(32, 121, 8),
 }
+_CAPACITY = re.compile(r"([0-9]{1,3}(?:\.[0-9]+)?)vCPU ([0-9]{1,4}(?:\.[0-9]+)?)GB")
 _CLASS = "cloud.google.com/compute-class"
 _GENERAL_CLASSES = ("", "autopilot", "autopilot-spot", "autopilot-arm", "autopilot-arm-spot")
 _OWN_HARDWARE = ("cloud.google.com/machine-family", "cloud.google.com/gke-accelerator", "cloud.google.com/gke-tpu-")
@@ -78,6 +80,12 @@ def fargate_size(cpu: float, memory: float) -> tuple[float, float] | None:
     return None
 
 
+def fargate_capacity(shape: PodShape) -> tuple[float, float] | None:
+    """What the pod is billed for, if Fargate has said so."""
+    found = _CAPACITY.fullmatch(shape.annotation(FARGATE_CAPACITY) or "")
+    return (float(found[1]), float(found[2]) * _GI) if found else None
+
+
 def autopilot_size(cpu: float, memory: float, terms: ComputeClass) -> tuple[float, float] | None:
     """What Autopilot raises it to. None is one that it refuses."""
     cpu = max(cpu, terms.least[0], memory / _GI / terms.gib_per_core[1])
@@ -90,9 +98,7 @@ def compute_class(shape: PodShape, *, bursting: bool) -> ComputeClass | None:
     """None for an Autopilot pod that no class binds: GKE's own, a DaemonSet's, or one that pays for its node."""
     selected = _selected(shape.node_filter)
     name = selected.get(_CLASS, "")
-    pays_for_node = name in ("Performance", "Accelerator") or any(key.startswith(_OWN_HARDWARE) for key in selected)
-    is_exempt = shape.workload.kind == "DaemonSet" or shape.workload.namespace.startswith(_GKE_NAMESPACES)
-    if is_exempt or pays_for_node or any(each.gpus for each in shape.containers):
+    if shape.workload.kind == "DaemonSet" or is_gkes_own(shape) or pays_for_node(shape):
         return None
     base = {"Balanced": _BALANCED, "Scale-Out": _SCALE_OUT}.get(name, _GENERAL)
     terms = _WITH_BURSTING.get(base, base) if bursting else base
@@ -104,6 +110,20 @@ def compute_class(shape: PodShape, *, bursting: bool) -> ComputeClass | None:
         least = min(cpu, shape.specified.cpu or cpu), min(memory, shape.specified.memory or memory)
         terms = replace(terms, least=(max(least[0], terms.least[0]), max(least[1], terms.least[1])))
     return terms
+
+
+def is_gkes_own(shape: PodShape) -> bool:
+    return shape.workload.namespace.startswith(_GKE_NAMESPACES)
+
+
+def pays_for_node(shape: PodShape) -> bool:
+    """On Autopilot, a pod that chooses its hardware is billed for the whole machine."""
+    selected = _selected(shape.node_filter)
+    return (
+        selected.get(_CLASS) in ("Performance", "Accelerator")
+        or any(key.startswith(_OWN_HARDWARE) for key in selected)
+        or any(each.gpus for each in shape.containers)
+    )
 
 
 def shows_bursting(shape: PodShape) -> bool:
