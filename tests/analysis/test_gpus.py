@@ -82,6 +82,46 @@ def test_a_slice_is_its_share_of_a_card():
     assert rows(assessment, "pools", "gpu_allocatable", "gpu_scheduled") == [pytest.approx((6 / 7, 3 / 7), abs=1e-6)]
 
 
+MIG, PRODUCT = "nvidia.com/mig-", "nvidia.com/gpu.product"
+
+
+@pytest.mark.parametrize(
+    ("offered", "labels", "share"),
+    [
+        # One card each, filled as in mig-parted's table. The pod holds one of the first resource.
+        ({f"{MIG}1g.6gb": 4}, {}, 1 / 4),
+        ({f"{MIG}2g.12gb": 1, f"{MIG}1g.6gb": 2}, {PRODUCT: "NVIDIA-A30"}, 1 / 2),
+        ({f"{MIG}4g.24gb": 1}, {}, 1),
+        ({f"{MIG}1g.24gb": 4}, {f"{MIG}1g.24gb.product": "NVIDIA-RTX-PRO-6000-Blackwell-MIG-1g.24gb"}, 1 / 4),
+        ({f"{MIG}1g.24gb": 2, f"{MIG}2g.48gb": 1}, {}, 1 / 4),
+        ({f"{MIG}1g.24gb": 2}, {PRODUCT: "NVIDIA-RTX-PRO-5000-Blackwell"}, 1 / 2),
+        ({f"{MIG}1g.16gb": 2}, {PRODUCT: "NVIDIA-RTX-PRO-4500-Blackwell-Server-Edition"}, 1 / 2),
+        ({f"{MIG}1g.24gb": 7}, {PRODUCT: "NVIDIA-GB200"}, 1 / 7),
+        ({f"{MIG}1g.5gb": 2, f"{MIG}2g.10gb": 1, f"{MIG}3g.20gb": 1}, {}, 1 / 7),
+        ({GPU: 4}, {PRODUCT: "NVIDIA-A30-MIG-1g.6gb"}, 1 / 4),
+        ({GPU: 7}, {"cloud.google.com/gke-gpu-partition-size": "1g.5gb"}, 1 / 7),
+        ({"amd.com/gpu": 8}, {"amd.com/compute-memory-partition": "cpx_nps4"}, 1 / 8),
+        ({GPU: 1}, {PRODUCT: "NVIDIA-A30"}, 1),
+    ],
+)
+def test_slices_add_up_to_their_card_and_its_price(offered, labels, share):
+    machine = gpu_node(offered=offered, labels=labels | {"node.kubernetes.io/instance-type": "g"})
+    seen = replace(snapshot(machine, *holder("a", 1, next(iter(offered)))), gpu_usage=[usage("a", 0, idle=True)])
+    assessment = engine.step(new_state({"prices": {"instanceTypes": {"g": 36}}}), seen)
+    amounts = rows(assessment, "pools", "gpu_allocatable", "gpu_scheduled", "gpu_idle")
+    assert amounts == [pytest.approx((1, share, share), abs=1e-6)]
+    # The card weighs 30 cores, beside 4 cores and 16 GiB that weigh 2. The pod requests a core too.
+    assert exposition_of(assessment).value("node_pool_requested_hourly_cost") == pytest.approx(30 * share + 1)
+
+
+def test_replicas_slices_are_each_a_share_of_their_own_nodes_card():
+    resource, cards = f"{MIG}1g.24gb", {"n1": "NVIDIA-RTX-PRO-6000-Blackwell", "n2": "NVIDIA-GB200"}
+    nodes = [gpu_node(name, {resource: 4}, labels={PRODUCT: card}) for name, card in cards.items()]
+    pods = [pod(f"web-{name}", [container(resources={"requests": {resource: 1}})], node=name) for name in cards]
+    held = exposition_of(assess(*nodes, *pods)).by("node", "node_gpu_scheduled")
+    assert held == pytest.approx({"n1": 1 / 4, "n2": 1 / 7}, abs=1e-6)
+
+
 @pytest.mark.parametrize(
     ("offered", "labels", "cards"),
     [

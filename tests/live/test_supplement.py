@@ -13,6 +13,8 @@ from fitgauge.sources.prometheus.client import Prometheus
 from tests.builders import NOW, container, node, pod, snapshot, stamp
 
 PRICE, UTIL = "node_total_hourly_cost", "DCGM_FI_DEV_GPU_UTIL"
+ESTIMATE = "karpenter_cloudprovider_instance_type_offering_price_estimate"
+OFFERING = {"instance_type": "m5.large", "capacity_type": "on-demand", "zone": "a"}
 USER = {"namespace": "shop", "pod": "web-1", "container": "app"}
 
 
@@ -75,7 +77,37 @@ async def test_prices_outlast_an_hours_outage_and_no_more(move_clock, logged):
     for seconds, priced in ((700, ["n1"]), (3500, ["n1"]), (3700, [])):
         move_clock(supplement, seconds)
         assert list((await store.read()).node_prices) == priced
-    assert logged("OpenCost's prices") == 1
+    assert logged("prices of nodes") == 1
+
+
+def machine(name, instance_type="m5.large"):
+    labels = {"node.kubernetes.io/instance-type": instance_type, "topology.kubernetes.io/zone": "a"}
+    return node(name, labels=labels | {"karpenter.sh/capacity-type": "on-demand"})
+
+
+async def test_a_new_node_of_a_known_type_has_karpenters_price_at_once():
+    store = Store(**{ESTIMATE: (OFFERING, 0.096)})
+    await store.read(snapshot(machine("n1"), pod()))
+    store.asked.clear()
+    seen = await store.read(snapshot(machine("n2"), pod()))
+    assert ({name: price.node for name, price in seen.node_prices.items()}, store.asked) == ({"n2": 0.096}, [])
+
+
+async def test_karpenter_stands_in_for_opencost_only_after_an_hour(move_clock):
+    store, sources = Store(**{PRICE: ({"node": "n1"}, 2), ESTIMATE: (OFFERING, 0.096)}), []
+    for seconds in (0, 700, 3700):
+        move_clock(supplement, seconds)
+        sources.append((await store.read(snapshot(machine("n1"), pod()))).node_prices["n1"].source)
+        store.series.pop(PRICE, None)
+    assert sources == ["opencost", "opencost", "karpenter"]
+
+
+async def test_only_the_types_in_use_are_asked_for_and_in_short_urls():
+    store = Store(**{ESTIMATE: (OFFERING, 0.096)})
+    await store.read(snapshot(*(machine(f"n{each}", f"m{each}.24xlarge") for each in range(600)), pod()))
+    asked = [each for each in store.asked if ESTIMATE in each]
+    assert all("{instance_type=~" in each and len(each) < 2500 for each in asked)
+    assert all(any(f"m{number}\\\\.24xlarge" in each for each in asked) for number in range(600))
 
 
 async def test_a_store_that_hangs_holds_up_no_tick(move_clock):

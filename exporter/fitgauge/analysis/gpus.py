@@ -1,4 +1,4 @@
-"""Who holds GPUs, and how busy they are. They are counted as advertised, a slice as its share of a card.
+"""Who holds GPUs, and how busy they are. They are counted as advertised, but a slice as its share of a card.
 
 They are not on the resource axis: few containers have any, and they get neither history nor advice.
 """
@@ -10,7 +10,7 @@ import numpy as np
 
 from fitgauge.analysis.usage import MAX_SAMPLE_AGE_SECONDS, Running
 from fitgauge.model.arrays import Floats, Ints, floats, ints, max_by, only, ratio, sum_by
-from fitgauge.model.gpus import gpus_in
+from fitgauge.model.gpus import gpus_in, sizes_on
 from fitgauge.model.node import Node
 from fitgauge.model.pod import Pod, PodShape
 from fitgauge.model.snapshot import Snapshot
@@ -49,11 +49,15 @@ def find_gpus(
     running: Running,
 ) -> GpuTable | None:
     """None where no node has a GPU, and no pod holds one."""
-    allocatable = [gpus_in(node.allocatable.items()) or None for node in nodes]
-    by_shape = [gpus_in(each.scheduled.others) or None if each.scheduled.others else None for each in shapes]
+    sizes: dict[str | None, dict[str, float]] = {node.name: sizes_on(node) for node in nodes}
+    allocatable = [gpus_in(node.allocatable.items(), sizes[node.name]) or None for node in nodes]
+    by_shape = [gpus_in(each.scheduled.others, {}) or None if each.scheduled.others else None for each in shapes]
     if not (any(allocatable) or any(by_shape)):
         return None
     held = floats(by_shape)[cohort]
+    for at in np.flatnonzero(held > 0).tolist():
+        if own := sizes.get(pods[at].node):  # what a slice is of a card depends on the card
+            held[at] = gpus_in(pods[at].shape.scheduled.others, own)
     rows = [row for row in np.flatnonzero(held[running.pod] > 0).tolist() if running.records[row].gpus]
     pod = running.pod[ints(rows)]
     current = {
@@ -65,7 +69,8 @@ def find_gpus(
         current.get((pods[at].namespace, pods[at].name, pods[at].uid, running.records[row].name))
         for row, at in zip(rows, pod.tolist(), strict=True)
     ]
-    request = floats([gpus_in(running.records[row].gpus) for row in rows])
+    on_nodes = [sizes.get(pods[at].node, {}) for at in pod.tolist()]
+    request = floats([gpus_in(running.records[row].gpus, own) for row, own in zip(rows, on_nodes, strict=True)])
     used = request * floats([each.ratio if each else None for each in samples])
     idle = request * floats([each.idle if each else None for each in samples])
     return GpuTable(floats(allocatable), held, ints(rows), pod, request, used, idle)

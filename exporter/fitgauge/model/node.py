@@ -57,12 +57,14 @@ class Node(Record, frozen=True):
 
 
 class ReportedPrice(Record, frozen=True, omit_defaults=True):
-    """What OpenCost gives for an hour."""
+    """What OpenCost or Karpenter gives for an hour."""
 
     node: float
     core: float | None = None
     gib: float | None = None
     gpu: float | None = None
+    source: str = "opencost"
+    currency: str = ""  # OpenCost names none
 
 
 def pool_of(labels: Mapping[str, str], annotations: Mapping[str, str], own_labels: Sequence[str] = ()) -> str:

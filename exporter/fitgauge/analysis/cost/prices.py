@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fitgauge.model.gpus import cards_of, gpus_in
+from fitgauge.model.gpus import cards_of, gpus_in, sizes_on
 from fitgauge.model.node import Node, ReportedPrice
 from fitgauge.model.node_labels import instance_type_of, is_spot
 from fitgauge.model.settings.prices import Price, PriceSettings
@@ -20,7 +20,7 @@ class NodeCost(NamedTuple):
     source: str
     a_core: float
     a_byte: float
-    a_gpu: float  # as advertised
+    a_gpu: float  # as `gpus_in` counts them
 
 
 def price_node(node: Node, prices: PriceSettings, reported: ReportedPrice | None) -> NodeCost | None:
@@ -29,10 +29,10 @@ def price_node(node: Node, prices: PriceSettings, reported: ReportedPrice | None
     whole, unit = by_type.get(instance_type_of(node.labels)), prices.of(node.pool)
     if whole is not None:
         return _shared_out(node, whole, "instanceType", unit, prices.gpu_hour)
-    if reported:
+    if reported and reported.currency in ("", prices.currency.upper()):
         if reported.core is not None and reported.gib is not None:
             unit = Price(reported.core, reported.gib)
-        return _shared_out(node, reported.node, "opencost", unit, reported.gpu or prices.gpu_hour)
+        return _shared_out(node, reported.node, reported.source, unit, reported.gpu or prices.gpu_hour)
     cards, (cores, gib) = cards_of(node), _size(node)
     if unit is None or node.virtual or not (cores and gib) or cards is None or (cards and prices.gpu_hour is None):
         return None
@@ -41,7 +41,7 @@ def price_node(node: Node, prices: PriceSettings, reported: ReportedPrice | None
 
 
 def _shared_out(node: Node, whole: float, source: str, unit: Price | None, gpu_hour: float | None) -> NodeCost:
-    (cores, gib), gpus, cards = _size(node), gpus_in(node.capacity.items()), cards_of(node)
+    (cores, gib), gpus, cards = _size(node), gpus_in(node.capacity.items(), sizes_on(node)), cards_of(node)
     if not (cores and gib):
         return NodeCost(whole, source, 0.0, 0.0, 0.0)
     if gpu_hour is not None and cards is not None:

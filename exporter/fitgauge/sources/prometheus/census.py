@@ -131,11 +131,11 @@ class Census:
         return self._prometheus.select_in_any_cluster(MEMORY, CONTAINERS, *names) if pods else ""
 
 
-async def matchers_for(prometheus: Prometheus, name: str, sample: Sample, seconds: float) -> str:
+async def matchers_for(prometheus: Prometheus, selected: str, sample: Sample, seconds: float) -> str:
     """For an exporter's series, which several clusters may write to a store that has cAdvisor's of only one."""
     now = int(sample.time)
     seen: _Seen = {}
-    _note(seen, await prometheus.instant(f"count without (id) ({prometheus.select(name)})", now, seconds), now)
+    _note(seen, await prometheus.instant(f"count without (id) ({selected})", now, seconds), now)
     verdict = await _judged(seen, sample, only_by_name=True)
     if verdict.is_mixture:
         raise MixtureError(prometheus.url, verdict)

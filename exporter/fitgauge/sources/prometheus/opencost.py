@@ -11,14 +11,18 @@ _PARTS = ("node_cpu_hourly_cost", "node_ram_hourly_cost", "node_gpu_hourly_cost"
 _DEAREST = 1e12  # keeps out infinity, in any currency
 
 
+def possible_prices(selected: str) -> str:
+    """0 is what an exporter gives where it has no price."""
+    return at_most(f"{selected} > 0", _DEAREST)
+
+
 async def read_prices(
     prometheus: Prometheus, nodes: Collection[str], now: float, seconds: float
 ) -> dict[str, ReportedPrice]:
     """Without OpenCost this is one query, and empty."""
 
     async def by_node(name: str) -> dict[str, float]:
-        # 0 is what OpenCost gives for a node that it could not price.
-        query = f"max by (node, exported_node) ({at_most(f'{prometheus.select(name)} > 0', _DEAREST)})"
+        query = f"max by (node, exported_node) ({possible_prices(prometheus.select(name))})"
         prices: dict[str, float] = {}
         for series in await prometheus.instant(query, now, seconds):
             # Where the scrape has a `node` of its own, that is the one on which OpenCost runs.
@@ -27,5 +31,7 @@ async def read_prices(
         return {node: prices[node.lower()] for node in nodes if node.lower() in prices}
 
     whole = await by_node(WHOLE)
-    parts = [await by_node(name) for name in _PARTS] if whole else []
-    return {node: ReportedPrice(price, *(each.get(node) for each in parts)) for node, price in whole.items()}
+    if not whole:
+        return {}
+    core, gib, gpu = [await by_node(name) for name in _PARTS]
+    return {node: ReportedPrice(price, core.get(node), gib.get(node), gpu.get(node)) for node, price in whole.items()}

@@ -17,6 +17,7 @@ from fitgauge.sources.prometheus.client import Prometheus
 from fitgauge.sources.prometheus.gpu_holders import Holder, holders_in
 from fitgauge.sources.prometheus.gpu_series import AMD_ACTIVITY, ENGINE, UTILIZATION
 from fitgauge.sources.prometheus.gpus import GpuReader
+from fitgauge.sources.prometheus.karpenter import ESTIMATE, Offering, offering_of, read_offerings, type_matchers
 from fitgauge.sources.prometheus.opencost import WHOLE, read_prices
 from fitgauge.sources.prometheus.sample import sample_from, sample_of
 
@@ -25,8 +26,8 @@ log = structlog.get_logger()
 _QUERY_SECONDS = 30.0
 _ROUND_SECONDS = 55.0  # so that it is every second tick of 30 s, whatever their jitter
 _SLOW_ROUND_SECONDS = 600.0  # for prices, and for the day's look back
-_PRICES_KEPT_SECONDS = 3600.0  # through a restart of OpenCost or Prometheus
-_NO_PRICES = "Prometheus could not be asked for OpenCost's prices"
+_PRICES_KEPT_SECONDS = 3600.0  # through a restart of their exporter or of Prometheus
+_NO_PRICES = "Prometheus could not be asked for the prices of nodes"
 _NO_GPUS = "Prometheus could not be asked for the usage of GPUs"
 _NO_IDLE = "Prometheus could not be asked which GPUs have been idle"
 
@@ -47,7 +48,8 @@ class Supplement:
         self._problems = Problems()
         self._round: asyncio.Task[None] | None = None
         self._round_at = self._priced_at = self._looked_back_at = -math.inf
-        self._prices: dict[str, tuple[float, ReportedPrice]] = {}  # and when each was read
+        # OpenCost's by node and Karpenter's by offering, and when each was read.
+        self._prices: dict[str | Offering | None, tuple[float, ReportedPrice]] = {}
 
     async def added_to(self, snapshot: Snapshot, wait_seconds: float | None = None) -> Snapshot:
         """Begins a round if one is due. What takes longer than `wait_seconds` is there for a later snapshot."""
@@ -61,7 +63,7 @@ class Supplement:
             work = self._read(self._prometheus, self._gpus, snapshot)
             self._round = asyncio.create_task(work)
             await asyncio.wait([self._round], timeout=wait_seconds)
-        prices = {node: price for node, (_, price) in self._prices.items()}
+        prices = {node.name: price for node in snapshot.nodes or () if (price := self._price_of(node))}
         return replace(  # a saved snapshot keeps what it has
             snapshot, node_prices={**prices, **snapshot.node_prices}, gpu_usage=snapshot.gpu_usage or self._gpus.usage()
         )
@@ -81,20 +83,39 @@ class Supplement:
             self._looked_back_at = time.monotonic()
             await self._try(_NO_IDLE, gpus.find_idle())
 
+    def _price_of(self, node: Node) -> ReportedPrice | None:
+        if not self._prices:
+            return None
+        known = self._prices.get(node.name) or self._prices.get(offering_of(node))
+        return known[1] if known else None
+
     def _are_prices_due(self, nodes: Sequence[Node], now: float) -> bool:
         """Sooner for a new node, since its pool has no bill until it is priced."""
         new = (node for node in nodes if now - (node.created_at or 0) < _SLOW_ROUND_SECONDS)
-        lacks_one = bool(self._prices) and any(node.name not in self._prices for node in new)
+        lacks_one = bool(self._prices) and not all(map(self._price_of, new))
         return lacks_one or _NO_PRICES in self.failures or _since(self._priced_at) >= _SLOW_ROUND_SECONDS
 
     async def _read_prices(self, prometheus: Prometheus, snapshot: Snapshot) -> None:
         self._priced_at = time.monotonic()
-        self._prices = {node: own for node, own in self._prices.items() if _since(own[0]) < _PRICES_KEPT_SECONDS}
+        self._prices = {key: own for key, own in self._prices.items() if _since(own[0]) < _PRICES_KEPT_SECONDS}
+        await self._read_opencost(prometheus, snapshot)
+        for matcher in type_matchers(node for node in snapshot.nodes or () if node.name not in self._prices):
+            await self._read_karpenter(prometheus, snapshot, matcher)
+
+    async def _read_opencost(self, prometheus: Prometheus, snapshot: Snapshot) -> None:
         names, prometheus.own_cluster = [node.name for node in snapshot.nodes or ()], ""
         read = await read_prices(prometheus, names, snapshot.time, _QUERY_SECONDS)
         if read and await self._narrow(prometheus, [WHOLE], snapshot, snapshot.pods):
             read = await read_prices(prometheus, names, snapshot.time, _QUERY_SECONDS)
         self._prices |= {node: (self._priced_at, price) for node, price in read.items()}
+
+    async def _read_karpenter(self, prometheus: Prometheus, snapshot: Snapshot, matcher: str) -> None:
+        prometheus.own_cluster = ""
+        read = await read_offerings(prometheus, matcher, snapshot.time, _QUERY_SECONDS)
+        # Another account's zone of the same name is another place, with another spot price.
+        if read and await self._narrow(prometheus, [ESTIMATE], snapshot, snapshot.pods, matcher):
+            read = await read_offerings(prometheus, matcher, snapshot.time, _QUERY_SECONDS)
+        self._prices |= {offering: (self._priced_at, price) for offering, price in read.items()}
 
     async def _read_gpus(self, prometheus: Prometheus, gpus: GpuReader, snapshot: Snapshot) -> None:
         if holders := holders_in(snapshot):
@@ -103,7 +124,7 @@ class Supplement:
         await gpus.read(holders, snapshot.time)
 
     async def _narrow(
-        self, prometheus: Prometheus, names: Sequence[str], snapshot: Snapshot, pods: Sequence[Pod]
+        self, prometheus: Prometheus, names: Sequence[str], snapshot: Snapshot, pods: Sequence[Pod], matcher: str = ""
     ) -> str:
         """To this cluster's series of these names, which are about `pods`. Returns the matchers that it takes."""
         if selects_a_cluster(prometheus.selector):
@@ -114,7 +135,7 @@ class Supplement:
         sample = await asyncio.to_thread(sample_from, pods, snapshot.nodes, snapshot.time)
         chosen = [self._census.verdict.selector]
         for name in names:
-            chosen.append(await matchers_for(prometheus, name, sample, _QUERY_SECONDS))
+            chosen.append(await matchers_for(prometheus, prometheus.select(name, matcher), sample, _QUERY_SECONDS))
             prometheus.own_cluster = ",".join(filter(None, (prometheus.own_cluster, chosen[-1])))
         if (selector := ",".join(filter(None, chosen))) and selector not in self._said:
             self._said.add(selector)
