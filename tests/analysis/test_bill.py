@@ -83,7 +83,7 @@ def test_a_pools_bill():
     state = with_history(0.4, 1.6 * GI, config={"prices": BY_TYPE, "packing": {"headroom": 0}})
     bill = rows(build_report(assess(*nodes, *pods, *usage, state=state), Filters()), "pools")["main"]
     # Each pod requests half of a node and uses a tenth.
-    expected = {"": 4, "_requested": 2, "_used": 0.4, "_idle": 2, "_needed": 2, "_recommended": 1}
+    expected = {"": 4, "_requested": 2, "_used": 0.4, "_idle": 2, "_needed": 2, "_recommended": 2}
     assert {part: bill[f"cost{part}_per_month"] / MONTH for part in expected} == pytest.approx(expected)
 
 

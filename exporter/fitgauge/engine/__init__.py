@@ -25,7 +25,7 @@ from fitgauge.engine.persistence import mark_all_unsaved, restore, saving
 from fitgauge.engine.recording import record
 from fitgauge.engine.state import State
 from fitgauge.engine.timekeeping import keep_time
-from fitgauge.engine.timelines import read_timelines
+from fitgauge.engine.timelines import read_replicas, read_timelines
 from fitgauge.history.backfill import PastUsage, merge
 from fitgauge.history.replay import replay
 from fitgauge.model.snapshot import Snapshot
@@ -63,6 +63,7 @@ def step(state: State, snapshot: Snapshot, packing: Packing | None = None) -> As
         bill=work_out_bill(tables, settings.prices),
         teams=find_teams(tables, settings.teams.labels, (Workload(*each[:3]) for each in findings)),
         min_replicas=within_budgets(tables, advice.fewest_replicas, state.budgets),
+        past_replicas=partial(read_replicas, state),
         timelines=partial(read_timelines, state),
     )
 
@@ -77,12 +78,12 @@ def learn(state: State, past: PastUsage, now: float) -> None:
 
 
 def with_packing(assessment: Assessment) -> Assessment:
-    """Work out the nodes needed. This reads no state, so it can run beside later steps."""
+    """Work out the nodes needed. This only takes the lock to copy from history, so it can run beside later steps."""
     if not assessment.snapshot.sees_whole_nodes:
         return assessment
-    settings, costs = assessment.settings, assessment.bill.nodes if assessment.bill else None
+    settings, costs = assessment.settings, assessment.bill.nodes if assessment.bill else {}
     spot_prices = settings.prices.spot_instance_types if settings.prices else None
-    return replace(assessment, packing=pack(assessment.tables, assessment.advice, settings.packing, costs, spot_prices))
+    return replace(assessment, packing=pack(assessment.occupants(), settings.packing, costs, spot_prices))
 
 
 def _record_and_advise(state: State, tables: Tables) -> Advice:

@@ -15,6 +15,7 @@ from fitgauge.analysis.namespaces import Namespaces
 from fitgauge.analysis.nodes.advised import advised_on_nodes
 from fitgauge.analysis.nodes.classification import Classification
 from fitgauge.analysis.nodes.node_records import NodeRecord, PlacementRecord, node_records, placement_records
+from fitgauge.analysis.nodes.occupants import Occupants, ReadReplicas, occupants
 from fitgauge.analysis.nodes.packing import Packing
 from fitgauge.analysis.nodes.scale_down import ScaleDown
 from fitgauge.analysis.nodes.what_if import Layout, layout_of
@@ -54,6 +55,7 @@ class Assessment:
     packing: Packing | None  # too slow for a step: the latest that was worked out aside
     mesh_defaults: dict[str, MeshDefault]  # by sidecar product
     namespaces: Namespaces
+    past_replicas: ReadReplicas  # read on demand, as `timelines` is
     bill: Bill | None = None  # None without prices
     teams: Teams | None = None  # None unless they are configured
     min_replicas: dict[Workload, MinReplicas] = field(default_factory=dict)
@@ -85,8 +87,11 @@ class Assessment:
             workload = record.key.workload
             yield replace(record, team=(self.teams or {}).get(workload), min_replicas=self.min_replicas.get(workload))
 
+    def occupants(self) -> Occupants:
+        return occupants(self.tables, self.advice, self.past_replicas)
+
     def layout(self) -> Layout:
-        return layout_of(self.tables, self.settings, self.bill, sees_whole_nodes=self.snapshot.sees_whole_nodes)
+        return layout_of(self.tables, self.occupants(), self.settings, self.bill)
 
     def labels(self) -> dict[Workload, list[Labels]]:
         """Each different set that a workload or its pods have."""

@@ -1,5 +1,6 @@
 """Writes what one tick shows into history and the ledger."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -7,12 +8,13 @@ import numpy as np
 from fitgauge.analysis.changes import observe
 from fitgauge.analysis.tables import Tables
 from fitgauge.engine.state import State
+from fitgauge.history.layout import SLOT_SECONDS
 from fitgauge.history.live import Replicas, record_oom_kill
 from fitgauge.history.signs import Sign, note_all
 from fitgauge.history.usage import NO_ROW
-from fitgauge.model.arrays import Ints
+from fitgauge.model.arrays import Bools, Ints, floats
 from fitgauge.model.resources import FURTHER
-from fitgauge.model.workload import WorkloadContainer
+from fitgauge.model.workload import INTERMITTENT_KINDS, WorkloadContainer
 
 
 def record(state: State, tables: Tables, keys: Sequence[WorkloadContainer]) -> Ints:
@@ -25,9 +27,7 @@ def record(state: State, tables: Tables, keys: Sequence[WorkloadContainer]) -> I
     history.advance(now)
     if tables.snapshot.stale:
         return history.find(keys)
-    ended, state.one_offs = list(state.one_offs - tables.one_offs), tables.one_offs
-    history.forget_brief(ended)
-    state.ledger.forget(ended)
+    _forget_one_offs(state, tables)
     state.changes.track(observe(tables), now)
 
     wanted = np.zeros(len(keys), dtype=bool)
@@ -40,6 +40,17 @@ def record(state: State, tables: Tables, keys: Sequence[WorkloadContainer]) -> I
     _record_oom_kills(state, tables)
     note_all(history, [*other_kills, *state.watch.signs(tables)])
     return rows
+
+
+def _forget_one_offs(state: State, tables: Tables) -> None:
+    """One that has ended keeps its history while a pod of it is left, since that tells what room it took."""
+    ended = state.one_offs - tables.one_offs
+    state.ledger.forget(list(ended))
+    shapes = {id(pod.shape): pod.shape for pod in tables.finished} if ended else {}
+    left = set(map(tables.snapshot.workload_of, shapes.values()))
+    gone = {key for key in ended if key.workload not in left}
+    state.history.forget_brief(list(gone))
+    state.one_offs = tables.one_offs | (ended - gone)
 
 
 def _replicas(tables: Tables, rows: Ints) -> Replicas:
@@ -56,7 +67,19 @@ def _replicas(tables: Tables, rows: Ints) -> Replicas:
         containers.usage.throttled_ratio,
         {name: containers.used(name) for name in FURTHER},
         partial=any(status.partial for status in tables.snapshot.sources),
+        passing=_passing(tables)[containers.pod],
     )
+
+
+def _passing(tables: Tables) -> Bools:
+    """The pods that are ending, and a rollout's surge until it has lasted a slot, as in history from Prometheus."""
+    pods, since = tables.pods, tables.snapshot.time - SLOT_SECONDS
+    ending = np.array([pod.deleted_at is not None for pod in pods.records], dtype=bool)
+    young = floats([pod.created_at for pod in pods.records]) > since
+    revisions = Counter(each.workload for each in {id(c.shape): c for c in tables.cohorts.values()}.values())
+    rolling = [revisions[each] > 1 and each.kind not in INTERMITTENT_KINDS for each in tables.workloads]
+    passing: Bools = ending | (young & np.array(rolling, dtype=bool)[pods.workload])
+    return passing
 
 
 def _record_oom_kills(state: State, tables: Tables) -> None:

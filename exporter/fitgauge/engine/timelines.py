@@ -1,10 +1,11 @@
-"""What history holds on single containers, hour by hour, for charts."""
+"""What history holds on single containers, hour by hour, for charts and for packing."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from fitgauge.engine.state import State
 from fitgauge.history.layout import HOUR, HOURS, Key, decode_cpu, decode_memory
+from fitgauge.history.replicas import PastReplicas, past_replicas
 from fitgauge.history.usage import NO_ROW
 from fitgauge.model.arrays import optional
 
@@ -13,6 +14,11 @@ class Timeline(NamedTuple):
     start: float  # of the first hour
     usage: dict[str, list[float | None]]  # of the hungriest replica: CPU's hourly means, and memory's hourly peaks
     oom_kills: list[float]
+
+
+def read_replicas(state: State, keys: Sequence[Key]) -> PastReplicas:
+    with state.lock:
+        return past_replicas(state.history, state.ledger.entries, keys)
 
 
 def read_timelines(state: State, keys: Sequence[Key]) -> list[Timeline | None]:

@@ -32,6 +32,7 @@ class PastUsage:
     throttled_ratio: Floats | None = None  # throttled CFS periods over all periods; read only with cpu_cores
     others: Mapping[str, Floats] = field(default_factory=dict)  # the highest use of further resources
     cpu_in_total: Floats | None = None  # what each series adds to its replicas' sum, where that is not cpu_cores
+    replicas: Floats | None = None  # what each adds to the number that ran at once, where they may have taken turns
     partial: bool = False  # some series may be missing, so these only raise peaks
     read: Sequence[Coverage] = ()  # the hours that were read in full, with or without usage
     doubted: Sequence[Coverage] = ()  # the hours that may lack some of these containers' pods
@@ -51,8 +52,8 @@ class PastUsage:
 
     @property
     def _matrices(self) -> list[Floats]:
-        given = (self.cpu_cores, self.memory_bytes, self.throttled_ratio, self.cpu_in_total, *self.others.values())
-        return [matrix for matrix in given if matrix is not None]
+        given = (self.cpu_cores, self.memory_bytes, self.throttled_ratio, self.cpu_in_total, self.replicas)
+        return [matrix for matrix in (*given, *self.others.values()) if matrix is not None]
 
 
 def merge(history: UsageHistory, past: PastUsage, now: float) -> None:
@@ -124,10 +125,10 @@ def _merge_rows(
         measured |= ~np.isnan(by_series)
     for name, amounts in past.others.items():
         slots.raise_peaks(history, DECLARED[name], rows, starts, _largest(amounts[cells], groups))
-    replicas = np.add.reduceat(measured, groups, axis=0, dtype=np.float64)
-    slots.raise_replicas(history, rows, starts, replicas)
+    counted = measured if past.replicas is None else past.replicas[cells]
+    slots.raise_replicas(history, rows, starts, np.add.reduceat(counted, groups, axis=0, dtype=np.float64))
 
-    known = replicas > 0
+    known = np.logical_or.reduceat(measured, groups, axis=0)
     sampled = known.any(axis=1)
     rows, known = rows[sampled], known[sampled]
     ends = (starts[-1 - known[:, ::-1].argmax(axis=1)] + past.step).astype(np.float64)

@@ -89,7 +89,7 @@ SERIES = (
     # READ_BIT: a backfill read the hour in full.
     Series("marks", "<u2", HOURS, 1, joined_by="bits"),
     Series("cpu_means", "<u2", HOURS, 1),  # of the hour's slots, as encode_cpu packs them
-    Series("replicas", "<u2", HOURS, 1),  # the most that were measured at once
+    Series("replicas", "<u2", HOURS, 1),  # the most that were measured at once, a brief surge aside
     *(Series(f"{each.slug}_peaks", "<u2", HOURS, 1) for each in PEAK_SIZED),  # as encode_memory packs them
     Series("memory_floors", "<u2", FLOOR_HOURS, 1, joined_by="lowest"),  # the lowest of the hour's slot peaks
     # What `signs` keeps. The last column of old peaks is the day of OLD_LAG_DAYS ago.

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fitgauge.history import slots
 from fitgauge.history.coverage import mark_partial, mark_watched
-from fitgauge.history.layout import HOUR, SLOT_SECONDS, THROTTLED_RATIO, WINDOW_SECONDS, Floats, Indexes, Key
+from fitgauge.history.layout import HOUR, SLOT_SECONDS, THROTTLED_RATIO, WINDOW_SECONDS, Floats, Indexes, Key, Mask
 from fitgauge.history.usage import NO_ROW, UsageHistory
 from fitgauge.model.resources import DECLARED, MEMORY
 
@@ -25,6 +25,7 @@ class Replicas:
     throttled_ratio: Floats
     others: Mapping[str, Floats] = field(default_factory=dict)  # further resources
     partial: bool = False  # the source may have left some out, so these only raise peaks
+    passing: Mask | None = None  # those that only overlap with the replica that they replace, or that replaces them
 
 
 def largest_by_row(rows: Indexes, values: Floats, row_count: int) -> Floats:
@@ -68,8 +69,11 @@ class Recorder:
         for name, amounts in replicas.others.items():
             largest = largest_by_row(rows, amounts[tracked], len(history))
             slots.raise_peaks(history, DECLARED[name], sampled, starts, largest[sampled, None])
-        measured = np.bincount(rows, ~(np.isnan(cpu) & np.isnan(memory)), len(history)).astype(np.float64)
-        slots.raise_replicas(history, sampled, starts, measured[sampled, None])
+        counted = ~(np.isnan(cpu) & np.isnan(memory))
+        if replicas.passing is not None:
+            counted &= ~replicas.passing[tracked]
+        at_once = np.bincount(rows, counted, len(history)).astype(np.float64)
+        slots.raise_replicas(history, sampled, starts, at_once[sampled, None])
         slots.note_sampled(history, sampled, now, now)
         history.touch(sampled)
         if replicas.partial:

@@ -19,37 +19,59 @@ class Item(NamedTuple):
     spread: bool = False  # evenly over the zones, which satisfies any skew
 
 
-class Filled(NamedTuple):
-    bins: Ints  # for each node that is needed, the row of `bins` that it is, or is a copy of
-    all_fit: bool  # else a pod that is too large for any bin was given one of its own
-
-
-def fill(items: Sequence[Item], bins: Floats, zones: Ints | None = None) -> Filled:
+class Nodes:
     """`bins` has a row for each node there is, in the order to use them. More are copies of the first that will do."""
-    scale = np.where(bins[0] > 0, bins[0], np.inf)
-
-    def hardest_first(item: Item) -> tuple[bool, int, bool, float]:
-        choice = len(bins) if item.allowed is None else int(item.allowed.sum())
-        return not item.exclusive, choice, not item.spread, -(item.size / scale).max()
-
-    nodes = _Nodes(bins, np.full(len(bins), NO_ZONE) if zones is None else zones)
-    for item in sorted(items, key=hardest_first):
-        nodes.place(item)
-    return Filled(nodes.bin[nodes.opened], nodes.all_fit)
-
-
-class _Nodes:
-    """The bins, followed by the copies made so far."""
 
     def __init__(self, bins: Floats, zones: Ints) -> None:
         self._empty, self._zones = bins.T, zones
-        self._room = bins.T.copy()  # a row for each resource
-        self._taken: dict[Hashable, list[int]] = {}
-        self.bin: Ints = np.arange(len(bins))
-        self.opened: Bools = np.zeros(len(bins), dtype=bool)
-        self.all_fit = True
+        self._bin: Ints = np.arange(len(bins))  # this and the next: for the bins, followed by the copies made so far
+        self._opened: Bools = np.zeros(len(bins), dtype=bool)
+        self.all_fit = True  # else a pod that is too large for any bin was given one of its own
+        self._vacate()
 
-    def place(self, item: Item) -> None:
+    @property
+    def needed(self) -> list[int]:
+        """For each node, the row of `bins` that it is, or is a copy of."""
+        rows: list[int] = self._bin[self._opened].tolist()
+        return rows
+
+    def hold(self, items: Sequence[Item]) -> None:
+        """In place of the pods held before, and on their nodes first, so that one set of nodes does for every call."""
+        scale = np.where(self._empty[:, 0] > 0, self._empty[:, 0], np.inf)
+
+        def hardest_first(item: Item) -> tuple[bool, int, bool, float]:
+            choice = len(self._zones) if item.allowed is None else int(item.allowed.sum())
+            return not item.exclusive, choice, not item.spread, -(item.size / scale).max()
+
+        self._vacate()
+        for item in sorted((each for each in items if each.replicas), key=hardest_first):
+            self._place(item)
+
+    def add(self, count: int, allowed: Bools | None = None) -> None:
+        """The next that are unused, and then copies of the first that is in use."""
+        may = np.ones(len(self._bin), dtype=bool) if allowed is None else allowed[self._bin]
+        unused = np.flatnonzero(may & ~self._opened)[:count]
+        self._opened[unused] = True
+        self._copy(int(self._bin[(may & self._opened).argmax()]), count - len(unused), opened=True)
+
+    def _vacate(self) -> None:
+        self._room = self._empty[:, self._bin].copy()  # a row for each resource
+        self._vacant: Bools = np.ones(len(self._bin), dtype=bool)
+        self._taken: dict[Hashable, list[int]] = {}
+
+    def _copy(self, row: int, count: int, *, opened: bool = False) -> None:
+        self._room = np.hstack([self._room, np.repeat(self._empty[:, [row]], count, axis=1)])
+        self._bin = np.append(self._bin, np.full(count, row))
+        self._opened = np.append(self._opened, np.full(count, opened))
+        self._vacant = np.append(self._vacant, np.ones(count, dtype=bool))
+
+    def _opened_first(self, fits: Floats, replicas: int) -> Floats:
+        placed = _first_fit(fits * self._opened, replicas)
+        if placed.sum() < replicas:
+            placed += _first_fit(fits * ~self._opened, replicas - placed.sum())
+        return placed
+
+    def _place(self, item: Item) -> None:
         allowed = np.ones(len(self._zones), dtype=bool) if item.allowed is None else item.allowed
         zones = np.unique(self._zones[allowed & (self._zones != NO_ZONE)]).tolist() if item.spread else []
         if len(zones) < 2:
@@ -61,21 +83,19 @@ class _Nodes:
         allowed = allowed & (self._zones != NO_ZONE)
         for _ in range(left):
             [node] = self._put(item, 1, allowed)
-            allowed = allowed & (self._zones != self._zones[self.bin[node]])
+            allowed = allowed & (self._zones != self._zones[self._bin[node]])
 
     def _put(self, item: Item, replicas: int, allowed: Bools) -> list[int]:
         """Returns the nodes that got some."""
-        fits = np.floor(_times_over(self._room, item.size)).clip(0, 1 if item.exclusive else None) * allowed[self.bin]
+        fits = np.floor(_times_over(self._room, item.size)).clip(0, 1 if item.exclusive else None) * allowed[self._bin]
         for mark in item.exclusive:
             fits[self._taken.get(mark, [])] = 0
-        placed = _first_fit(fits * self.opened, replicas)
-        if placed.sum() < replicas:
-            placed += _first_fit(fits * ~self.opened, replicas - placed.sum())
+        placed = self._opened_first(fits, replicas)
         if placed.sum() < replicas:
             placed = self._with_more_nodes(item, placed, replicas, allowed)
         used = np.flatnonzero(placed)
         self._room[:, used] -= item.size[:, None] * placed[used]
-        self.opened[used] = True
+        self._opened[used], self._vacant[used] = True, False
         nodes: list[int] = used.tolist()
         for mark in item.exclusive:
             self._taken.setdefault(mark, []).extend(nodes)
@@ -88,12 +108,10 @@ class _Nodes:
             on_each = 1 if item.exclusive else int(times[kind])
         else:  # too large for any: it takes the roomiest, headroom and all
             self.all_fit, kind, on_each = False, int(times.argmax()), 1
-            placed = _first_fit(((times[self.bin] == times[kind]) & ~self.opened).astype(np.float64), replicas)
+            placed = self._opened_first(((times[self._bin] == times[kind]) & self._vacant).astype(np.float64), replicas)
         left = replicas - int(placed.sum())
         copies = -(-left // on_each)
-        self._room = np.hstack([self._room, np.repeat(self._empty[:, [kind]], copies, axis=1)])
-        self.bin = np.append(self.bin, np.full(copies, kind))
-        self.opened = np.append(self.opened, np.zeros(copies, dtype=bool))
+        self._copy(kind, copies)
         return np.append(placed, _first_fit(np.full(copies, float(on_each)), left))
 
 

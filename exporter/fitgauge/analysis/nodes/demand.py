@@ -1,7 +1,6 @@
 """A pool's pods as things to pack."""
 
 import math
-from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from fitgauge.analysis.cohorts import Placement
 from fitgauge.analysis.nodes.bin_packing import Item
+from fitgauge.analysis.nodes.hours import Hourly
 from fitgauge.analysis.sizing.recommendation import Recommendation
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Floats, mean_by, only
@@ -23,8 +23,11 @@ class Replicas(NamedTuple):
     shape: PodShape
     placement: Placement
     replicas: int
-    advice: tuple[Recommendation, ...]
-    used: Mapping[str, Mapping[str, float]]  # by resource and container: a replica's mean now, where it is measured
+    advice: tuple[Recommendation, ...] = ()
+    # By resource and container: a replica's mean now, where it is measured.
+    used: Mapping[str, Mapping[str, float]] = {}
+    apart: bool = False  # its workload has replicas on more than one of the pool's nodes
+    past: Hourly | None = None  # None if it always had as many as now
 
 
 class Demand(NamedTuple):
@@ -32,7 +35,8 @@ class Demand(NamedTuple):
 
     resources: list[str]
     daemons: dict[Placement, Floats]
-    items: list[tuple[Item, NodeFilter]]
+    items: list[tuple[Item, NodeFilter]]  # with the replicas of this moment, which may be none
+    varying: list[tuple[int, Replicas]]  # the cohorts that have a past, each with its position in `items`
 
 
 def mean_usage(tables: Tables) -> Iterator[dict[str, dict[str, float]]]:
@@ -54,7 +58,7 @@ def mean_usage(tables: Tables) -> Iterator[dict[str, dict[str, float]]]:
 def demand_of(cohorts: list[Replicas], resources: list[str], *, advised: bool, or_used: bool = False) -> Demand:
     """With `or_used`, a container that has no advice and uses more than it requests counts with what it uses."""
     daemons: dict[Placement, Floats] = {}
-    counts: Counter[tuple[tuple[float, ...], tuple[Hashable, ...], NodeFilter, Placement | None]] = Counter()
+    alike: dict[tuple[tuple[float, ...], tuple[Hashable, ...], NodeFilter, Placement | None], list[Replicas]] = {}
     for cohort in cohorts:
         size, shape = _size(cohort, resources, advised, or_used), cohort.shape
         if cohort.placement.kind in ON_EVERY_NODE:
@@ -63,12 +67,14 @@ def demand_of(cohorts: list[Replicas], resources: list[str], *, advised: bool, o
             marks: tuple[Hashable, ...] = shape.host_ports
             if shape.one_per_node:
                 marks += (cohort.placement,)
-            counts[size, marks, shape.node_filter, cohort.placement if shape.zone_spread else None] += cohort.replicas
+            spread = cohort.placement if shape.zone_spread else None
+            alike.setdefault((size, marks, shape.node_filter, spread), []).append(cohort)
     items = [
-        (Item(np.array(size), count, marks, spread=spread is not None), node_filter)
-        for (size, marks, node_filter, spread), count in counts.items()
+        (Item(np.array(size), sum(each.replicas for each in own), marks, spread=spread is not None), node_filter)
+        for (size, marks, node_filter, spread), own in alike.items()
     ]
-    return Demand(resources, daemons, items)
+    varying = [(at, each) for at, own in enumerate(alike.values()) for each in own if each.past]
+    return Demand(resources, daemons, items, varying)
 
 
 def _size(cohort: Replicas, resources: list[str], advised: bool, or_used: bool) -> tuple[float, ...]:

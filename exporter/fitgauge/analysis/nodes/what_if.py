@@ -4,6 +4,7 @@ Only `edit` knows which of the advice it could write, so an exporter sends it th
 """
 
 from collections.abc import Mapping
+from itertools import zip_longest
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,7 +13,9 @@ from fitgauge.analysis.cohorts import Placement
 from fitgauge.analysis.cost.bill import Bill
 from fitgauge.analysis.cost.prices import NodeCost
 from fitgauge.analysis.nodes.demand import Replicas
-from fitgauge.analysis.nodes.packing import Packing, pack_pools, staying_pods
+from fitgauge.analysis.nodes.hours import Hourly
+from fitgauge.analysis.nodes.occupants import Occupants
+from fitgauge.analysis.nodes.packing import Packing, pack
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.charging import charge_with
 from fitgauge.model.node import Node
@@ -32,6 +35,8 @@ class Pods(Record, frozen=True):
     placement: Placement
     replicas: int
     to_pack: int  # of those, the ones that stay, on real nodes
+    apart: bool = False  # this and the next: as in Replicas
+    past: Hourly | None = None
 
 
 class Layout(Record, frozen=True):
@@ -63,15 +68,18 @@ class Effect(NamedTuple):
     pools: list[str]
 
 
-def layout_of(tables: Tables, settings: Settings, bill: Bill | None, *, sees_whole_nodes: bool) -> Layout:
-    to_pack, daemons = staying_pods(tables)
-    pools, given = {each.pool for each in tables.cohort_placements}, settings.prices
+def layout_of(tables: Tables, occupants: Occupants, settings: Settings, bill: Bill | None) -> Layout:
+    pods = tuple(
+        Pods(each.shape, each.placement, running or 0, each.replicas, each.apart, each.past)
+        for each, running in zip_longest(occupants.cohorts, tables.replicas)
+    )
+    pools, given = {each.placement.pool for each in pods}, settings.prices
     prices = {pool: given.of(pool) if given else None for pool in pools}
-    nodes = tuple(replace(each, annotations={}, addresses=()) for each in tables.nodes.records)
+    nodes = tuple(replace(each, annotations={}, addresses=()) for each in occupants.nodes)
     return Layout(
-        tuple(map(Pods, tables.shapes, tables.cohort_placements, map(int, tables.replicas), to_pack)),
-        nodes if sees_whole_nodes else None,
-        daemons,
+        pods,
+        nodes if tables.snapshot.sees_whole_nodes else None,
+        occupants.daemons,
         bill.nodes if bill else {},
         prices | {pool: each.unit for pool, each in (bill.pools if bill else {}).items()},
         given.currency if given else "",
@@ -82,7 +90,7 @@ def layout_of(tables: Tables, settings: Settings, bill: Bill | None, *, sees_who
 def effect_of(layout: Layout, requests: Requests) -> Effect:
     """A pod's charge is no sum of its containers', so each is credited with what it adds to those before it."""
     workloads = {key.workload for key in requests}
-    changed = [each for each in layout.pods if each.replicas and Workload(*each.placement[:3]) in workloads]
+    changed = [each for each in layout.pods if Workload(*each.placement[:3]) in workloads]
     before, more = Charged(), dict.fromkeys(requests, Charged())
     for pods in changed:
         price, own, applied = layout.prices.get(pods.placement.pool), _own(pods, requests), {}
@@ -104,9 +112,9 @@ def packed_with(layout: Layout, requests: Requests, pools: list[str]) -> Packing
         if own := _own(pods, requests):
             charges = _charges(shape, own)
             shape = replace(shape, scheduled=replace(shape.scheduled, cpu=charges["cpu"], memory=charges["memory"]))
-        cohorts.append(Replicas(shape, pods.placement, pods.to_pack, (), {name: {} for name in COMPUTE}))
+        cohorts.append(Replicas(shape, pods.placement, pods.to_pack, apart=pods.apart, past=pods.past))
     nodes = [each for each in layout.nodes or () if each.pool in pools]
-    return pack_pools(nodes, cohorts, layout.daemons, layout.packing, layout.costs)
+    return pack(Occupants(nodes, cohorts, layout.daemons), layout.packing, layout.costs)
 
 
 def _own(pods: Pods, requests: Requests) -> Requests:

@@ -33,6 +33,7 @@ class Candidate(Section, frozen=True):
 
 class PackingSettings(Section, frozen=True):
     headroom: Annotated[float, Meta(ge=0, le=0.9)] = 0.05  # the share of each node's CPU and memory left free
+    spare_nodes: Annotated[int, Meta(ge=0, le=1000)] = 0  # added to what each pool needs
     candidates: Annotated[tuple[Candidate, ...], Meta(max_length=50)] = ()  # each is a packing of every pool
 
     def __post_init__(self) -> None:

@@ -14,6 +14,7 @@ from fitgauge.model.arrays import numbered
 from fitgauge.model.measuring import not_measured
 from fitgauge.model.workload import Workload
 from fitgauge.sources.prometheus.client import MEMORY, Prometheus
+from fitgauge.sources.prometheus.concurrency import count_replicas
 from fitgauge.sources.prometheus.evidence import Evidence, EvidenceReader, glance_at
 from fitgauge.sources.prometheus.lacking import Lacking
 from fitgauge.sources.prometheus.lineage import Lineage, read_lineage
@@ -155,7 +156,8 @@ class BlockReader:
             cpu, in_total = while_alive(cpu, matrix(await span.cpu_slopes(unsure, among)), edges, key_of_life)
 
         share = matrix(await span.throttled())
-        return PastUsage(list(keys.values()), span.start, SLOT_SECONDS, cpu, memory, share, cpu_in_total=in_total)
+        usage = PastUsage(list(keys.values()), span.start, SLOT_SECONDS, cpu, memory, share, cpu_in_total=in_total)
+        return replace(usage, replicas=await count_replicas(span, keys, (memory > 0) | (cpu >= 0), gone_after))
 
     def _doubts(self, naming: Naming, lives: Rows, matches: Mapping[str, Match], start: int) -> list[Coverage]:
         """The hours of the pods that may be any of several workloads'."""

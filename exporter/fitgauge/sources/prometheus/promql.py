@@ -14,8 +14,11 @@ def equal(label: str, text: str) -> str:
 
 
 def one_of(label: str, texts: Iterable[str]) -> str:
-    escaped = (re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text) for text in texts)
-    return f"{label}=~{_quoted('|'.join(escaped))}"
+    return f"{label}=~{_quoted('|'.join(map(_escaped, texts)))}"
+
+
+def starting_with(label: str, text: str) -> str:
+    return f"{label}=~{_quoted(_escaped(text) + '.*')}"
 
 
 def part_of(label: str, part: int, parts: int) -> str:
@@ -36,6 +39,10 @@ def at_most(expression: str, most: float) -> str:
 def unless_reset(expression: str, counter: str, seconds: int) -> str:
     """A cgroup's counter never falls. Beside a bad sample, `rate` would take its whole total for new use."""
     return f"{expression} unless resets({counter}[{seconds}s]) > 0"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
 
 
 def _quoted(text: str) -> str:

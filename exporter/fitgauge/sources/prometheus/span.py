@@ -18,7 +18,7 @@ from fitgauge.sources.prometheus.evidence_series import Term
 from fitgauge.sources.prometheus.lineage import OBJECTS, lineage_query
 from fitgauge.sources.prometheus.naming import Naming
 from fitgauge.sources.prometheus.pace import Pace
-from fitgauge.sources.prometheus.promql import equal, one_of, part_of, unless_reset
+from fitgauge.sources.prometheus.promql import equal, one_of, part_of, starting_with, unless_reset
 from fitgauge.sources.prometheus.retrying import with_retries
 
 Life = tuple[str, str, str]  # pod, container, and the cgroup, which tells one start of it from the next
@@ -94,6 +94,18 @@ class Span:
                 if series.values:
                     times, values = np.array(series.values).T
                     found[_life(series)] = times, values
+        return found
+
+    async def lifetimes(self, pods: set[str], prefixes: set[str]) -> dict[Life, tuple[float, float]]:
+        """The times of their first and last samples. This reads every sample, so it is for brief pods."""
+        by_prefix = ((starting_with("pod", prefix), part) for prefix in sorted(prefixes) for part in self._parts)
+        found: dict[Life, tuple[float, float]] = {}
+        for matchers in (*by_prefix, *((batch,) for batch in _batches(pods, mentions=1))):
+            selector = self._prometheus.select(MEMORY, self._namespace, CONTAINERS, *matchers)
+            question = selector, self.end - self.start, self.end, self._pace.wait_seconds
+            for series in await with_retries(self._prometheus.samples, *question):
+                if times := [*(at for at, _ in series.values), *found.get(_life(series), ())]:
+                    found[_life(series)] = min(times), max(times)
         return found
 
     async def overall(self, terms: Sequence[Term]) -> list[Series]:
