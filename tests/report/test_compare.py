@@ -1,8 +1,15 @@
 import json
+import zipfile
+from dataclasses import replace
 
 import pytest
 
-from tests.builders import cli, container, manifest, node, pod, saved, status
+from fitgauge.history.ledger import Change, Load
+from fitgauge.model.pod import Amounts
+from fitgauge.model.workload import WorkloadContainer
+from fitgauge.report.build import build_report
+from fitgauge.report.model import Filters
+from tests.builders import NOW, assess, cli, container, manifest, node, pod, saved, stamp, status
 
 
 def replicas(count, cpu, name="web", side="a", **more):
@@ -102,7 +109,11 @@ def test_what_was_not_applied_comes_before_the_largest_saving(tmp_path):
     after = saved(tmp_path / "b.json", node(), *replicas(1, 1), *replicas(1, 1, "db"))
     git = saved(tmp_path / "git.json", deployment(container(cpu="500m")))
     text = cli("compare", before, after, "--expect", git).stdout
-    assert text.index("shop/web/app") < text.index("not applied, expected CPU 500m") < text.index("shop/db/app")
+    assert (
+        text.index("shop/web/app")
+        < text.index("not applied, CPU request is 1 instead of 500m")
+        < text.index("shop/db/app")
+    )
 
 
 def test_an_injected_proxy_is_checked_through_its_annotations(compare):
@@ -159,3 +170,65 @@ def test_a_name_or_the_labels_of_either_side_narrow_a_comparison(tmp_path, flag)
     document = json.loads(cli("compare", before, after, "--format=json", flag).stdout)
     assert [row["workload"] for row in document["workloads"]] == ["web"]
     assert savings(document["workloads"][0]) == savings(document["pools"][0]) == (1.5, 0, 0)
+
+
+def limited(**limits):
+    return [pod(containers=[container(cpu=1, memory="1Gi", **limits)])]
+
+
+def test_a_limit_that_was_not_applied_is_named_with_both_values(tmp_path):
+    side = saved(tmp_path / "now.json", node(), *limited(memory_limit="1Gi"))
+    git = saved(tmp_path / "git.json", deployment(container(cpu=1, memory="1Gi", memory_limit="2Gi")))
+    command, words = ("compare", side, side, "--expect", git), "memory limit is 1Gi instead of 2Gi"
+    [row] = json.loads(cli(*command, "--format=json").stdout)["workloads"]
+    assert (row["expected"], row["not_as_expected"]) == ("not applied", words)
+    assert (row["memory_limit_expected_bytes"], row["cpu_limit_expected_cores"]) == (2 * 2**30, None)
+    assert f"not applied, {words}" in cli(*command).stdout
+    assert words in cli(*command, "--strict").stderr
+    cli(*command, "--output", tmp_path / "result.ods")
+    assert words in zipfile.ZipFile(tmp_path / "result.ods").read("content.xml").decode()
+
+
+@pytest.mark.parametrize(
+    ("limit", "verdict"), [(2, ("not applied", "CPU limit is 2 instead of none")), (None, ("applied", None))]
+)
+def test_a_patch_that_removes_a_limit_is_applied_only_once_that_is_gone(compare, limit, verdict):
+    patch = deployment({"name": "app", "resources": {"requests": {"cpu": 1}, "limits": {"cpu": None}}})
+    [row] = compare(limited(cpu_limit=2), limited(cpu_limit=limit), patch)["workloads"]
+    assert (row["expected"], row["not_as_expected"]) == verdict
+
+
+def test_a_change_of_limits_alone_is_shown_before_what_is_unchanged(tmp_path):
+    same = replicas(1, 1, "api")
+    before = saved(tmp_path / "a.json", node(), *same, *limited(cpu_limit=2, memory_limit="1Gi"))
+    after = saved(tmp_path / "b.json", node(), *same, *limited(memory_limit="3Gi"))
+    text = cli("compare", before, after).stdout
+    words = "CPU limit went from 2 to none, memory limit went from 1Gi to 3Gi"
+    assert text.index("shop/web/app") < text.index(words) < text.index("shop/api/app")
+
+
+def test_swapped_snapshots_are_warned_of_in_every_format(tmp_path):
+    cluster = saved(tmp_path / "cluster.json", node(), *replicas(1, 1))
+    older, newer = tmp_path / "older.json", tmp_path / "newer.json"
+    for path, time in ((older, NOW), (newer, NOW + 7200)):
+        cli("snapshot", "--from", cluster, "--now", stamp(time), "--output", path)
+    warning = "Before is 2 h newer than after."
+    assert warning in cli("compare", newer, older).stdout
+    assert warning in cli("compare", newer, older, "--output", tmp_path / "result.xlsx").stderr
+    assert json.loads(cli("compare", newer, older, "--format=json").stdout)["notes"][0].startswith(warning)
+    for sides in ((older, newer), (older, older)):
+        assert "newer than after" not in cli("compare", *sides).output
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "words"),
+    [(None, None, None), (None, 0.3, "300m after"), (0.1, None, "100m before"), (0.1, 0.3, "100m to 300m")],
+)
+def test_a_past_change_gives_its_limit_and_only_the_usage_that_is_known(before, after, words):
+    sizes = (Amounts.of({"cpu": 1}, {"cpu": limit}) for limit in (4, 2))
+    change = Change("cpu", NOW, *sizes, load_before=Load(cpu=before), load_after=Load(cpu=after))
+    assessment = assess(node(), pod())
+    recorded = {WorkloadContainer("shop", "Deployment", "web", "app"): (change,)}
+    assessment = replace(assessment, changes=replace(assessment.changes, recorded=recorded))
+    [row] = build_report(assessment, Filters()).table("changes").records()
+    assert (row["change"], row["limit_change"], row["usage_change"]) == ("cpu stays 1", "4 to 2", words)

@@ -19,7 +19,7 @@ from fitgauge.cli.suggestions import suggestions
 from fitgauge.errors import CHECK_FAILED, ConfigError, InputError
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.wording import some
-from fitgauge.report.compare import TABLES, build_comparison
+from fitgauge.report.compare import TABLES, build_comparison, on_order
 from fitgauge.report.expectations import unmet
 from fitgauge.report.in_git import InGit
 from fitgauge.report.model import Report
@@ -83,6 +83,9 @@ def command(
     else:
         report, unchecked = compare(expected), []
     presentation.write(report)
+    if presentation.output or presentation.format != "table":  # or it heads the table already
+        for warning in on_order(earlier, later):
+            click.echo(warning, err=True)
     if not strict:
         return
     if missing := unmet(report):

@@ -15,6 +15,7 @@ from fitgauge.report.model import (
     Part,
     Sums,
     Table,
+    Unit,
     amount,
     amount_key,
     rows_of,
@@ -31,11 +32,11 @@ _REMEDY = Column("remedy", "Remedy", short="Remedy")
 
 def sidecar_table(shown: Selection) -> Table:
     columns = [Column("sidecar", "Product"), Column("namespace", "Namespace", short="Namespace"), _POOL]
-    columns.append(Column("containers", "Containers", "count", "Count"))
+    columns.append(Column("containers", "Containers", "count", "Containers"))
     for resource in RESOURCES:
-        columns += [amount(resource, "request", "requests", "req"), amount(resource, "usage", "usage now", "used")]
-        columns.append(amount(resource, "default", "default to suggest", "default"))
-    columns.append(Column("exceptions", "Workloads that need more than the default", "count", "Need more"))
+        columns += [amount(resource, "request", "requests", "request"), amount(resource, "usage", "usage now", "used")]
+        columns.append(amount(resource, "default", "default to suggest", "advised default"))
+    columns.append(Column("exceptions", "Workloads that need more than the default", "count", "Workloads above it"))
     records = add_up(sidecar_parts(shown), *SIDECAR_SUMS.by)
     for record in records:
         default = shown.assessment.mesh_defaults.get(str(record["sidecar"]), {})
@@ -87,8 +88,8 @@ def change_table(shown: Selection) -> Table:
         Column("time", "When (UTC)", "time", "When (UTC)"),
         Column("resource", "Resource"),
         Column("change", "Request", short="Request"),
-        Column("limit_change", "Limit"),
-        Column("usage_change", "Usage of a replica", short="Usage"),
+        Column("limit_change", "Limit", short="Limit"),
+        Column("usage_change", "Usage of a replica", short="Usage per pod"),
         Column("outcome", "Outcome", short="Outcome"),
         *(
             amount(resource, f"{name}_{side}", f"{name} {side}")
@@ -115,12 +116,25 @@ def _change_cells(change: Change) -> dict[str, Cell]:
         "usage": (change.load_before.of(resource), change.load_after.of(resource)),
     }
     cells: dict[str, Cell] = {"time": change.at, "resource": resource}
-    for (name, pair), key in zip(pairs.items(), ("change", "limit_change", "usage_change"), strict=True):
+    for name, pair in pairs.items():
         cells[amount_key(resource, f"{name}_before")], cells[amount_key(resource, f"{name}_after")] = pair
-        absent = "?" if name == "usage" else "none"
-        cells[key] = " to ".join(show(value, UNIT_OF[resource]) or absent for value in pair)
-    cells["change"] = f"{resource} {cells['change']}"
-    return cells
+    unit = UNIT_OF[resource]
+    return cells | {
+        "change": f"{resource} {_set_from_to(*pairs['request'], unit)}",
+        "limit_change": _set_from_to(*pairs["limit"], unit),
+        "usage_change": _used_from_to(*pairs["usage"], unit),
+    }
+
+
+def _set_from_to(before: float | None, after: float | None, unit: Unit) -> str:
+    was, now = (show(each, unit) or "none" for each in (before, after))
+    return f"{was} to {now}" if before != after else "not set" if after is None else f"stays {now}"
+
+
+def _used_from_to(before: float | None, after: float | None, unit: Unit) -> str | None:
+    """A change that was read from Prometheus has no usage before it."""
+    was, now = show(before, unit), show(after, unit)
+    return f"{was} to {now}" if was and now else f"{was} before" if was else f"{now} after" if now else None
 
 
 def outcome(change: Change, changes: tuple[Change, ...], now: float) -> str:

@@ -1,6 +1,6 @@
 """Before against after. What the scheduler charges less is split into resizing, scaling, and coming or going."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -9,7 +9,7 @@ from fitgauge.analysis.workload_pods import WorkloadPods, side_of
 from fitgauge.manifests.workloads import Manifest
 from fitgauge.model.node import NO_POOL
 from fitgauge.model.pod import Amounts
-from fitgauge.model.resources import RESOURCES
+from fitgauge.model.resources import DECLARED, RESOURCES
 from fitgauge.model.settings.prices import PriceSettings
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.workload import Workload
@@ -96,9 +96,10 @@ def build_comparison(
     records.sort(key=_rank)
 
     columns = _workload_columns(expecting=templates is not None, priced=priced)
-    remarks = () if templates is None else ("expected",)
+    remarks = ("limit_change",) if templates is None else ("expected", "not_as_expected", "limit_change")
     workloads = Table("workloads", "Workloads", columns, rows_of(columns, records), WORKLOAD_NAME, remarks)
-    fixed = [f"Before is {show(before.time, 'time')} UTC. Usage is a single sample on each side, for one replica."]
+    fixed = list(on_order(before, after))
+    fixed.append(f"Before is {show(before.time, 'time')} UTC. Usage is a single sample on each side, for one replica.")
     for bill, snapshot in zip(bills, (before, after), strict=True):
         fixed += [*notes.caveats(snapshot), *notes.on_prices(bill, snapshot, filters)]
     if priced:
@@ -113,10 +114,22 @@ def build_comparison(
     return Report("Before and after", after.time, texts, tables, currency, breakdown=lambda: breakdown)
 
 
-def _rank(record: dict[str, Cell]) -> tuple[int, float]:
+def on_order(before: Snapshot, after: Snapshot) -> Iterator[str]:
+    if before.time > after.time:
+        yield (
+            f"Before is {show(before.time - after.time, 'seconds')} newer than after. If the two are swapped, "
+            "every saving here is a rise, and every rise a saving: give the older one first."
+        )
+
+
+def _rank(record: dict[str, Cell]) -> tuple[int, float, bool]:
     """What was expected and is not live comes first, although it has saved nothing. Then the largest changes."""
     saved = (total([record["cpu_saved_cores"]]) or 0) * 2**33 + (total([record["memory_saved_bytes"]]) or 0)
-    return _FIRST_VERDICTS.get(record.get("expected"), len(_FIRST_VERDICTS)), -abs(saved)
+    return (
+        _FIRST_VERDICTS.get(record.get("expected"), len(_FIRST_VERDICTS)),
+        -abs(saved),
+        record["status"] == "unchanged",
+    )
 
 
 def _container_cells(
@@ -125,10 +138,25 @@ def _container_cells(
     cells: dict[str, Cell] = {"role": role_of(name, old, new), "status": _status(old, new, name)}
     for side, pods in zip(_SIDES, (old, new), strict=True):
         cells |= _side_cells(pods, name, side)
-    if name in expected:
-        cells["expected"] = verdict(expected[name], new, name)
-        cells |= {amount_key(r, "request_expected"): expected[name].amounts.request(r) for r in RESOURCES}
+    cells["limit_change"] = ", ".join(_limit_changes(old, new, name)) or None
+    if wanted := expected.get(name):
+        cells["expected"], misses = verdict(wanted, new, name)
+        cells["not_as_expected"] = misses or None
+        for resource in RESOURCES:
+            cells[amount_key(resource, "request_expected")] = wanted.amounts.request(resource)
+            cells[amount_key(resource, "limit_expected")] = wanted.amounts.limit(resource)
     return cells
+
+
+def _limit_changes(old: WorkloadPods, new: WorkloadPods, name: str) -> Iterator[str]:
+    for resource in DECLARED.values():
+        sides = [{each.in_force.limit(resource.name) for each, _ in s.containers.get(name, ())} for s in (old, new)]
+        if all(sides) and sides[0] != sides[1]:
+            was, now = (
+                " or ".join(show(each, resource.unit) or "none" for each in sorted(side, key=lambda each: each or 0))
+                for side in sides
+            )
+            yield f"{resource.word} limit went from {was} to {now}"
 
 
 def _side_cells(pods: WorkloadPods, name: str, side: str) -> dict[str, Cell]:
@@ -160,16 +188,17 @@ def _workload_columns(*, expecting: bool, priced: bool) -> list[Column]:
     columns = [*WORKLOAD_COLUMNS, Column("node_pool", "Pool"), Column("role", "Role")]
     columns.append(Column("status", "Status", short="Status"))
     if expecting:
-        columns.append(Column("expected", "Against the manifests"))
+        columns += [Column("expected", "Against the manifests"), Column("not_as_expected", "What is not as expected")]
+    columns.append(Column("limit_change", "Limits that changed"))
     columns += [Column(f"replicas_{side}", f"Replicas {side}", "count", f"Pods {side}") for side in _SIDES]
     for resource in RESOURCES:
         for what in ("request", "limit"):
             for side in _SIDES:
                 lowest = amount(resource, f"{what}_{side}_min", f"{what} {side}, lowest")
-                short = side if what == "request" else ""
+                short = f"request {side}" if what == "request" else ""
                 columns += [amount(resource, f"{what}_{side}", f"{what} {side}", short, low=lowest.key), lowest]
         if expecting:
-            columns.append(amount(resource, "request_expected", "request expected"))
+            columns += [amount(resource, f"{what}_expected", f"{what} expected") for what in ("request", "limit")]
         columns += [amount(resource, f"usage_{side}", f"usage {side}") for side in _SIDES]
         columns += [amount(resource, cause, *titles, summed=True) for cause, titles in _CAUSES.items()]
     return [*columns, _SAVING] if priced else columns
@@ -179,10 +208,11 @@ def _pool_table(parts: list[Part], before: Snapshot, after: Snapshot, bills: lis
     columns = [Column("node_pool", "Pool")]
     columns += [Column(f"nodes_{side}", f"Nodes {side}", "count", f"Nodes {side}", summed=True) for side in _SIDES]
     for resource in RESOURCES:
-        columns += [amount(resource, f"scheduled_{side}", f"requested {side}", side, summed=True) for side in _SIDES]
+        for side in _SIDES:
+            columns.append(amount(resource, f"scheduled_{side}", f"requested {side}", f"request {side}", summed=True))
         columns += [amount(resource, cause, *titles, summed=True) for cause, titles in _CAUSES.items()]
     if any(bills):
-        columns += [replace(_SAVING, short="Potential"), *_COSTS, _SAVED]
+        columns += [replace(_SAVING, short="Could save"), *_COSTS, _SAVED]
     records = add_up(parts, "node_pool")
     for side, bill, snapshot in zip(_SIDES, bills, (before, after), strict=True):
         nodes = nodes_by_pool(snapshot)

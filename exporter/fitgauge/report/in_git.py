@@ -16,7 +16,7 @@ from fitgauge.gitops.entries import IN_CLUSTER, EntryPoint, telling_apart
 from fitgauge.gitops.matching import admitted_like, by_name, made_from
 from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.validity import why_unreadable
-from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field
+from fitgauge.manifests.containers import FIELDS, UNREADABLE, Declared, Field, Values
 from fitgauge.manifests.objects import Identity, identity_of
 from fitgauge.model.pod import Amounts, Container
 from fitgauge.model.policies import VerticalAutoscaler
@@ -175,11 +175,13 @@ def _exactly(declared: Declared, autoscalers: list[VerticalAutoscaler]) -> Expec
         may_be_removed = field == Field("limits", "cpu") and declared.stated != Amounts()
         return by_autoscaler or (may_be_default and not may_be_removed)
 
-    def is_met_by(container: Container, actual: Amounts) -> bool:
-        admitted = admitted_like(declared, container)
-        fields = [each for each in FIELDS if not is_set_by_others(each, container)]
-        pairs = [(each.of(admitted) or 0, each.of(actual) or 0) for each in fields]
+    def is_same(wanted: float, found: float) -> bool:
         # The kubelet reports whole bytes, and 0.1Gi is none.
-        return all(is_same_amount(*each) or math.isclose(*each, rel_tol=1e-6) for each in pairs)
+        return is_same_amount(wanted, found) or math.isclose(wanted, found, rel_tol=1e-6)
 
-    return Expectation(declared.in_effect, is_met_by)
+    def missed_by(container: Container, actual: Amounts) -> Values:
+        admitted = admitted_like(declared, container)
+        wanted = {each: each.of(admitted) for each in FIELDS if not is_set_by_others(each, container)}
+        return {each: amount for each, amount in wanted.items() if not is_same(amount or 0, each.of(actual) or 0)}
+
+    return Expectation(declared.in_effect, missed_by)

@@ -15,8 +15,7 @@ from fitgauge.manifests.kinds import PATCHABLE_KINDS, WORKLOAD_KINDS
 from fitgauge.manifests.workloads import RENAMED, Manifest
 from fitgauge.model.injection import RESOURCE_ANNOTATIONS, annotated_amounts
 from fitgauge.model.workload import Workload
-from fitgauge.sources.cluster.decode.pod_wire import Resources
-from fitgauge.sources.cluster.decode.wire import Metadata, Wire, amounts
+from fitgauge.sources.cluster.decode.wire import Metadata, Quantities, Wire, amounts
 from fitgauge.sources.files.documents import parse_documents
 from fitgauge.sources.files.folders import File, contents_of
 from fitgauge.sources.files.layouts import place_of
@@ -29,9 +28,14 @@ class _Annotated(Wire):
     annotations: dict[str, str | float | None] | None = None
 
 
+class _Resources(Wire):
+    requests: Quantities | None = None
+    limits: dict[str, str | float | None] | None = None  # a patch removes one with null
+
+
 class _Container(Wire):
     name: str
-    resources: Resources | None = None
+    resources: _Resources | None = None
 
 
 class _PodSpec(Wire):
@@ -82,7 +86,7 @@ def decode_manifest(raw: bytes | msgspec.Raw, kind: str, api_version: str) -> Ma
     for container in (spec.init_containers or []) + (spec.containers or []):
         if container.resources:
             amounts(container.resources.requests)
-            amounts(container.resources.limits)
+            amounts({name: each for name, each in (container.resources.limits or {}).items() if each is not None})
     if pod.metadata and pod.metadata.annotations:
         for sidecar, *_ in RESOURCE_ANNOTATIONS.values():
             annotated_amounts(sidecar, pod.metadata.annotations)
