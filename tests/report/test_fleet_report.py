@@ -142,7 +142,7 @@ def test_the_page_adds_up_the_clusters_that_are_chosen(page, address, cluster):
     assert befores(page) == ["2", f"{EAST_BILL + WEST_BILL:,}"]
     assert page.locator("#tile-risk > b").text_content() == "2 workloads"
     page.locator("#tab-nodes").click()
-    assert column(page, "What keeps it") == ["NotReplicatedshop/bare-4", "NotReplicatedshop/bare-8"]
+    assert column(page, "What keeps it") == [f"pod has no controllershop/bare-{n}" for n in (4, 8)]
     page.locator("#cluster").select_option(label="west")
     assert befores(page) == ["1", f"{WEST_BILL:,}"]
     report = json.loads(downloaded(page, "JSON"))

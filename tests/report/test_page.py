@@ -158,7 +158,7 @@ def test_what_was_not_applied_stands_out(page, comparison):
     colour = "each => getComputedStyle(each).backgroundColor"
     web, db = (page.locator("tr.row", has_text=name) for name in ("web", "db"))
     assert (web.locator(".tag").text_content(), db.locator(".tag").text_content()) == ("applied", "not applied")
-    assert page.locator("td small.limit").all_text_contents() == ["expected 80m"]
+    assert page.locator("td small.limit").all_text_contents() == ["CPU request is 1 instead of 80m"]
     assert web.evaluate(colour) != db.evaluate(colour)
     assert web.locator(".tag").evaluate(colour) != db.locator(".tag").evaluate(colour)
 
@@ -219,7 +219,7 @@ def test_sorting_with_the_keyboard_keeps_the_focus(page, demo):
 def test_ratios_and_changed_limits_are_among_the_default_columns(page, demo):
     page.goto(at(demo, tab="workloads", search="shop/checkout/api"))
     [row] = csv_rows(downloaded(page, "CSV").decode())
-    assert column(page, "Mem req \u00f7 used") == [f"{2**29 / float(row['memory_usage_bytes']):.3g}x"]
+    assert column(page, "Memory request \u00f7 used") == [f"{2**29 / float(row['memory_usage_bytes']):.3g}x"]
     expect(page.locator(".limit")).to_have_text("limit 512Mi \u2192 1Gi")
     page.get_by_role("searchbox").fill("shop/storefront/web")
     expect(page.locator(".limit")).to_have_count(0)
@@ -251,7 +251,7 @@ def test_nodes_are_bars_with_what_keeps_them(page, demo):
         share = float(row[f"cpu_{key}_cores"]) / float(row["cpu_allocatable_cores"])
         assert box["x"] + box["width"] - whole["x"] == pytest.approx(share * whole["width"], abs=1.5)
     expect(page.locator("td.keeper")).to_contain_text("payments/fraud-check")
-    page.get_by_role("link", name="NotEnoughPdb").click()
+    page.get_by_role("link", name="disruption budget allows no eviction").click()
     expect(page.locator("tbody")).to_contain_text("loosen the PodDisruptionBudget")
 
 

@@ -9,6 +9,7 @@ from fitgauge.analysis.cost.prices import WEIGHTS
 from fitgauge.model.wording import counted
 from fitgauge.report import causes, notes
 from fitgauge.report.model import Breakdown, Column, Filters, Report, Table
+from fitgauge.report.note_kinds import is_warning
 from fitgauge.report.units import show
 from fitgauge.report.workloads import waste
 
@@ -68,15 +69,15 @@ def _joined(tables: Mapping[str, Table], unlike_currencies: Mapping[str, str]) -
 
 
 def _attributed(by_cluster: Mapping[str, list[str]]) -> list[str]:
-    """Each note once, after the clusters that it is true of."""
+    """Each note once, after the clusters that it is true of. Warnings are not joined with explanations."""
     clusters: dict[str, list[str]] = defaultdict(list)
     for cluster, own in by_cluster.items():
         for note in dict.fromkeys(own):
             clusters[note].append(cluster)
-    said: dict[str, list[str]] = defaultdict(list)
+    said: dict[tuple[str, bool], list[str]] = defaultdict(list)
     for note, names in clusters.items():
-        said[", ".join(names) + " (each)" * (len(names) > 1)].append(note)
-    return [f"{names}: {' '.join(own)}" for names, own in said.items()]
+        said[", ".join(names) + " (each)" * (len(names) > 1), is_warning(note)].append(note)
+    return [f"{names}: {' '.join(own)}" for (names, _), own in said.items()]
 
 
 def _differences(report: Report, newest: float, tables: Mapping[str, Table]) -> Iterator[str]:

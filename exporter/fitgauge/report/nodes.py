@@ -10,7 +10,7 @@ from fitgauge.report import gpus, money
 from fitgauge.report.model import Cell, Column, Table, amount, amount_key, rows_of
 from fitgauge.report.selection import Selection
 
-_BASES = {"requests": "req", "usage": "used"}
+_BASES = {"requests": "requested", "usage": "used"}
 
 
 def node_table(shown: Selection) -> Table:
@@ -35,16 +35,17 @@ def _columns(assessment: Assessment) -> list[Column]:
     for resource in DECLARED.values():
         columns += [amount(resource.name, name, name) for name in ("allocatable", "request", "usage")]
         for basis, word in _BASES.items():
-            title, short = f"{resource.noun} {basis}, share", f"{resource.short_noun} {word}"
+            title, short = f"{resource.noun} {word}, share of the node", f"{resource.noun} {word}"
             columns.append(Column(f"{resource.slug}_{basis}_ratio", title, "share", short))
-    columns += [Column(f"class_by_{basis}", f"Class by {basis}", short=f"Class by {basis}") for basis in _BASES]
-    columns += [Column("scale_down_utilization_ratio", "Autoscaler's utilization", "share")]
+    for basis in _BASES:
+        columns.append(Column(f"class_by_{basis}", f"Load by {basis} (descheduler's class)", short=f"Load by {basis}"))
+    columns += [Column("scale_down_utilization_ratio", "Share requested, as the autoscaler counts", "share")]
     columns += [Column("scale_down", "Scale-down", short="Scale-down")]
     if assessment.bill:
         columns += [Column("instance_type", "Instance type"), Column("price_source", "Priced by")]
         columns.append(Column(money.COST.key, money.COST.title, "money"))
     columns += [amount(resource, "recommended", "requests after the advice") for resource in RESOURCES]
-    return [*columns, Column("kept_by", "Kept by"), *gpus.columns(assessment, "nodes")]
+    return [*columns, Column("kept_by", "What keeps it"), *gpus.columns(assessment, "nodes")]
 
 
 def _cells(record: NodeRecord) -> dict[str, Cell]:

@@ -1,7 +1,7 @@
 // What a table shows of a row. A column here is { key, title, numeric, content(row) }; without a key it can't be sorted.
-import { addressOf, tabAddress, view } from "./address.js";
+import { addressOf, searchFor, tabAddress, view } from "./address.js";
 import { allTables, allWorkloads, cellOf, columnOf, CONTAINER, containersOf, grouped, idOf, isAdvice, isFleet, listOf, named, namesOf, report, resources, workloadId } from "./data.js";
-import { arrow, bar, make, tag, withCode } from "./elements.js";
+import { arrow, bar, inPlainWords, make, tag, withCode } from "./elements.js";
 import { NO_FILTERS } from "./filters.js";
 import { inWords, show } from "./units.js";
 
@@ -23,7 +23,13 @@ export function nameOf(table, row, insteadOfKind) {
   const place = [cellOf(table, row, "cluster"), namespace, insteadOfKind ?? kind, cellOf(table, row, "node_pool")].filter(Boolean).join(" \u00b7 ");
   return [make("b", workload), container && make("span.container", ` / ${container}`), make("small", place)];
 }
-export const tagsOf = (table, row) => [...new Set(table.remarks.flatMap((key) => listOf(cellOf(table, row, key))))].map(tag);
+
+// Under a row's name: findings, cautions and verdicts as tags, and any other remark as a line.
+export function remarksOf(table, row) {
+  const isTag = (key) => key === "expected" || report.codedColumns.includes(key);
+  const under = (keys) => [...new Set(keys.flatMap((key) => listOf(cellOf(table, row, key))))];
+  return [under(table.remarks.filter(isTag)).map(tag), under(table.remarks.filter((key) => !isTag(key))).map((text) => make("small.limit", text))];
+}
 
 function plainColumn(table, column, title = column.short) {
   const { key, unit } = column, isText = unit === "text";
@@ -31,6 +37,7 @@ function plainColumn(table, column, title = column.short) {
     const cell = cellOf(table, row, key), lowest = cellOf(table, row, column.low);
     if (cell === null) return "";
     if (key === "reason") return tag(cell);
+    if (report.codedColumns.includes(key)) return inPlainWords(cell);
     if (key === "remedy") return withCode(report.remedies[cellOf(table, row, "reason")]);
     if (isText) return key === "outcome" && report.harmfulOutcomes.includes(cell) ? make("span.loss", cell) : cell;
     const text = (lowest === null ? "" : `${show(lowest, unit)}\u2013`) + show(cell, unit);
@@ -49,19 +56,10 @@ export function limitChange(table, row, resource) {
 
 function resourceColumns(table, resource) {
   const [request, usage, advice, frees] = ["request", "usage", "recommended", "reclaimable"].map((name) => plainColumn(table, columnOf(table, resource.key(name))));
-  const ratio = plainColumn(table, columnOf(table, `${resource.slug}_request_to_usage_ratio`), `${request.title} \u00f7 used`);
+  const ratio = plainColumn(table, columnOf(table, `${resource.slug}_request_to_usage_ratio`), `${resource.noun} request \u00f7 used`);
   const amounts = (row) => ({ request: cellOf(table, row, request.key), usage: cellOf(table, row, usage.key), advice: cellOf(table, row, advice.key) });
   const withLimit = { ...advice, content: (row) => [advice.content(row), limitChange(table, row, resource)] };
   return [{ title: "", look: "bars", content: (row) => bar(amounts(row)) }, { ...request, look: "first" }, usage, ratio, withLimit, frees];
-}
-
-// In a comparison, what the manifests give stands under a request that has not come to it.
-function withExpected(table, column) {
-  const expected = columnOf(table, column.key.replace("_request_after_", "_request_expected_"));
-  if (!expected || expected.key === column.key) return column;
-  const remark = (row) => cellOf(table, row, "expected") !== "applied" && cellOf(table, row, expected.key) !== null &&
-    make("small.limit", `expected ${show(cellOf(table, row, expected.key), expected.unit)}`);
-  return { ...column, content: (row) => [column.content(row), remark(row)] };
 }
 
 const allBlockers = named(allTables, "blockers");
@@ -88,8 +86,8 @@ function keeper(table, row) {
   return listOf(reasons).map((reason) => {
     const rows = (blockersByNode.get(nodeId(table, row)) ?? []).filter((each) => cellOf(allBlockers, each, "reason") === reason && cellOf(allBlockers, each, "pod"));
     const pods = rows.slice(0, 2).map((each) => namesOf(allBlockers, each, ["namespace", "pod"]).join("/")).join(", ");
-    const href = tabAddress("blockers", { ...NO_FILTERS, node_pool: view.node_pool, ...inCluster(table, row), search: node });
-    return make("div", make("a.tag.warn", { href, title: report.remedies[reason].replaceAll("`", "") }, reason), make("small", pods + (rows.length > 2 ? ` and ${rows.length - 2} more` : "")));
+    const href = tabAddress("blockers", { ...NO_FILTERS, node_pool: view.node_pool, ...inCluster(table, row), search: searchFor({ node }) });
+    return make("div", make("a.tag.warn", { href, title: reason }, inPlainWords(reason)), make("small", pods + (rows.length > 2 ? ` and ${rows.length - 2} more` : "")));
   });
 }
 
@@ -102,7 +100,14 @@ export function columnsOf(table) {
   if (table.name === "nodes") return nodeColumns(table);
   const own = table.name === "workloads" && isAdvice ? resources.flatMap((resource) => resourceColumns(table, resource)) : [];
   const isShown = ({ key, short }) => short && !own.some((each) => each.key === key) && !(key === "node_pool" && "container" in table.at);
-  return [...table.columns.filter(isShown).map((column) => withExpected(table, plainColumn(table, column))), ...own];
+  return [...table.columns.filter(isShown).map((column) => plainColumn(table, column)), ...own];
+}
+
+// The keys of the texts that a row has on screen before it is opened.
+export function shownTexts(table) {
+  const name = "container" in table.at ? ["cluster", ...CONTAINER, "node_pool"] : table.named_by;
+  const columns = table.name === "nodes" ? ["node_pool", "kept_by"] : columnsOf(table).map((column) => column.key);
+  return [...new Set([...name, ...table.remarks, ...columns])].filter((key) => columnOf(table, key)?.unit === "text");
 }
 
 // All that is known of a row, but for the columns `without`.

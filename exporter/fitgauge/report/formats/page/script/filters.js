@@ -1,5 +1,5 @@
 // The tables under some filters: the same rows and sums that `fitgauge report` gives with those flags.
-import { allParts, allTables, cellOf, idOf, isFleet, isProse, namesOf, report, WORKLOAD, workloadFacts, workloadId } from "./data.js";
+import { allParts, allTables, cellOf, idOf, isFleet, namesOf, report, WORKLOAD, workloadFacts, workloadId } from "./data.js";
 import { glob, parseSelector } from "./matching.js";
 import { addedUp } from "./sums.js";
 
@@ -45,21 +45,4 @@ export function filteredTables(filters) {
     if ("node_pool" in table.at || !filters.node_pool.length) return shownRows(table, filters);
     return { ...table, rows: table.rows.filter((row) => placed.has(workloadId(table, row))) };
   });
-}
-
-const searchedText = new WeakMap();
-
-// The rows on screen: those that have each of the words, in the order that was asked for.
-export function searchedAndSorted(table, search, sort) {
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-  const searched = table.columns.filter((column) => column.unit === "text" && !isProse(column)).map((column) => column.key);
-  const rows = table.rows.filter((row) => words.every((word) => {
-    // With its name as the terminal gives it, so that shop/cart finds it.
-    if (!searchedText.has(row)) searchedText.set(row, [namesOf(table, row, table.named_by).join("/"), ...namesOf(table, row, searched)].join(" ").toLowerCase());
-    return searchedText.get(row).includes(word);
-  }));
-  const index = table.columns.findIndex((column) => column.key === sort.replace(/^-/, "")), sign = sort[0] === "-" ? -1 : 1;
-  // Unknown is not small: it goes last either way.
-  if (index >= 0) rows.sort(({ [index]: a }, { [index]: b }) => (a === null || b === null ? (a === null) - (b === null) : sign * ((a > b) - (a < b))));
-  return { ...table, rows };
 }

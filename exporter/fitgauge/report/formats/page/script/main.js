@@ -1,14 +1,15 @@
 // Draws the view that the address names, with the filters' fields and the tabs above it.
-import { go, isTypingIn, readAddress, tabAddress, view } from "./address.js";
+import { addressOf, go, isTypingIn, place, readAddress, tabAddress, takeArrival, view } from "./address.js";
 import { changeView } from "./change.js";
 import { containerView } from "./container.js";
 import { allParts, allTables, cellOf, hasChanges, hasOverview, idOf, isFleet, listOf, named, report, workloadFacts } from "./data.js";
 import { download } from "./downloads.js";
 import { button, byId, make } from "./elements.js";
-import { filteredTables, FILTERS, isFiltered, isUnknown, NO_FILTERS, searchedAndSorted } from "./filters.js";
-import { parseSelector } from "./matching.js";
+import { filteredTables, FILTERS, isFiltered, isUnknown, narrowsPools, NO_FILTERS } from "./filters.js";
+import { asTyped, globsOf, parseSelector } from "./matching.js";
 import { notesOf } from "./notes.js";
 import { overview } from "./overview.js";
+import { searchedAndSorted } from "./search.js";
 import { headline } from "./sums.js";
 import { fitTable, tableView } from "./table.js";
 import { tiles } from "./tiles.js";
@@ -25,11 +26,15 @@ function setUpControls() {
   document.body.classList.toggle("fleet", isFleet);
   for (const field of byId("filters").querySelectorAll("select, input")) field.parentElement.hidden = !FILTERS.includes(field.id);
   for (const key of Object.keys(SELECTS)) byId(key).onchange = () => go({ [key]: JSON.parse(byId(key).value) });
-  byId("workload").oninput = () => go({ workload: byId("workload").value.split(/\s+/).filter(Boolean) }, "workload");
+  byId("workload").oninput = () => go({ workload: globsOf(byId("workload").value) }, "workload");
   byId("selector").oninput = () => go({ selector: byId("selector").value.trim() }, "selector");
   byId("clear").onclick = () => go({ ...NO_FILTERS, search: "" });
   byId("filters").onsubmit = (event) => event.preventDefault();
   byId("downloads").append(...["csv", "xlsx", "ods", "json"].map((format) => button("button", format.toUpperCase(), () => download(format, onScreen()))));
+  // On a narrow screen these are folded, so that the answer comes first.
+  for (const name of ["filters", "downloads"]) {
+    byId(`unfold-${name}`).onclick = () => byId(`unfold-${name}`).setAttribute("aria-expanded", byId(name).classList.toggle("unfolded"));
+  }
 }
 
 function drawFilters() {
@@ -42,13 +47,33 @@ function drawFilters() {
     byId(key).value = idOf(view[key]);
     byId(key).parentElement.hidden = lists.size === 1;
   }
-  for (const [key, text] of [["workload", view.workload.join(" ")], ["selector", view.selector]]) {
+  for (const [key, text] of [["workload", asTyped(view.workload)], ["selector", view.selector]]) {
     if (!isTypingIn(key)) byId(key).value = text;
   }
   for (const key of FILTERS) byId(key).classList.toggle("set", view[key].length > 0);
   byId("clear").disabled = !isFiltered(view) && !view.search;
-  byId("problem").hidden = isFleet || parseSelector(view.selector) !== null;
-  byId("problem").textContent = `"${view.selector}" is not a label selector (such as role=worker,zone in (a,b)), so no workload is shown.`;
+  const count = FILTERS.filter((key) => view[key].length).length;
+  byId("unfold-filters").textContent = count ? `Filters (${count})` : "Filters";
+  byId("unfold-filters").classList.toggle("set", count > 0);
+}
+
+// Totals of no workload at all would read as "nothing to free, and nothing at risk".
+function whyNothing(tables) {
+  if (isFleet) return "";
+  if (parseSelector(view.selector) === null) return `"${view.selector}" is not a label selector (such as role=worker,zone in (a,b)), so no workload is shown.`;
+  const ofWorkloads = tables.filter((table) => "workload" in table.at || !narrowsPools(view));
+  if (!isFiltered(view) || ofWorkloads.some((table) => table.rows.length && table.name !== "bill")) return "";
+  const chosen = FILTERS.filter((key) => view[key].length).map((key) => `${report.filterNouns[key] ?? key} ${key === "workload" ? asTyped(view.workload) : [view[key]].flat().join(", ")}`);
+  return `No workload matches ${chosen.join(" and ")}.`;
+}
+
+const EXPLANATION = new RegExp(report.explanations);
+
+function drawNotes(notes) {
+  const explanations = notes.filter((note) => EXPLANATION.test(note));
+  byId("warnings").replaceChildren(...notes.filter((note) => !EXPLANATION.test(note)).map((note) => make("li", note)));
+  byId("explanations").replaceChildren(...explanations.map((note) => make("li", note)));
+  byId("explanations").parentElement.hidden = !explanations.length;
 }
 
 const TAB_TITLES = { overview: "Overview", blockers: "Blockers", changes: "Past changes", change: "Get the patch" };
@@ -76,25 +101,31 @@ export function onScreen() {
 }
 
 function draw() {
-  const focused = document.activeElement.id, wasOpen = idOf(view.open ?? []), main = document.querySelector("main");
+  const focused = document.activeElement.id, wasOpen = view.open ?? [], main = document.querySelector("main");
   readAddress();
+  const { scroll } = place(), arrival = takeArrival();
   const isOpen = view.open.length > 0, { tab, tables, table, notes, answer } = onScreen();
-  byId("summary").hidden = byId("downloads").hidden = isOpen;
+  byId("summary").hidden = byId("downloads").hidden = byId("unfolding").hidden = isOpen;
   drawFilters();
-  byId("answer").replaceChildren(...tiles(tables, answer));
-  byId("notes").textContent = notes.join(isFleet ? "\n" : " ");
+  const problem = whyNothing(tables);
+  Object.assign(byId("problem"), { hidden: !problem, textContent: problem });
+  byId("answer").replaceChildren(...(problem ? [] : tiles(tables, answer)));
+  drawNotes(notes);
   drawTabs(tables, tab);
   const content = isOpen ? containerView(view.open) : tab === "overview" ? overview(tables, answer) : tab === "change" ? changeView(table, notes) : tableView(table);
   if (main.firstChild !== content) main.replaceChildren(content);
   fitTable();
+  const hasOpened = isOpen && idOf(wasOpen) !== idOf(view.open), hasClosed = !isOpen && wasOpen.length > 0;
+  if (arrival === "back" || hasClosed) scrollTo(0, scroll);
+  else if (hasOpened) scrollTo(0, 0);
+  else if (arrival === "link" && byId("tabs").getBoundingClientRect().top < 0) byId("tabs").scrollIntoView();
   // What had the focus may have been drawn anew.
-  if (isOpen && wasOpen !== idOf(view.open)) {
-    scrollTo(0, 0);
-    byId("heading")?.focus({ preventScroll: true });
-  } else if (focused) byId(focused)?.focus({ preventScroll: true });
+  const closedRow = hasClosed && [...main.querySelectorAll("a.name")].find((link) => link.getAttribute("href") === addressOf({ open: wasOpen }));
+  (hasOpened ? byId("heading") : closedRow || (focused && byId(focused)) || null)?.focus({ preventScroll: true });
 }
 
 byId("title").textContent = `${report.title} \u00b7 ${show(report.time, "time")} UTC`;
+byId("explanations").parentElement.open = getComputedStyle(byId("unfolding")).display === "none"; // where there is room
 setUpControls();
 addEventListener("redraw", draw);
 addEventListener("resize", fitTable);

@@ -38,3 +38,18 @@ export function parseSelector(given) {
   }
   return tests;
 }
+
+// In the workload box a plain word is a part of a name, and one in quotes a whole name. The address has them as globs.
+const isPlain = (text) => /^[^*?["]+$/.test(text);
+
+export function globsOf(typed) {
+  return typed.split(/\s+/).flatMap((word) => {
+    const bare = word.replaceAll('"', "");
+    return !bare ? [] : isPlain(bare) && !/^".+"$/.test(word) ? `*${bare}*` : bare;
+  });
+}
+
+export function asTyped(globs) {
+  const isPart = (pattern) => /^\*.+\*$/.test(pattern) && isPlain(pattern.slice(1, -1));
+  return globs.map((pattern) => (isPart(pattern) ? pattern.slice(1, -1) : isPlain(pattern) ? `"${pattern}"` : pattern)).join(" ");
+}
