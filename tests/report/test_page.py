@@ -229,8 +229,8 @@ def test_one_container_has_its_chart_its_marks_and_its_reasons(page, demo):
     page.goto(demo)
     page.locator(".risks").get_by_role("link", name="checkout").click()
     memory = page.locator("#resource-memory")
-    expect(memory.locator("text.request, text.limit, text.advice")).to_have_text(
-        ["advice 1Gi", "limit 512Mi", "request 512Mi"]
+    expect(memory.locator("text.line")).to_have_text(
+        ["new request 1Gi", "new limit 1Gi", "request 512Mi", "limit 512Mi"]
     )
     expect(memory.locator(".mark.change")).to_have_count(1)
     expect(memory.locator(".mark.oom")).to_have_count(2)

@@ -73,9 +73,9 @@ def patched(text):
 
 def test_the_served_patch_is_the_commands(tmp_path, daemon):
     git = ["--templates", saved(tmp_path / "manifests.json", *manifests())]
-    for query, flags in (("", []), ("&team=shop&max_cut=30%25", ["--team=shop", "--max-cut=30%"])):
+    for query, flags, name in (("", [], "all"), ("&team=shop&max_cut=30%25", ["--team=shop", "--max-cut=30%"], "shop")):
         served = daemon.get(f"/report?format=patch{query}")
-        assert served.headers["Content-Disposition"] == 'attachment; filename="advice.yaml"'
+        assert served.headers["Content-Disposition"] == f'attachment; filename="fitgauge-{name}.yaml"'
         assert served.data.decode() == cli("report", "--format=patch", "--exporter", daemon.url, *git, *flags).stdout
     assert "cpu: 1400m" in served.data.decode()  # 30% off the storefront's 2 cores
     for query, cause in (("max_cut=much", b"not a share"), ("min_confidence=some", b"low, medium, high")):
@@ -99,7 +99,7 @@ def test_the_patch_and_the_command_are_for_the_rows_on_screen(page, daemon):
 
     _, *words = words_of(page.locator("#command").text_content())
     assert sorted(words[5:8:2]) == ["shop/cart", "shop/catalog"]
-    assert words[:4] + words[8:] == ["edit", "PATH", "--exporter", daemon.url, "--min-confidence", "low"]
+    assert words[:4] + words[8:] == ["edit", "PATH", "--exporter", daemon.url]
     assert [url for url in requested if not url.startswith("blob:")] == [f"{daemon.url}/report"]
 
 
@@ -121,14 +121,14 @@ def test_a_page_saved_from_an_exporter_is_whole(tmp_path, page, daemon):
     page.goto(at(path.as_uri(), open=["shop", "Deployment", "storefront", "web"]))
     expect(page.locator("svg.chart path.usage")).to_have_count(2)
     expect(page.locator("#patch")).to_contain_text("cpu: 1400m")
-    expect(page.locator("#command")).to_contain_text("--workload shop/storefront --min-confidence low --max-cut 30%")
+    expect(page.locator("#command")).to_contain_text("--workload shop/storefront --max-cut 30%")
 
 
 def test_a_namesake_of_another_kind_is_kept_out_of_the_command_or_named(tmp_path, page):
     workloads = ("Deployment", "a"), ("StatefulSet", "a"), ("StatefulSet", "b")
     address = as_page(report_on(*workloads, killed=(0, 2)), tmp_path)
     page.goto(at(address, tab="change", search="deployment"))
-    expect(page.locator("#command")).to_contain_text("--kind Deployment --workload shop/a ")
+    expect(page.locator("#command")).to_contain_text("--kind Deployment --workload shop/a --min-confidence low")
     expect(page.locator("main .warning")).to_have_count(0)
     page.goto(at(address, tab="change", search="statefulset shop/b"))
     expect(page.locator("#command")).to_contain_text("PATH --workload shop/b ")

@@ -266,5 +266,5 @@ def test_an_exporter_gives_the_same_totals(tmp_path):
 def test_a_containers_view_has_the_exact_advice_and_what_is_written(tmp_path):
     run = runner(tmp_path, workload("web", container(cpu="250m", memory="4Gi"))[1], {"app": (0.2, 1000 * MI)})
     said = " ".join(run("explain", "shop/web").stdout.split())
-    assert "round the advised request of 1072Mi up to 1088Mi" in said
-    assert re.search("request of 22[34]m is not worth a rollout, so edits and patches keep 250m", said)  # 200m x 1.115
+    assert "The exact advice is 1072Mi, rounded up" in said
+    assert re.search("advice is 22[34]m, too near 250m to be worth a rollout", said)  # 200m x 1.115

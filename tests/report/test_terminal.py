@@ -98,7 +98,7 @@ def test_a_containers_view_has_its_hours_and_leaves_the_unseen_ones_unknown():
 def test_explain_shows_the_kills_the_change_and_the_reasons():
     text = " ".join(cli("explain", *DEMO, "shop/checkout/api").stdout.split())
     assert "Memory request 1Gi to 512Mi, limit 1Gi to 512Mi (regressed: more OOM kills)" in text
-    assert "limit 512Mi, advised 1Gi" in text
+    assert "limit 512Mi = new limit 1Gi" in text
     assert re.search(r"X \S+ \S+ OOM kill", text)
     assert "Caution Rollback: A cut in the last 14 days did harm" in text
     assert "istio-proxy" not in text

@@ -15,10 +15,13 @@ from fitgauge.analysis.sizing.planning import plan
 from fitgauge.analysis.sizing.room import Room
 from fitgauge.analysis.tables import Tables
 from fitgauge.history.ledger import Change
+from fitgauge.history.signs import Kind
 from fitgauge.model.arrays import Floats, max_by, mean_by, min_by, only, optional
 from fitgauge.model.pod import Container
 from fitgauge.model.resources import AXIS, RESOURCES
 from fitgauge.model.workload import WorkloadContainer
+
+_EARLIER_PEAKS: dict[str, Kind] = {"cpu": "old_cpu", "memory": "old_memory"}
 
 
 def container_records(
@@ -51,7 +54,17 @@ def container_records(
         basis, p95, peak = optional(statistics[AXIS[name], position])
         own = advice.recommendations[position]
         ceilings = room.ceilings(advice.keys[position].namespace, name, own.container.spec, replicas)
-        return ResourceRecord(basis, p95, peak, own.size(name), tuple(ceilings), planned[advice.keys[position]][name])
+        need = advice.needs[position]
+        return ResourceRecord(
+            basis,
+            p95,
+            peak,
+            own.size(name),
+            tuple(ceilings),
+            planned[advice.keys[position]][name],
+            busiest_hour=need.busiest_hour if name == "cpu" else None,
+            earlier_peak=need.signs.get(_EARLIER_PEAKS[name]) if name in _EARLIER_PEAKS else None,
+        )
 
     for position, (key, each) in enumerate(zip(advice.keys, advice.recommendations, strict=True)):
         pools = tuple(map(in_pool, groups_of[position])) or (_without_pods(each.container),)

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from fitgauge.analysis.sizing import heap
 from fitgauge.analysis.sizing.cautions import WITHHELD, describe
 from fitgauge.analysis.sizing.mesh import MeshDefault, exceeds_default
+from fitgauge.analysis.sizing.needs import Seen
 from fitgauge.analysis.sizing.planning import Planned
 from fitgauge.analysis.sizing.preferences import Preferences
 from fitgauge.analysis.sizing.proposal import Bound, Size
@@ -45,6 +46,8 @@ class ResourceRecord(Record, frozen=True):
     advice: Size
     ceilings: tuple[Bound, ...]  # of the nodes and the quotas
     planned: Planned
+    busiest_hour: float | None = None  # of CPU: the highest hourly mean
+    earlier_peak: Seen | None = None  # from before the 14 days. Of CPU, a level that was held for four hours
 
 
 class ContainerRecord(Record, frozen=True):

@@ -23,13 +23,14 @@ class Step(NamedTuple):
     requests: dict[str, float]
     limits: dict[str, float | None]  # None removes one
     held_back: list[str]  # what the brakes did, in words
+    brakes: dict[str, str]  # the one that held each request back
 
     def applied_to(self, amounts: Amounts) -> Amounts:
         return Amounts.of({**amounts.requests(), **self.requests}, {**amounts.limits(), **self.limits})
 
 
 def next_step(record: ContainerRecord, brakes: Brakes) -> Step:
-    step, now = Step({}, {}, []), record.container.in_force
+    step, now = Step({}, {}, [], {}), record.container.in_force
     if record.preferences.oversize_allowed:
         return step
     on_platform = _within_a_size(record, brakes)
@@ -50,6 +51,7 @@ def next_step(record: ContainerRecord, brakes: Brakes) -> Step:
                 least, brake = on_platform[name], f"{brake}, and its pod must be a size that its platform has"
             step.requests[name] = max(planned.request, least)
             if least > planned.request:
+                step.brakes[name] = brake
                 step.held_back.append(f"{resource.word} is advised at {resource.format(size.request)}, but {brake}")
         if planned.limit or 0 < (limit or 0) < on_platform.get(name, 0):
             step.limits[name] = max(planned.limit or 0, step.requests.get(name, 0))

@@ -5,6 +5,7 @@ from itertools import islice
 
 import click
 
+from fitgauge.cli.choosing import BrakeFlags, brake_options
 from fitgauge.cli.fetching import exporter_options, get_details
 from fitgauge.cli.options import Options, shared_options
 from fitgauge.errors import ConfigError, InputError
@@ -17,9 +18,12 @@ from fitgauge.store.output import replacing
 @click.command("explain")
 @click.argument("name", metavar="NAMESPACE/WORKLOAD[/CONTAINER]")
 @click.option("--kind", "kinds", multiple=True, help="Only this kind, where workloads share a name; repeatable.")
+@brake_options(min_confidence="low")
 @exporter_options
 @shared_options
-def command(options: Options, name: str, kinds: tuple[str, ...], exporter: EndpointSettings | None) -> None:
+def command(
+    options: Options, name: str, kinds: tuple[str, ...], braking: BrakeFlags, exporter: EndpointSettings | None
+) -> None:
     """Show a workload's usage, and why it gets its advice."""
     parts = name.split("/")
     if len(parts) not in (2, 3) or not all(parts):
@@ -37,4 +41,4 @@ def command(options: Options, name: str, kinds: tuple[str, ...], exporter: Endpo
         names = ", ".join(each.key.container for each in found)
         raise InputError(f"{namespace}/{workload} has no container {container[0]}; it has {names}")
     with replacing(None) as file:
-        text_chart.write(report, sorted(chosen, key=lambda each: each.role != "app"), file)
+        text_chart.write(report, sorted(chosen, key=lambda each: each.role != "app"), braking.brakes, file)

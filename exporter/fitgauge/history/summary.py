@@ -12,11 +12,13 @@ from fitgauge.history.layout import (
     PEAK_SIZED,
     SLOT_BITS,
     SLOT_SECONDS,
+    SLOTS_AN_HOUR,
     THROTTLED_BIT,
     Floats,
     Indexes,
     Records,
     cpu_at,
+    decode_cpu,
     decode_memory,
 )
 from fitgauge.history.patterns import is_idle, least_cpu
@@ -37,6 +39,7 @@ SUMMARY = np.dtype(
         ("cpu_p90_cores", "f8"),
         *((f"cpu_{name}_cores", "f8") for name in PROFILES),  # the busy level, as each profile sees it
         ("cpu_least_cores", "f8"),  # what recurs or lasts, which every profile covers
+        ("cpu_busiest_hour_cores", "f8"),  # the highest mean of an hour that was mostly seen
         ("cpu_idle", "f8"),  # 1 if it was never under load, its starts aside
         ("throttled_share", "f8"),
         ("cpu_total_cores", "f8"),  # the highest, summed over the replicas
@@ -70,6 +73,8 @@ def summarise(records: Records, rows: Indexes, cpu_quantile: float = 0.95) -> Re
     summary["steady_replicas"] = _steady(records["replicas"][rows, -_WEEK_HOURS - 1 : -1])
     summary["partial_hours"] = np.count_nonzero(records["marks"][rows] & PARTIAL_BIT, axis=1)
     _summarise_cpu(summary, records, rows, cpu_quantile)
+    whole_hours = records["cpu_means"][rows, :-1] * (slots_by_hour[:, :-1] > SLOTS_AN_HOUR // 2)
+    summary["cpu_busiest_hour_cores"] = decode_cpu(whole_hours.max(axis=1))
     # Throttling that has ended is forgotten sooner than the histogram fades. An hour from format 1 has no bit for it.
     suspect = (records["marks"][rows] & THROTTLED_BIT > 0) | (records["cpu_means"][rows] == 0)
     weights = slots_by_hour * _FADE_BY_THE_DAY

@@ -16,3 +16,4 @@ class Runtime(Record, frozen=True, omit_defaults=True):
     cache: float | None = None  # bytes that a database's cache may grow to
     cpu_divisor: float | None = None  # a variable is the CPU request over this many cores, rounded up
     ray_cpus: float | None = None  # the `--num-cpus` that Ray is started with
+    heap_share: float | None = None  # of the limit, that the heap may grow to, where its flags say

@@ -2,9 +2,18 @@
 
 import msgspec
 
+from fitgauge.analysis.records import ContainerRecord
 from fitgauge.model.workload import WorkloadContainer
 
 Steps = list[tuple[float, float | None]]  # from each time on, this amount
+
+
+class Level(msgspec.Struct, frozen=True):
+    """A line across a chart."""
+
+    kind: str  # heap, heap-after, heap-start or peak
+    label: str
+    amount: float
 
 
 class Chart(msgspec.Struct, frozen=True):
@@ -16,14 +25,14 @@ class Chart(msgspec.Struct, frozen=True):
     usage: list[float | None]  # empty without history
     request: Steps
     limit: Steps
-    advised_request: float | None
-    advised_limit: float | None
+    levels: list[Level]
+    facts: list[tuple[str, str]]  # what tells whether a cut is safe: a title, and a sentence
     why: str
 
 
 class Mark(msgspec.Struct, frozen=True):
     time: float
-    kind: str  # oom or change
+    kind: str  # oom, for any kill or eviction, or change
     resource: str
     text: str
 
@@ -38,3 +47,4 @@ class Detail(msgspec.Struct, frozen=True):
     cautions: list[tuple[str, str]]  # each one's name, and what it means
     findings: list[tuple[str, str]]  # each one's name, and its remedy
     notes: list[str]
+    record: ContainerRecord  # what is written for it depends on the reader's brakes

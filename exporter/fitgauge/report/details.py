@@ -11,7 +11,7 @@ from fitgauge.history.ledger import Change
 from fitgauge.model.pod import Amounts
 from fitgauge.model.resources import COMPUTE, DECLARED
 from fitgauge.model.settings.advice import AdviceSettings
-from fitgauge.report import explain, remedies
+from fitgauge.report import explain, margins, remedies
 from fitgauge.report.causes import outcome
 from fitgauge.report.detail_model import Chart, Detail, Mark, Steps
 from fitgauge.report.units import show
@@ -37,18 +37,18 @@ def details(assessment: Assessment, records: Iterable[ContainerRecord]) -> Itera
 def _detail(assessment: Assessment, record: ContainerRecord, timeline: Timeline | None) -> Detail:
     now, changes = assessment.snapshot.time, assessment.changes.recorded.get(record.key, ())
     start = timeline.start if timeline else now - WINDOW_SECONDS
-    marks = [Mark(at, "oom", "memory", "OOM kill") for at in (timeline.oom_kills if timeline else ())]
+    marks = [
+        Mark(each.at, "oom", "memory", margins.kill_in_words(each)) for each in (timeline.kills if timeline else ())
+    ]
     marks += [_mark(each, changes, now) for each in changes if each.at >= start]
     charts = []
     for name in COMPUTE:
-        own, size = [each for each in changes if each.resource == name], record.advice(name)
+        own = [each for each in changes if each.resource == name]
         requests, limits = _steps(name, own, record.container.in_force, start)
         usage = timeline.usage[name] if timeline else []
         why = _why(record, name, assessment.settings.advice, usage)
-        unit = DECLARED[name].unit
-        charts.append(
-            Chart(name, _TITLES[name], unit, start, HOUR, usage, requests, limits, size.request, size.limit, why)
-        )
+        unit, levels, facts = DECLARED[name].unit, margins.levels(record, name), margins.facts(record, name, timeline)
+        charts.append(Chart(name, _TITLES[name], unit, start, HOUR, usage, requests, limits, levels, facts, why))
     return Detail(
         record.key,
         record.pools[0].role,
@@ -59,6 +59,7 @@ def _detail(assessment: Assessment, record: ContainerRecord, timeline: Timeline 
         [(name, explain.sentence(text)) for name, text in record.caution_texts().items()],
         [(name, remedies.FINDINGS[name]) for name in record.findings],
         list(explain.other_notes(record)),
+        record,
     )
 
 
@@ -67,21 +68,6 @@ def _confidence(record: ContainerRecord) -> str:
     return (_STANDBY if is_standby else _CONFIDENCE[record.confidence]).format(
         history=show(record.history_seconds, "seconds")
     )
-
-
-def _written(record: ContainerRecord, name: str) -> Iterator[str]:
-    """Where that is not the exact advice."""
-    resource, own, now = DECLARED[name], record.resources[name], record.container.in_force
-    for side, exact, planned, in_force in (
-        ("request", own.advice.request, own.planned.request, now.request(name)),
-        ("limit", own.advice.limit, own.planned.limit, now.limit(name)),
-    ):
-        if exact and planned and exact != planned:
-            advised, written = resource.format(exact), resource.format(planned)
-            if planned == in_force:
-                yield f"The advised {side} of {advised} is not worth a rollout, so edits and patches keep {written}."
-            else:
-                yield f"Edits and patches round the advised {side} of {advised} up to {written}."
 
 
 def _why(record: ContainerRecord, resource: str, settings: AdviceSettings, usage: list[float | None]) -> str:
@@ -93,10 +79,8 @@ def _why(record: ContainerRecord, resource: str, settings: AdviceSettings, usage
     above = [each for each in usage if each and advised and each > advised]
     if above and DECLARED[resource].compressible:
         hours, most = show(len(above) * HOUR, "seconds"), show(max(above), DECLARED[resource].unit)
-        why += (
-            f" For {hours} it used more than that, up to {most}, and at such times it relies on its node's spare CPU."
-        )
-    return " ".join([why, *_written(record, resource)])
+        why += f" For {hours} it used more than the advice, up to {most}, and then it relies on its node's spare CPU."
+    return why
 
 
 def _steps(resource: str, changes: Sequence[Change], in_force: Amounts, start: float) -> tuple[Steps, Steps]:

@@ -27,7 +27,7 @@ def _resource_columns(resource: str) -> list[Column]:
         amount(resource, "limit", "limit"),
         amount(resource, "usage", "usage now", "used"),
         amount(resource, "p95", "p95"),
-        amount(resource, "peak", "peak"),
+        amount(resource, "peak", "peak in 14 days"),
         Column(f"{DECLARED[resource].slug}_request_to_usage_ratio", f"{NOUN_OF[resource]} request to usage", "ratio"),
         amount(resource, "recommended", "advice", "advice"),
         *([amount(resource, "limit_recommended", "limit advice")] if resource == "memory" else []),

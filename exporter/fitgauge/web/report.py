@@ -75,11 +75,18 @@ def report_route(latest: Callable[[], Assessment | None], tick_lock: asyncio.Loc
             waiting -= 1
         headers = _HEADERS | {"Content-Type": SERVED_FORMATS[wanted.format][1]}
         if wanted.format not in ("html", "table"):
-            name = "advice.yaml" if wanted.format == "patch" else f"fitgauge-{wanted.table or 'report'}.{wanted.format}"
-            headers["Content-Disposition"] = f'attachment; filename="{name}"'
+            headers["Content-Disposition"] = f'attachment; filename="{_file_name(wanted)}"'
         return await (send_bytes if wanted.format in _PACKED_FORMATS else send_gzip)(request, body, headers)
 
     return web.get("/report", report)
+
+
+def _file_name(wanted: _Wanted) -> str:
+    if wanted.format != "patch":
+        return f"fitgauge-{wanted.table or 'report'}.{wanted.format}"
+    from fitgauge.report.formats.patch import file_name
+
+    return file_name(value for values in wanted.filters.by_name().values() for value in values)
 
 
 def _count_pods(assessment: Assessment | None) -> int | None:

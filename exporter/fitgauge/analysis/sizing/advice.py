@@ -44,7 +44,8 @@ class Sized(NamedTuple):
 class Advice:
     keys: list[WorkloadContainer]  # those of Tables, then those of workloads that have no pod now
     recommendations: list[Recommendation]  # for each key, from its newest pod
-    evidence: Evidence  # for each key
+    evidence: Evidence  # this and the next: for each key
+    needs: list[Need]
     subjects: Subjects
     sized: list[Sized]  # this and the next: for each of the subjects' shapes, which begin with the cohorts
     by_shape: list[tuple[Recommendation, ...]]
@@ -102,6 +103,7 @@ def advise(
         keys,
         [newest[key] for key in keys],
         evidence,
+        list(need_of.values()),
         subjects,
         sized,
         by_shape,

@@ -1,4 +1,4 @@
-"""The closed list of what can hold advice back, and its words. The docs' table is generated from it."""
+"""The closed list of what can hold advice back or make it a risk, and its words. The docs' table is made from it."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -52,6 +52,7 @@ CAUTIONS = WITHHELD | {
     "WaitsForCpu": "it waited for CPU, so usage is only a lower bound and CPU is not cut",
     "StartUp": "with less CPU, its start would outlast its probes on a full node",
     "EarlierLoad": "it was busier before the last 14 days, so CPU is not cut under 55% of that, on Fargate 100%",
+    "PeakOverRequest": "it is cut to under its busiest hours, in which it will rely on its node's spare CPU",
     "Limit": "it is held at its CPU limit, which must rise",
     "NeverUnderLoad": "it was never seen under load, so it may be a standby that needs more when it takes over",
     "PossibleStandby": "a core or more may be held for a failover, so confidence is at most medium until you say",
@@ -67,6 +68,8 @@ CAUTIONS = WITHHELD | {
     "InitialHeap": "it is set to take a heap of about this size, whatever it has touched so far",
     "DeclaredHeap": "the limit must leave room for its declared heap",
     "DeclaredCache": "the limit must leave room for its cache, which may not be full yet",
+    "HeapOverRequest": "its heap may outgrow the advised request, and a node short of memory evicts such pods first",
+    "CacheOverRequest": "its cache may outgrow the advised request, and a node short of memory evicts such pods first",
     "HeapOverLimit": "its declared heap is larger than its limit, so one of the two is wrong",
     "HeapFollowsLimit": "its runtime takes its heap from the limit, so the limit stays",
     "HeapFollowsRequest": "its runtime takes its heap from the request, so the request stays",
@@ -87,6 +90,7 @@ _FIGURES = {
     "floor": "a floor of {amount}",
     "heap": "a heap of {amount}",
     "held": "{amount} for four hours",
+    "hour": "{amount} for an hour",
     "killed_at": "killed at {amount}",
     "largest_node": "the largest has {amount}",
     "last_on": "last on {day}",
@@ -102,6 +106,8 @@ _FIGURES = {
     "quota_left": "{amount} left in the quota",
     "replicas": "replicas: {number:.0f}",
     "request": "a {resource} request of {amount}",
+    "share": "{number:.0%} of the limit",
+    "share_of_node": "{number:.0%} of its node's memory",
     "smallest_node": "a node of {amount}",
     "start_took": "a start took {number:.0f} s of CPU",
     "target": "a {resource} target of {number:.0%}",

@@ -2,7 +2,10 @@
 
 from msgspec.structs import replace
 
+from fitgauge.analysis.sizing.dead_band import is_worth_cutting
 from fitgauge.analysis.sizing.proposal import Facts, Size
+
+_WELL_OVER = 1.25  # times the request, which is meant to be under the busiest few hours
 
 
 def limit_must_rise(size: Size, facts: Facts) -> Size:
@@ -31,6 +34,18 @@ def within_limit(size: Size, facts: Facts) -> Size:
 def guaranteed(size: Size, facts: Facts) -> Size:
     """An integer request may hold exclusive cores."""
     return size.moved_to(facts.request, "Guaranteed") if facts.guaranteed else size
+
+
+def peak_over_request(size: Size, facts: Facts) -> Size:
+    """A weekly run is too rare to be sized for. It moves nothing: only its owner knows whether it may be slower."""
+    advised = size.request or 0
+    if not size.sets_request or not is_worth_cutting(facts.resource, facts.request, advised):
+        return size
+    highest_calm = max(advised * _WELL_OVER, advised + facts.resource.least_cut)
+    hour, old = facts.need.busiest_hour or 0, facts.need.signs.get("old_cpu")
+    if old and old.amount > max(hour, highest_calm):
+        return size.caution("PeakOverRequest", held=old.amount, on=old.at)
+    return size.caution("PeakOverRequest", hour=hour) if hour > highest_calm else size
 
 
 def never_under_load(size: Size, facts: Facts) -> Size:

@@ -6,6 +6,7 @@ These read no history, so they can be asked about a heap that only Git has yet. 
 from collections.abc import Iterator
 
 from fitgauge.analysis.sizing.cautions import Caution
+from fitgauge.analysis.sizing.dead_band import is_worth_cutting
 from fitgauge.analysis.sizing.proposal import Bound, Facts, Side, Size
 from fitgauge.model.resources import MEMORY, MI
 from fitgauge.model.runtime import Runtime
@@ -13,6 +14,7 @@ from fitgauge.model.runtime import Runtime
 _BESIDE_THE_HEAP = 0.1
 # For a runtime's stacks, code and buffers: the larger of a share of the heap and an amount.
 _HEAP_ROOM, _LEAST_HEAP_ROOM = 0.25, 256 * MI
+_SMALL_MACHINE = 256 * MI  # under about this, a JVM goes by MinRAMPercentage instead
 
 
 def follows_the_node(size: Size, facts: Facts) -> Size:
@@ -20,6 +22,30 @@ def follows_the_node(size: Size, facts: Facts) -> Size:
     if facts.limit or not facts.runtime.follows_node:
         return size
     return size.held_at(facts.request, "HeapFollowsNode") if facts.request else size.withhold("FirstRequest")
+
+
+def over_request(size: Size, facts: Facts) -> Size:
+    """The sizing rule for a cut to what was used, where the runtime is allowed more. It moves nothing."""
+    advised, limit = size.request or 0, size.limit or facts.limit
+    if not size.sets_request or not is_worth_cutting(facts.resource, facts.request, advised):
+        return size
+    for runtime in facts.runtimes:
+        heap, share = largest(runtime, limit), runtime.heap_share or 0
+        if heap > advised:
+            size = size.caution("HeapOverRequest", heap=heap, share=0 if heap == runtime.max_heap else share)
+        elif share and not limit:
+            size = size.caution("HeapOverRequest", share_of_node=share)
+        elif not heap and runtime.name == "jvm" and runtime.follows_limit and not at_start(runtime):
+            size = size.caution("HeapOverRequest", limit=limit)  # its image chooses the share
+        if (runtime.cache or 0) > advised:
+            size = size.caution("CacheOverRequest", cache=runtime.cache or 0)
+    return size
+
+
+def largest(runtime: Runtime, limit: float) -> float:
+    """What its heap may grow to under this limit; 0 where its settings don't tell."""
+    by_share = (runtime.heap_share or 0) * limit if limit >= _SMALL_MACHINE else 0
+    return max(runtime.max_heap or 0, by_share and max(by_share, runtime.initial_heap or 0))
 
 
 def at_start(runtime: Runtime) -> float:

@@ -78,6 +78,7 @@ class Need(Record, frozen=True):
     signs: Mapping[Kind, Seen] = _NO_SIGNS
     start_seen: bool = True
     throttling: Throttling | None = None
+    busiest_hour: float | None = None  # its mean CPU
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,6 +144,7 @@ def list_needs(
             _signs(past),
             _start_seen(tables, keys, past).tolist(),
             _throttling(tables, keys, past, ledger),
+            optional(past["cpu_busiest_hour_cores"]),
         )
     )
 

@@ -56,6 +56,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
         limit_ranges.maximum,
         vertical.vertical_autoscaler,
         cpu.never_under_load,
+        cpu.peak_over_request,
     ),
     "memory": (
         *_FIRST,
@@ -86,6 +87,7 @@ RULES: dict[str, tuple[Rule, ...]] = {
         memory_limit.heap_over_limit,
         vertical.vertical_autoscaler,
         cpu.never_under_load,
+        heap.over_request,
     ),
 }
 _FOR_ANY_RESOURCE: tuple[Rule, ...] = (*_FIRST, general.enough_history, general.peak, general.no_cut, general.rollback)

@@ -1,5 +1,6 @@
 """A patch file: the documents, under comments that give each change and what was left out."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import BinaryIO
 
@@ -10,10 +11,12 @@ from fitgauge.manifests.workloads import RENAMED
 from fitgauge.model.resources import DECLARED
 from fitgauge.model.workload import Workload
 from fitgauge.report.model import Report
-from fitgauge.report.units import printable, rfc3339, show
+from fitgauge.report.units import printable, rfc3339
+from fitgauge.report.written import as_written
 from fitgauge.yamltext import dump
 
 TITLE = "Advice from fitgauge"
+_LONGEST_NAME = 200
 
 
 def write(report: Report, file: BinaryIO) -> None:
@@ -23,6 +26,12 @@ def write(report: Report, file: BinaryIO) -> None:
 def patch_text(patches: Sequence[Patch], report: Report) -> str:
     header = _as_comments([f"{TITLE}, {rfc3339(report.time)}.", *report.notes])
     return header + "".join(map(skipped_text, patches)) + "---\n".join(filter(None, map(document_text, patches)))
+
+
+def file_name(chosen_by: Iterable[str]) -> str:
+    """Named for what it patches, since a file that is saved over another undoes that one. As in change.js."""
+    words = re.findall("[a-z0-9]+", " ".join(chosen_by).lower())
+    return f"fitgauge-{'-'.join(words)[:_LONGEST_NAME] or 'all'}.yaml"
 
 
 def skipped_text(patch: Patch) -> str:
@@ -52,7 +61,7 @@ def _renaming(metadata: dict[str, str], live: Workload) -> list[str]:
 def _comments(record: ContainerRecord, step: Step) -> list[str]:
     name, now = record.key.container, record.container.in_force
     changes = [
-        f"{resource.word} {side} {show(old, resource.unit) or 'none'} to {show(new, resource.unit) or 'none'}"
+        f"{resource.word} {side} {as_written(old, resource)} to {as_written(new, resource)}"
         for resource in DECLARED.values()
         for side, old, advised in (
             ("request", now.request(resource.name), step.requests),

@@ -16,6 +16,7 @@ from fitgauge.report.units import show
 _LARGE_CUT = {"cpu": 0.25, "memory": 256 * MI}
 _VERY_LARGE = 32  # in `_weight`: some 10 cores or 10Gi, of not much more
 _BURST = 2  # times the new request
+_MAY_GROW = {"HeapOverRequest": "heap", "CacheOverRequest": "cache"}
 
 
 class Move(NamedTuple):
@@ -96,6 +97,19 @@ def _lower_limit(move: Move) -> str:
     )
 
 
+def _under_its_heap(move: Move) -> str:
+    """By what is written, which a brake may have kept over the heap."""
+    for caution in move.record.advice(move.resource.name).caution_records:
+        if move.cut and (noun := _MAY_GROW.get(caution.name)):
+            most = caution.figures.get(noun)
+            if not most or most > move.new:
+                how_far = f"to {move.show(most)}, past" if most else "past"
+                return (
+                    f"its {noun} may grow {how_far} the new request, and a node short of memory evicts such pods first"
+                )
+    return ""
+
+
 def _never_under_load(move: Move) -> str:
     is_idle = not {"NeverUnderLoad", "PossibleStandby"}.isdisjoint(move.cautions)
     return "it was never seen under load, and may need more when that comes" if is_idle and move.cut >= 1 else ""
@@ -122,7 +136,10 @@ def _autoscaled(move: Move) -> str:
 
 
 def _bursts(move: Move) -> str:
-    peak = move.record.resources[move.resource.name].peak or 0
+    own = move.record.resources[move.resource.name]
+    peak, lasting = own.peak or 0, max(own.busiest_hour or 0, own.earlier_peak.amount if own.earlier_peak else 0)
+    if move.cut and "PeakOverRequest" in move.cautions and lasting > move.new:
+        return f"it used {move.show(lasting)} CPU for an hour or more, for which it will rely on its node's spare room"
     if move.cut < 1 or peak <= move.new * _BURST:
         return ""
     return f"its {move.resource.word} bursts to {move.show(peak)}, for which it will rely on its node's spare room"
@@ -139,6 +156,7 @@ RULES: dict[str, Callable[[Move], str]] = {
     "Capped under its need": _under_its_need,
     "A lower memory limit": _lower_limit,
     "Cut to what was seen": _cut_to_the_evidence,
+    "Cut under its heap or cache": _under_its_heap,
     "Never seen under load": _never_under_load,
     "Cut on a short history": _unsure,
     "A very large cut": _very_large,

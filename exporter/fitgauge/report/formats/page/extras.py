@@ -1,5 +1,6 @@
 """The charts and patches in a page. Unlike its rows they are capped, so that a large cluster's page stays small."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -8,12 +9,15 @@ import msgspec
 import numpy as np
 
 from fitgauge.analysis.records import ContainerRecord
-from fitgauge.gitops.patch_file import live_patches
+from fitgauge.analysis.steps import next_step
+from fitgauge.gitops.patch_file import Steps, live_patches
+from fitgauge.model.controller import Controller
 from fitgauge.model.workload import Workload
 from fitgauge.report.detail_model import Detail
 from fitgauge.report.formats.patch import document_text, skipped_text
 from fitgauge.report.headline import RISKS
 from fitgauge.report.model import Report
+from fitgauge.report.written import what_is_written
 
 MOST_CHARTS = 500  # containers
 MOST_PATCHES = 2500  # workloads
@@ -42,10 +46,33 @@ def choose(report: Report) -> tuple[list[ContainerRecord], Patched]:
 
 
 def patches_of(report: Report, patched: Patched) -> Iterator[tuple[object, ...]]:
-    """For each workload: its name, its document if it has one, and its comments on what is not patched."""
+    """For each workload: its name, and what a patch or an edit would write for it."""
+    names = Counter(each[1:] for each in {*report.controllers, *patched})
     for workload, records in sorted(patched.items()):
         patches = live_patches(records, report.controllers, report.brakes)
-        yield *workload, "".join(map(document_text, patches)), "".join(map(skipped_text, patches))
+        steps = [pair for patch in patches for pair in patch.steps]
+        own = {
+            "text": "".join(map(document_text, patches)),
+            "skipped": "".join(map(skipped_text, patches)),
+            "changes": _changes_anything(steps, report.controllers.get(workload)),
+            "namesakes": names[workload[1:]] > 1,
+            "pools": sorted({each.pool for record in records for each in record.pools if each.pool}),
+            "written": [
+                (record.key.container, what_is_written(record, step))
+                for record, step in steps or [(each, next_step(each, report.brakes)) for each in records]
+            ],
+        }
+        yield *workload, own
+
+
+def _changes_anything(steps: Steps, controller: Controller | None) -> bool:
+    """In the pods, or in a template that they were resized away from."""
+    template = {each.name: each.spec for each in (controller.template if controller else None) or ()}
+    return any(
+        step.applied_to(amounts) != amounts
+        for record, step in steps
+        for amounts in (record.container.in_force, template.get(record.key.container, record.container.in_force))
+    )
 
 
 def packed(detail: Detail) -> dict[str, Any]:

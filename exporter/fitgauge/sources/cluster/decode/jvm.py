@@ -62,6 +62,7 @@ def read_jvm(launch: Launch, image: str, limit: float | None) -> Runtime | None:
         initial_heap=max(_initial_heap(each, limit) for each in readings) or None,
         follows_limit=paketo or any("max" not in each for each in likely),
         unreadable=any("unreadable" in each for each in readings),
+        heap_share=max(map(_heap_share, likely)) or None,
     )
 
 
@@ -110,6 +111,14 @@ def _flags(words: Iterable[str]) -> _Flags:
             else:
                 flags["unreadable"] = 1
     return flags
+
+
+def _heap_share(flags: _Flags) -> float:
+    """-Xmx beats a percentage, and that beats the older fraction."""
+    if "max" in flags:
+        return 0
+    fraction = flags.get("max_fraction")
+    return min(flags.get("max_percent", 100 / fraction if fraction else 0), 100) / 100
 
 
 def _initial_heap(flags: _Flags, limit: float | None) -> float:

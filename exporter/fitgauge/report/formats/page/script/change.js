@@ -1,13 +1,14 @@
 // The change itself: the patch for some workloads, and commands that choose the same workloads as the page.
 import { queryOf, tabAddress, view } from "./address.js";
-import { allWorkloads, containersOf, idOf, patches, report, workloadId } from "./data.js";
+import { allWorkloads, cellOf, CONTAINER, containersOf, idOf, namesOf, patches, report, workloadId } from "./data.js";
 import { save } from "./downloads.js";
-import { button, card, empty, make } from "./elements.js";
+import { button, card, empty, make, withCode } from "./elements.js";
 import { FILTERS, isFiltered, NO_FILTERS, shownRows } from "./filters.js";
 import { counted, printable, rfc3339, show, UNPRINTABLE } from "./units.js";
 
 const MOST_NAMED = 100;
 const PREVIEW_LINES = 400;
+const LONGEST_NAME = 200;
 
 export function quoted(word) {
   if (/^[\w@%+:,./-][\w@%+=:,./-]*$/.test(word)) return word;
@@ -38,7 +39,9 @@ function choiceOf(workloads, filters) {
   return { chosen: { ...names, kind: namesakes ? kinds : [] }, caveat: others > 0 && `It also takes in ${counted(others, "workload")} of another kind with the same name.` };
 }
 
-const BRAKES = { min_confidence: report.brakes.min_confidence, max_cut: report.brakes.max_cut === null ? "" : `${+(report.brakes.max_cut * 100).toFixed(6)}%` };
+// As flags of `report` and `explain`, which need none for their defaults.
+export const BRAKES = { min_confidence: report.brakes.min_confidence === "low" ? "" : report.brakes.min_confidence,
+  max_cut: report.brakes.max_cut === null ? "" : `${+(report.brakes.max_cut * 100).toFixed(6)}%` };
 const daemonAddress = () => location.origin + location.pathname.replace(/\/report$/, "");
 export const isServed = report.served && location.protocol.startsWith("http");
 
@@ -50,13 +53,16 @@ export function commandOf(start, values) {
 export const SOURCE_HINT = isServed || report.demo ? "" : " Add the flags that gave this report its cluster and history.";
 
 // Null unless the page holds all of it: written over an older file, a part would undo the rest.
-export function patchOf(workloads, notes) {
+export function patchOf(workloads, notes, name) {
   const wanted = new Set(workloads.map(idOf));
   const own = [...patches].filter(([id]) => wanted.has(id)).map(([, patch]) => patch);
   if (own.length < wanted.size) return null;
-  const header = [`Advice from fitgauge, ${rfc3339(report.time)}.`, ...notes].map((each) => `# ${printable(each)}\n`).join("");
-  const documents = own.map((patch) => patch.text).filter(Boolean);
-  return { text: header + own.map((patch) => patch.skipped).join("") + documents.join("---\n"), documents: documents.length };
+  const documents = own.map((patch) => patch.text).filter(Boolean), skipped = own.map((patch) => patch.skipped).join("");
+  const patched = workloads.filter((workload) => patches.get(idOf(workload)).text);
+  const places = patched.length ? placesOf(patched, name) : [];
+  const placing = places.flatMap(([where, entry]) => [where, ...entry.trimEnd().split("\n").map((line) => `  ${line}`)]);
+  const header = [`Advice from fitgauge, ${rfc3339(report.time)}.`, ...placing, ...notes].map((each) => `# ${printable(each)}\n`).join("");
+  return { header, text: header + skipped + documents.join("---\n"), skipped, patched, places, changes: own.some((patch) => patch.text && patch.changes) };
 }
 
 function copyButton(text, shown, name) {
@@ -79,31 +85,67 @@ export function commandBlock(id, text) {
   return [shown, make("p.actions", copyButton(text, shown, "command"))];
 }
 
-function patchCard(workloads, values, notes) {
-  const patch = patchOf(workloads, notes);
-  if (!patch) {
-    return card("As a patch", make("p", `This page holds the patches of ${show(report.mostPatches, "count")} workloads at most, and lacks some of these. This gives them all, from the advice at that time.${SOURCE_HINT}`),
-      commandBlock("patch-command", commandOf("report --format patch --output advice.yaml", values)),
-      isServed && make("p.actions", make("a.button", { href: `?format=patch&${queryOf(values)}` }, "Download it from the daemon")));
-  }
-  const lines = patch.text.split(/^/m), rest = lines.length - PREVIEW_LINES;
-  const shown = make("pre.patch", { id: "patch", tabindex: 0 }, lines.slice(0, PREVIEW_LINES).map((each) => (each[0] === "#" ? make("span.faint", each) : each)));
-  return card("As a patch",
-    make("p", `It patches ${show(patch.documents, "count")} of ${counted(workloads.length, "workload")}, each with all its containers and in every pool. Add it under `, make("code", "patches:"), " in a kustomization."),
-    make("p.actions", button("button.button.primary", "Download the patch", () => save("advice.yaml", patch.text)), copyButton(patch.text, shown, "patch")),
-    shown, rest > 0 && make("p.faint", `The file has ${counted(rest, "more line")}.`));
+// Named for what it patches, since a file that is saved over another undoes that one. As in formats/patch.py.
+function fileName(workloads, chosen) {
+  const words = workloads.length === 1 ? workloads[0] : FILTERS.flatMap((key) => chosen[key] ?? []);
+  return `fitgauge-${(words.join(" ").toLowerCase().match(/[a-z0-9]+/g) ?? ["all"]).join("-").slice(0, LONGEST_NAME)}.yaml`;
 }
 
-function editCard(values, caveat) {
+// A target's name is a regular expression, and YAML would read some names as numbers or booleans.
+const targetName = (name) => printable(JSON.stringify(name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")));
+
+// kustomize patches before an overlay sets its namespace, so the file's own finds nothing there. A target overrides it, but only
+// for a file of one patch, and it can't tell namesakes apart: it also matches the namespace that each had in its base.
+function placesOf(workloads, name) {
+  const plain = `patches:\n- path: ${name}\n`;
+  if (workloads.length > 1) {
+    return [["It fits a kustomization that deploys all of these from manifests that name their namespace. For an overlay that sets the namespace or has only some of them, open one workload and take its own file, or use the command.", plain]];
+  }
+  const [namespace, kind, workload] = workloads[0], isKnown = patches.get(idOf(workloads[0])).namesakes;
+  const targeted = `${plain}  target:\n    kind: ${kind}\n    name: ${targetName(workload)}\n`;
+  const where = `Save it in the overlay that deploys ${workload} to ${namespace}, and add this to its kustomization.yaml:`;
+  // A report on some namespaces may have read no other.
+  if (!isKnown && !report.filters.namespace.length) return [[where, targeted]];
+  return [[where, targeted], [`Another namespace ${isKnown ? "has" : "may have"} a ${kind} of this name. If one kustomization deploys both, that would patch both, so add this instead:`, plain]];
+}
+
+function patchCard(workloads, values, notes, name) {
+  const patch = patchOf(workloads, notes, name), command = commandBlock("patch-command", commandOf(`report --format patch --templates OVERLAY --output OVERLAY/${name}`, values));
+  const aboutOverlay = withCode(`OVERLAY is the overlay's folder. List the file there under \`patches:\`, with no \`target\`.${SOURCE_HINT}`);
+  if (!patch) {
+    return card("As a patch", make("p", `This page holds the patches of ${show(report.mostPatches, "count")} workloads at most, and lacks some of these. This gives them all, from the advice at that time. `, aboutOverlay),
+      command, isServed && make("p.actions", make("a.button", { href: `?format=patch&${queryOf(values)}` }, "Download it from the daemon")));
+  }
+  if (!patch.changes) {
+    const reasons = patch.skipped.split("\n").filter(Boolean).map((line) => make("li", line.slice(2)));
+    return card("As a patch", empty(reasons.length ? "There is no patch." : "There is no patch: it would change nothing."), make("ul.reasons", reasons.slice(0, MOST_NAMED)));
+  }
+  const lines = patch.text.slice(patch.header.length).split(/^/m), rest = lines.length - PREVIEW_LINES;
+  const shown = make("pre.patch", { id: "patch", tabindex: 0 }, lines.slice(0, PREVIEW_LINES).map((each) => (each[0] === "#" ? make("span.faint", each) : each)));
+  const which = workloads.length > 1 ? `${show(patch.patched.length, "count")} of ${counted(workloads.length, "workload")}, each with all its containers and` : "all of this workload's containers,";
+  return card("As a patch", make("p", `It patches ${which} in every pool.`),
+    make("p.actions", button("button.button.primary", "Download the patch", () => save(name, patch.text)), copyButton(patch.text, shown, "patch")),
+    patch.places.map(([where, entry]) => [make("p", where), make("pre.entry", { tabindex: 0 }, entry)]),
+    shown, rest > 0 && make("p.faint", `The file has ${counted(rest, "more line")}.`),
+    make("p", withCode("Where an overlay renames workloads, with `namePrefix` or `nameSuffix`, this file finds none of them. This command writes one that fits any overlay. "), aboutOverlay), command);
+}
+
+// Left to itself, `edit` is stricter than a report. It is told otherwise only where that matters, and the page says so.
+function editCard(workloads, values, caveat) {
+  const rows = workloads.flatMap((workload) => containersOf.get(idOf(workload))), least = report.brakes.min_confidence;
+  const unsure = new Set(rows.filter((row) => ["low", "medium"].includes(cellOf(allWorkloads, row, "confidence"))).map((row) => idOf(namesOf(allWorkloads, row, CONTAINER))));
+  const loosens = unsure.size > 0 && least !== "high";
   return card("Or straight into Git",
     make("p", "Run this in your repository, with the folder that deploys them as PATH. It prints a diff of your manifests, overlays or Helm values, from the advice at that time; ",
       make("code", "--write"), ` changes the files.${SOURCE_HINT}`),
-    caveat && make("p.warning", caveat), commandBlock("command", commandOf("edit PATH", values)));
+    caveat && make("p.warning", caveat), commandBlock("command", commandOf("edit PATH", { ...values, min_confidence: loosens ? least : "" })),
+    loosens && make("p", { id: "unsure" }, withCode(`Confidence is not high for ${counted(unsure.size, "container")}. With \`--min-confidence ${least}\` the command makes the cuts that this page shows; without it, only those of high confidence.`)));
 }
 
 export function changeCards(workloads, filters, notes) {
   const { chosen, caveat } = choiceOf(workloads, filters), values = { ...chosen, ...BRAKES };
-  return make("div.ways", patchCard(workloads, values, notes), editCard(values, caveat));
+  const name = fileName(workloads, caveat ? { ...chosen, workload: [...chosen.workload, view.of, view.search] } : chosen);
+  return make("div.ways", patchCard(workloads, values, notes, name), editCard(workloads, values, caveat));
 }
 
 export function changeView(table, notes) {

@@ -1,9 +1,11 @@
-// Fourteen days of one resource: usage against the request, the limit and the advice.
+// Fourteen days of one resource: usage against the request and the limit, now and after the change, the heap and older peaks.
 import { report } from "./data.js";
 import { make } from "./elements.js";
 import { show } from "./units.js";
 
-const CHART = { height: 210, top: 22, bottom: 24, left: 52, right: 112 };
+const CHART = { height: 230, top: 22, bottom: 24, left: 46, right: 150 };
+const HIGHEST_LINE = 3; // times the usage and the requests. One further up would flatten them, so it is drawn over a break in the axis
+const OFF_SCALE_GAP = 14, NARROW = 520;
 const DAY = 86400, NO_SAMPLE = 0xffff;
 const svg = (name, ...children) => make(`svg:${name}`, children);
 
@@ -29,29 +31,47 @@ function runsOf(usage) {
   return runs;
 }
 
+// From each time on, an amount. `text` is empty for a line that has ended.
+function linesOf(chart, written) {
+  const flat = (amount) => [[chart.start, amount]];
+  const sides = ["request", "limit"].flatMap((side) => {
+    const now = chart[side].at(-1)[1], { before, after, amount } = written?.[side] ?? { before: show(now, chart.unit) };
+    const own = { kind: side, steps: chart[side], amount: now, text: now === null ? "" : `${side} ${before}` };
+    return after !== before && amount ? [own, { kind: `new-${side}`, steps: flat(amount), amount, text: `new ${side} ${after}` }] : [own];
+  });
+  return [...sides, ...chart.levels.map(({ kind, label, amount }) => ({ kind, steps: flat(amount), amount, text: `${label} ${show(amount, chart.unit)}` }))];
+}
+const highestFirst = (lines) => lines.filter((line) => line.text).sort((a, b) => b.amount - a.amount);
+
 // Each line's name at its right end, pushed apart where they would meet.
-function lineLabels(lines, x, y, unit, top) {
+function lineLabels(lines, x, y) {
   let last = -Infinity;
-  const placed = lines.filter(([, , amount]) => amount !== null).sort((a, b) => b[2] - a[2]).map((each) => {
-    last = Math.max(y(each[2]) + 4, last + 14);
-    return [...each, last];
+  const placed = highestFirst(lines).map((line) => {
+    last = Math.max(y(line.amount) + 4, last + 14);
+    return { ...line, at: last };
   });
   const over = Math.max(0, last - CHART.height + 12);
-  return placed.map(([name, word, amount, at], index) => svg(`text.${name}`, { x, y: Math.min(at, last - over - 14 * (placed.length - 1 - index)) }, `${word} ${show(amount, unit)}${amount > top ? " \u2191" : ""}`));
+  return placed.map(({ kind, text, at }, index) => svg(`text.line.${kind}`, { x, y: Math.min(at, last - over - 14 * (placed.length - 1 - index)) }, text));
 }
 
-function plot(chart, marks, width) {
+// In a narrow chart the names would take half of the width, so they go under it.
+const keysOf = (lines) => make("ul.keys", highestFirst(lines).map(({ kind, text }) =>
+  make(`li.line.${kind}`, svg("svg", { width: 22, height: 8, "aria-hidden": true }, svg(`path.line.${kind}`, { d: "M0,4H22" })), text)));
+
+function plot(chart, lines, marks, width) {
   const { unit, start, step_seconds: step } = chart, usage = usageOf(chart), end = Math.max(start + 14 * DAY, report.time);
-  const narrow = width < 500, right = width - CHART.right + (narrow ? 8 : 0), floor = CHART.height - CHART.bottom;
-  const most = Math.max(...usage, ...chart.request.map(([, amount]) => amount), chart.advised_request) || (unit === "bytes" ? 2 ** 20 : 0.01);
-  // A limit far above the rest would flatten it, so that is only named.
-  const top = 1.05 * Math.max(most, ...[...chart.limit.map(([, amount]) => amount), chart.advised_limit].filter((amount) => amount <= 3 * most));
+  const narrow = width < NARROW, right = width - (narrow ? 8 : CHART.right), floor = CHART.height - CHART.bottom;
+  const amountsOf = (some) => some.flatMap((line) => line.steps.map(([, amount]) => amount));
+  const most = Math.max(...usage, ...amountsOf(lines.filter((line) => line.kind.endsWith("request")))) || (unit === "bytes" ? 2 ** 20 : 0.01);
+  const top = 1.05 * Math.max(most, ...amountsOf(lines).filter((amount) => amount <= HIGHEST_LINE * most));
+  const offScale = [...new Set(amountsOf(lines))].filter((amount) => amount > top).sort((a, b) => b - a);
+  const gap = Math.min(OFF_SCALE_GAP, 70 / offScale.length), ceiling = CHART.top + (offScale.length && gap * offScale.length + 8);
   const x = (time) => +(CHART.left + ((right - CHART.left) * (Math.max(time, start) - start)) / (end - start)).toFixed(1);
-  const y = (amount) => +(floor - (floor - CHART.top) * Math.min(amount / top, 1)).toFixed(1);
-  const steps = (name, list) => svg(`path.${name}`, { d: list.map(([time, amount], index) => {
-    const drawn = (each) => each !== null && each <= top;
-    return drawn(amount) ? `${index && drawn(list[index - 1][1]) ? "L" : "M"}${x(time)},${y(amount)}H${x(list[index + 1]?.[0] ?? end)}` : "";
-  }).join("") });
+  const y = (amount) => +(amount > top ? CHART.top + gap * offScale.indexOf(amount) : floor - ((floor - ceiling) * amount) / top).toFixed(1);
+  const paths = lines.map(({ kind, steps }) => svg(`path.line.${kind}`, { d: steps.map(([time, amount], index) =>
+    (amount === null ? "" : `${(steps[index - 1]?.[1] ?? null) === null ? "M" : "L"}${x(time)},${y(amount)}H${x(steps[index + 1]?.[0] ?? end)}`)).join("") }));
+  const axisBreak = offScale.length > 0 && [svg("path.break", { d: `M${CHART.left - 6},${ceiling - 7}l12,-5m-12,9l12,-5` }),
+    gap === OFF_SCALE_GAP && offScale.map((amount) => svg("text.level", { x: CHART.left - 6, y: y(amount) + 4 }, show(amount, unit)))];
 
   const tick = axisStep(top, unit), everyDays = narrow ? 5 : 2;
   const levels = Array.from({ length: Math.floor(top / tick) + 1 }, (_, index) => index * tick).map((amount) => [
@@ -65,13 +85,10 @@ function plot(chart, marks, width) {
   });
   const marked = marks.map(({ time, kind, text }) => svg(`g.mark.${kind}`, svg("title", `${show(time, "time")} UTC: ${text}`),
     svg("path", { d: `M${x(time)},14V${floor}` }), svg("text", { x: x(time), y: 12 }, kind === "oom" ? "\u2715" : "\u25c6")));
-  const limit = chart.limit.at(-1)?.[1] ?? null, newLimit = chart.advised_limit === limit ? null : chart.advised_limit;
-  const lines = [["limit", "limit", limit], ["new-limit", "new limit", newLimit], ["request", "request", chart.request.at(-1)?.[1] ?? null], ["advice", "advice", chart.advised_request]];
 
   const reading = svg("text.reading", { x: CHART.left + 6, y: floor - 6 }), cursor = svg("path.cursor");
   const element = svg("svg.chart", { width, height: CHART.height, role: "img", "aria-label": chart.title }, levels, days, used,
-    steps("limit", chart.limit), steps("request", chart.request), steps("new-limit", [[start, newLimit]]), steps("advice", [[start, chart.advised_request]]),
-    marked, lineLabels(lines, right + 6, y, unit, top), cursor, reading,
+    paths, axisBreak, marked, !narrow && lineLabels(lines, right + 6, y), cursor, reading,
     !used.length && svg("text.day", { x: (CHART.left + right) / 2, y: floor - 10 }, "No history of usage"));
   element.onpointermove = element.onpointerleave = (event) => {
     const hour = Math.floor((((event.clientX - element.getBoundingClientRect().left - CHART.left) / (right - CHART.left)) * (end - start)) / step);
@@ -79,12 +96,12 @@ function plot(chart, marks, width) {
     reading.textContent = isOn ? `${show(start + hour * step, "time")}: ${show(usage[hour], unit, "unknown")}` : "";
     cursor.setAttribute("d", isOn ? `M${x(start + (hour + 0.5) * step)},${CHART.top}V${floor}` : "");
   };
-  return element;
+  return narrow ? [element, keysOf(lines)] : [element];
 }
 
 // It is drawn when its width is known, and again when that changes, so that its text keeps its size.
-export function chartElement(chart, marks) {
-  const holder = make("div.plot");
-  new ResizeObserver(() => holder.clientWidth && holder.replaceChildren(plot(chart, marks, holder.clientWidth))).observe(holder);
-  return holder;
+export function chartElement(chart, written, marks) {
+  const holder = make("div.plot"), ruler = make("div"), lines = linesOf(chart, written); // the ruler's height does not change with the drawing
+  new ResizeObserver(() => ruler.clientWidth && holder.replaceChildren(...plot(chart, lines, marks, ruler.clientWidth))).observe(ruler);
+  return [ruler, holder];
 }

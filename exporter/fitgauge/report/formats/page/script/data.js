@@ -19,7 +19,7 @@ export const namesOf = (table, row, keys) => keys.map((key) => cellOf(table, row
 export const workloadId = (table, row) => idOf(namesOf(table, row, isFleet ? ["cluster", ...WORKLOAD] : WORKLOAD));
 const byWorkload = (list, value) => new Map(list.map((each) => [idOf(each.slice(0, 3)), value(...each.slice(3))]));
 export const workloadFacts = byWorkload(data.workloads, (team, labels) => ({ team, labels }));
-export const patches = byWorkload(data.patches, (text, skipped) => ({ text, skipped }));
+export const patches = byWorkload(data.patches, (patch) => patch);
 export const details = new Map(data.details.map((detail) => [idOf(detail.key), detail]));
 export const allParts = data.parts.map((parts) => ({ ...parts, at: positions(parts.keys) }));
 
