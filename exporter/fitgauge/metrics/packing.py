@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fitgauge.engine import Assessment
 from fitgauge.metrics.metric import Metric, Samples, Subject
 
-NEEDED = Metric("node_pool_nodes_needed", "Nodes that the pool's pods would fit on.", ("node_pool", "sizing"))
+NEEDED = Metric("node_pool_nodes_needed", "Nodes that would hold the pool's busiest hour.", ("node_pool", "sizing"))
 BINDING = Metric("node_pool_binding_info", "1 for what decides that number.", ("node_pool", "sizing", "resource"))
 NOT_MODELLED = Metric(
     "node_pool_unmodelled_constraint_info",

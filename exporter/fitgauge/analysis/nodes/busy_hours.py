@@ -15,6 +15,7 @@ from fitgauge.history.layout import HOURS, SLOT_BITS, SLOTS_AN_HOUR, Bits
 from fitgauge.model.arrays import Floats, Ints, ints, numbered
 
 _MOST_CONSTRAINTS = 6  # that name a moment of their own
+_AMPLE = 0.7  # the share of a resource up to which its own peak is not packed
 _ROWS_AT_ONCE = 1024  # bounds numpy's temporary copies
 _ALL_SLOTS = np.full(HOURS, SLOT_BITS, "<u2").tobytes()
 _NOISE = 1 + 1e-9
@@ -30,16 +31,28 @@ def busy_hours(
     pasts = [each.past for _, each in varying if each.past]
     counts, slots = _matrix([each.counts for each in pasts]), _matrix([each.slots or _ALL_SLOTS for each in pasts])
     growth = np.bincount(item_of, np.maximum(counts.max(axis=1) - now, 0), len(items))
-    weights = _measures(items, growth, bins)[:, item_of]
-    sums = _sums(weights, counts, slots)
-    held = weights @ now
+    measures = _measures(items, growth, bins)
+    # The sums are of all pods, those that are always there too.
+    replicas = ints([item.replicas for item in items])
+    held = measures @ replicas
+    sums = _sums(measures[:, item_of], counts, slots) + (held - measures[:, item_of] @ now)[:, None]
     for measure, own in enumerate(sums):
         moment = np.flatnonzero(own * _NOISE >= own.max())[-1]  # of equals, the latest is easiest to look up
-        if own[moment] > held[measure] * _NOISE:
+        if own[moment] > max(held[measure] * _NOISE, _ample(held, bins)[measure]):
             held = np.maximum(held, sums[:, moment])
             hour, slot = divmod(int(moment), SLOTS_AN_HOUR)
             more = np.bincount(item_of, counts[:, hour] * (slots[:, hour] >> slot & 1) - now, len(items)).tolist()
             yield hour, [each._replace(replicas=each.replicas + int(n)) for each, n in zip(items, more, strict=True)]
+
+
+def _ample(held: Floats, bins: Floats) -> Floats:
+    """For each measure, a sum that is not worth a packing, since the nodes needed so far have much more room."""
+    resources, largest = slice(1, 1 + bins.shape[1]), bins.max(axis=0)
+    least_nodes = (held[resources] / np.where(largest > 0, largest, np.inf)).max()
+    ample = np.zeros(len(held))
+    if least_nodes:
+        ample[resources] = _AMPLE * least_nodes * bins.min(axis=0)
+    return ample
 
 
 def _matrix(rows: list[bytes]) -> Bits:
@@ -47,7 +60,7 @@ def _matrix(rows: list[bytes]) -> Bits:
 
 
 def _measures(items: Sequence[Item], growth: Ints, bins: Floats) -> Floats:
-    """A row for each way of filling a node, with what one pod of each item adds to it."""
+    """A row for each way of filling a node, with what one pod of each item adds to it. Resources begin at row 1."""
     sizes = np.array([item.size for item in items])
     of_a_node = (sizes / np.maximum(bins.max(axis=0), 1e-9)).max(axis=1)
     # A pod of 0.4 nodes takes half a node among its like.
