@@ -15,7 +15,9 @@ from fitgauge.model.workload import WorkloadContainer
 from fitgauge.report.build import build_report
 from fitgauge.report.formats import records
 from fitgauge.report.model import Filters
-from tests.builders import GI, NOW, assess, container, manifest, new_state, node, pod, pod_usage, stamp
+from fitgauge.store.state_folder import StateFolder
+from tests.builders import GI, NOW, assess, cli, container, manifest, new_state, node, pod, pod_usage, saved, stamp
+from tests.scrape import Scrape
 
 HOUR, DAY = 3600, 86400
 TYPE, ZONE, GPU = "node.kubernetes.io/instance-type", "topology.kubernetes.io/zone", "nvidia.com/gpu"
@@ -268,6 +270,16 @@ def test_an_edit_is_weighed_against_the_history_that_an_exporter_sends():
     assert after("Deployment", "web", 1) == 3 + 1
     assert after("Deployment", "web", 0.1) == 2 + 1  # the night is now the busiest
     assert after("CronJob", "night", 4) == 8 + 1
+
+
+def test_a_state_folder_keeps_the_busiest_hour(tmp_path):
+    cluster = Cluster()
+    folder = StateFolder(tmp_path / "state", cluster.state, 30, demo=False)
+    cluster.cron_job("a", daily(2, 2.25, 9)).cron_job("b", daily(2.5, 2.75, 9))
+    folder.close(None)
+    flags = "--from", saved(tmp_path / "cluster.json", *cluster.objects), "--now", stamp(NOW)
+    metrics = Scrape(cli("metrics", *flags, "--state-dir", tmp_path / "state").stdout)
+    assert metrics.value("node_pool_nodes_needed", sizing="current") == 3  # three to a node, with the usual headroom
 
 
 def watch(state, seconds_ago, *pods):

@@ -23,6 +23,10 @@ class Hourly(Record, frozen=True, omit_defaults=True):
     counts: bytes  # the most at once
     slots: bytes = b""  # for a job, a bit for each five minutes in which it ran
 
+    def __post_init__(self) -> None:
+        if len(self.counts) != 2 * HOURS or len(self.slots) not in (0, 2 * HOURS):
+            raise ValueError(f"a past of {HOURS} hours is expected")
+
     @classmethod
     def of(cls, counts: Ints, slots: Bits | None, now: int) -> "Hourly | None":
         """None where the past says no more than this moment does."""
