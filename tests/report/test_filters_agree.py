@@ -184,6 +184,8 @@ def test_the_page_filters_as_the_commands_do(tmp_path, page, seed, builder):
             answer = headline(report)._asdict()
             at_risk = [(tuple(each["row"][:3]), each["reasons"]) for each in shown["answer"].pop("atRisk")]
             assert at_risk == list(answer.pop("at_risk").items())
+            way = {key: None if each != each else each for key, each in answer.pop("bill")._asdict().items()}
+            assert shown["answer"].pop("bill")["way"] == way
             assert shown["answer"] == about(answer)
             assert below_notes(shown["patch"], document["notes"]) == below_notes(written(report, "patch"), report.notes)
     assert narrowed > 8

@@ -47,7 +47,7 @@ def test_namesakes_stay_apart_and_totals_are_of_all(fleet, cluster):
     assert [(each["cluster"], float(each["cpu_unused_cores"])) for each in rows] == [("west", 1.5), ("east", 0.5)]
     text = prose(*command)
     assert "Requested and unused now: 2 cores and 1Gi of memory." in text
-    assert "Whole pools: 2 nodes now" in text
+    assert "Nodes in whole pools: 2 now" in text
     assert f"bill: {EAST_BILL + WEST_BILL:,} USD a month" in text
     assert "at risk: 2 (--table findings has the remedies). east/shop/web (OomKilled), west/shop/web" in text
     assert text.index("east, west (each): ") < text.index("Usage is a single sample")
@@ -63,6 +63,7 @@ def test_each_clusters_rows_are_those_of_its_own_report_whatever_columns_the_oth
     def known(rows):
         return sorted(json.dumps({k: v for k, v in row.items() if v is not None}, sort_keys=True) for row in rows)
 
+    alone["plain"]["bill"] = [{"part": "No prices"}]
     assert [table["name"] for table in whole["layout"]] == [table["name"] for table in alone["demo"]["layout"]]
     for table in whole["layout"]:
         name = table["name"]
@@ -97,12 +98,12 @@ def test_unlike_currencies_are_not_added(fleet, cluster):
 
 def test_a_total_that_lacks_a_cluster_is_unknown(fleet, cluster):
     text = prose(*fleet(east=cluster(4), west=cluster(8, None, now=NOW - 86400)))
-    assert "2 nodes now" in text
-    assert "pools' bill" not in text
+    assert "Nodes in whole pools: 2 now" in text
+    assert "bill is unknown." in text
     assert "Its figures are of 2027-01-14 08:00 UTC. It has no prices" in text.partition("west: ")[2]
     text = prose(*fleet(east=cluster(4), west=cluster(8, has_nodes=False)))
-    assert "nodes now" not in text
-    assert "pools' bill" not in text
+    assert "Nodes in whole pools" not in text
+    assert "bill is unknown." in text
 
 
 def test_a_cluster_that_cannot_be_read_is_named_and_the_others_are_written(fleet, cluster, tmp_path):

@@ -1,6 +1,7 @@
 """The page in a real browser, in light and in dark: its filters, its address and its layout."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -52,8 +53,8 @@ def test_the_answer_comes_first_and_is_the_terminals(page, demo):
     terminal = " ".join(cli("report", *DEMO).stdout.split())
     cpu, memory, nodes, cost, risk = page.locator(".tile > b").all_text_contents()
     assert f"frees {cpu} and {memory} of memory" in terminal
-    assert "{} nodes now, {} needed".format(*nodes.split(" \u2192 ")) in terminal
-    assert "{} USD a month, {} on the nodes needed".format(*cost.split(" \u2192 ")) in terminal
+    assert re.search(r"{} now, \d+ needed with packing alone, {} after".format(*nodes.split(" \u2192 ")), terminal)
+    assert "The bill is {} USD a month, and would be {}:".format(*cost.split(" \u2192 ")) in terminal
     assert f"at risk: {risk.split()[0]} " in terminal
     expect(page.locator(".changes .name b").first).to_have_text("storefront")
     expect(page.locator(".risks li").first).to_contain_text("OOM-killed")
@@ -65,11 +66,11 @@ def test_a_filter_that_matches_nothing_is_no_all_clear(page, demo):
     expect(page.locator("main")).not_to_contain_text("No finding points to an outage")
 
 
-def test_without_history_the_tiles_say_unknown(page, tmp_path):
+def test_without_history_the_tiles_give_what_is_unused(page, tmp_path):
     cli("snapshot", *DEMO, "--output", tmp_path / "now.json")
     cli("report", "--from", tmp_path / "now.json", "--output", tmp_path / "page.html")
     page.goto((tmp_path / "page.html").as_uri())
-    expect(page.locator("#tile-cpu > b")).to_have_text("unknown")
+    expect(page.locator("#tile-cpu")).to_contain_text("There is no advice on what to free")
     expect(page.locator("#tile-memory")).to_contain_text("unused now")
 
 
@@ -82,7 +83,7 @@ def test_a_namespace_has_one_total_on_every_tab(page, demo):
     for name in ("workloads", "pools", "teams"):
         tab(page, name)
         assert [f"{each} cores" for each in column(page, "CPU frees", "tfoot") or column(page, "CPU frees")] == [total]
-    expect(page.locator("#notes")).to_contain_text("Nodes and their bill are those of whole pools")
+    expect(page.locator("#notes")).to_contain_text("they are those of whole pools")
 
 
 def test_a_pool_narrows_findings_and_changes(page, demo):
@@ -169,8 +170,8 @@ def test_what_is_unknown_is_never_0(tmp_path, page):
     cli("report", "--from", cluster, "-nshop", "--output", tmp_path / "page.html")
     page.goto(at((tmp_path / "page.html").as_uri(), tab="workloads"))
     assert page.locator(".tile > b").all_text_contents()[:3] == ["unknown", "unknown", "1 \u2192 unknown"]
-    assert column(page, "CPU used") == column(page, "CPU frees") == ["", ""]
-    assert column(page, "CPU frees", "tfoot") == ["unknown"]
+    assert column(page, "CPU used") == column(page, "CPU unused") == ["", ""]
+    assert column(page, "CPU unused", "tfoot") == ["unknown"]
     expect(page.locator(".bar .usage, .bar .advice")).to_have_count(0)
     expect(page.locator("#tab-blockers small")).to_have_text("unknown")
     tab(page, "nodes")

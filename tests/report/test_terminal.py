@@ -44,7 +44,7 @@ def test_the_headline_counts_a_pool_without_advice_at_todays_requests():
     state = with_history(0.1, 100 * MI, config={"prices": {"instanceTypes": {"m": 1}}})
     assessment = assess(*nodes, *pods, killed, state=state)
     answer = headline(build_report(assessment, Filters()))
-    assert (answer.nodes, answer.cost) == ((5, 2), (5 * 730, 2 * 730))
+    assert (answer.nodes, answer.bill.today, answer.bill.after) == ((5, 4, 3), 5 * 730, 3 * 730)
     assert answer.at_risk == {("shop", "Deployment", "young"): ["OomKilled"]}
     assert answer.frees[0] == pytest.approx(3 * 2.9, abs=0.1)
     assert headline(build_report(assessment, Filters(workloads=("web",)))).at_risk == {}
@@ -67,8 +67,8 @@ def test_advice_that_frees_nothing_is_a_known_zero():
 
 def test_the_workloads_at_risk_are_named_the_worst_first():
     text = " ".join(cli("report", *DEMO).stdout.split())
-    assert "remedies). shop/checkout (OomKilled, RegressedAfterResize), istio-system/istiod (MemoryLeak)," in text
-    assert "(Unschedulable) and 2 more." in text
+    assert "remedies). shop/checkout (OOM-killed, worse since a cut), istio-system/istiod (memory keeps" in text
+    assert "(pending: no node has room) and 2 more." in text
 
 
 @pytest.mark.parametrize("command", [("report",), ("report", "--table=pools"), ("explain", "shop/cart/api")])

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import click
 import structlog
-from msgspec.structs import replace
 
 from fitgauge.cli.parameters import PATH, Decorator, option_group
 from fitgauge.errors import ConfigError
@@ -46,7 +45,7 @@ class Presentation:
         if self.teams and not report.table("workloads").rows:
             log.warning("no workload of this team is shown; --table teams lists the teams", team=", ".join(self.teams))
         if self.table:
-            report = replace(report, tables=[report.table(self.table)])
+            report = report.only(self.table, self.format)
         if self.format == "csv":  # which has no place for them
             for note in report.notes:
                 log.info(note)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -21,6 +22,7 @@ from fitgauge.analysis.nodes.scale_down import ScaleDown
 from fitgauge.analysis.nodes.what_if import Layout, layout_of
 from fitgauge.analysis.ratios import GroupSums
 from fitgauge.analysis.records import ContainerRecord
+from fitgauge.analysis.savings import Savings, work_out_savings
 from fitgauge.analysis.sidecars import Sidecars, SidecarShare, sidecar_shares
 from fitgauge.analysis.sizing.advice import Advice
 from fitgauge.analysis.sizing.mesh import MeshDefault
@@ -74,6 +76,10 @@ class Assessment:
     @property
     def has_gpus(self) -> bool:
         return self.tables.gpus is not None
+
+    @cached_property
+    def savings(self) -> Savings | None:
+        return work_out_savings(self.tables, self.bill, self.advice, self.packing) if self.bill else None
 
     def gpus(self) -> GpuRecords:
         return gpu_records(self.tables, self.tables.gpus) if self.tables.gpus else GpuRecords({}, {}, {})

@@ -16,6 +16,10 @@ USAGE = by_resource("team_{}_usage", "{} usage of its measured containers.", _TE
 RECLAIMABLE = by_resource("team_{}_reclaimable", "{} that the advised cuts would free.", _TEAM)
 COST = Metric("team_hourly_cost", "What its requests cost. With the pools' idle cost, these add up to the bill.", _TEAM)
 COST_USED = Metric("team_used_hourly_cost", "What its measured pods use, at the same rates.", _TEAM)
+CUTS = Metric("team_cuts_hourly_cost", "What its requests cost that the advice frees.", _TEAM)
+RAISES = Metric("team_raises_hourly_cost", "What the requests cost that the advice adds.", _TEAM)
+IDLE_GPUS = Metric("team_idle_gpu_hourly_cost", "What the GPUs cost that it holds and left idle for a day.", _TEAM)
+_MONEY = (COST, COST_USED, CUTS, RAISES, IDLE_GPUS)
 
 
 def collect(assessment: Assessment) -> Iterator[Samples]:
@@ -34,10 +38,13 @@ def collect(assessment: Assessment) -> Iterator[Samples]:
         yield SCHEDULED[resource].samples(rows, sum_by(of_pod, pods.scheduled(resource), len(rows)))
         yield USAGE[resource].samples(rows, sum_by(of_container, used, len(rows)))
         yield RECLAIMABLE[resource].samples(rows, _freed(of_group, assessment.advice.reclaimable[resource], len(rows)))
-    if bill := assessment.bill:
+    if (bill := assessment.bill) and (savings := assessment.savings):
         cost = strict_sum_by(of_placement, bill.requested, len(rows))
         yield COST.samples(rows, cost.round(9))
         yield COST_USED.samples(rows, only(sum_by(of_placement, bill.used, len(rows)), ~np.isnan(cost)))
+        yield CUTS.samples(rows, savings.sum_of(savings.cuts, of_group, len(rows)))
+        yield RAISES.samples(rows, savings.sum_of(savings.raises, of_group, len(rows)))
+        yield IDLE_GPUS.samples(rows, only(sum_by(of_group, savings.idle_gpus, len(rows)), ~np.isnan(cost)))
 
 
 def _freed(team: Ints, by_group: Floats, teams: int) -> Floats:
@@ -49,6 +56,6 @@ def _freed(team: Ints, by_group: Floats, teams: int) -> Floats:
 
 SUBJECT = Subject(
     "Teams",
-    [INFO, *(each[resource] for resource in RESOURCES for each in (SCHEDULED, USAGE, RECLAIMABLE)), COST, COST_USED],
+    [INFO, *(each[resource] for resource in RESOURCES for each in (SCHEDULED, USAGE, RECLAIMABLE)), *_MONEY],
     collect,
 )

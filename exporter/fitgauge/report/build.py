@@ -3,7 +3,7 @@
 from functools import partial
 
 from fitgauge.engine import Assessment
-from fitgauge.report import causes, notes, pools
+from fitgauge.report import bill, causes, notes, pools
 from fitgauge.report.details import details
 from fitgauge.report.model import Breakdown, Filters, Note, Report, Table
 from fitgauge.report.nodes import node_table
@@ -20,13 +20,15 @@ def build_report(assessment: Assessment, filters: Filters) -> Report:
     fixed = [
         *notes.caveats(snapshot),
         *notes.on_usage(assessment),
+        *notes.on_packing(assessment.packing),
         *notes.on_prices(assessment.bill, snapshot, filters),
     ]
     if assessment.teams is not None:
         tables.append(pools.team_table(shown, workloads))
         if snapshot.namespaces is None:
             fixed.append("Namespaces can't be read, so teams come from the pods' labels alone.")
-    varying = [*notes.on_advice(assessment, workloads), *notes.on_filters(filters), *notes.on_shapes(tables[1])]
+    tables += bill.bill_tables({each.name: each for each in tables})
+    varying = [*notes.on_advice(assessment, workloads), *notes.on_filters(filters), *notes.on_pools(tables[1])]
     return Report(
         "Requests against usage",
         snapshot.time,

@@ -26,6 +26,9 @@ def fleet_report(reports: Mapping[str, Report], failures: Sequence[str]) -> Repo
     for cluster, report in reports.items():
         for table in report.tables:
             by_name[table.name][cluster] = table
+    for cluster in reports if "bill" in by_name else ():
+        if cluster not in by_name["bill"]:
+            by_name["bill"][cluster] = Table("bill", "", [Column("part", "Part of the bill")], [("No prices",)], ())
     tables = {name: _joined(own, currencies if is_mixed else {}) for name, own in by_name.items()}
     newest = max(each.time for each in reports.values())
 
@@ -54,6 +57,11 @@ def _joined(tables: Mapping[str, Table], unlike_currencies: Mapping[str, str]) -
     """Where a cluster lacks a column, as one without prices or GPUs does, its cells are unknown."""
     widest_first = sorted(tables.values(), key=lambda table: -len(table.columns))
     columns = [_CLUSTER, *{each.key: each for table in widest_first for each in table.columns}.values()]
+    # A sum of money that left out a cluster or a node without a price would look whole.
+    whole = {each.key for table in tables.values() for each in table.columns if each.whole}
+    if not all(map(_has_money, tables.values())):
+        whole |= {each.key for each in columns if each.unit == "money"}
+    columns = [replace(each, whole=each.key in whole) for each in columns]
     if unlike_currencies and (money := [each for each in columns if each.unit == "money"]):
         columns = [replace(each, summed=False) if each in money else each for each in columns]
         columns.append(replace(_CURRENCY, short=_CURRENCY.title if any(each.short for each in money) else ""))
@@ -84,7 +92,7 @@ def _differences(report: Report, newest: float, tables: Mapping[str, Table]) -> 
     if newest - report.time > _SAME_TIME_SECONDS:
         yield f"Its figures are of {show(report.time, 'time')} UTC."
     if _has_money(tables["pools"]) and not _has_money(report.table("pools")):
-        yield "It has no prices, so the whole bill is unknown, and sums of savings are without it."
+        yield "It has no prices, so all sums of money are unknown."
     if "teams" in tables and all(table.name != "teams" for table in report.tables):
         yield "It has no teams, so it is not in their table."
 

@@ -1,9 +1,13 @@
 """The answer first: what can be freed and what is at risk, from the tables that a report has."""
 
+import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from fitgauge.model.wording import some
+from fitgauge.report.bill import Way, work_out
 from fitgauge.report.model import Report, Table
+from fitgauge.report.remedies import in_plain_words
 from fitgauge.report.sums import totals
 from fitgauge.report.units import show
 
@@ -24,12 +28,12 @@ _NAMED_RISKS = 5
 
 
 class Headline(NamedTuple):
-    """None is unknown. Nodes and the bill are those of whole pools, with all of the advice on them."""
+    """None is unknown. Nodes are those of whole pools, with all of the advice on them."""
 
     frees: tuple[float | None, float | None]  # this and the next: cores and bytes
     lacks: tuple[float | None, float | None]
-    nodes: tuple[float | None, float | None]  # this and the next: now, and after the advice
-    cost: tuple[float | None, float | None]
+    nodes: tuple[float | None, float | None, float | None]  # now, needed with packing alone, and after the advice
+    bill: Way | None  # None without prices
     # Each workload's findings, by its cluster in a fleet, namespace, kind and name. Both are in the order of RISKS.
     at_risk: dict[tuple[str, ...], list[str]]
 
@@ -40,15 +44,19 @@ def headline(report: Report) -> Headline | None:
     if not tables.keys() >= {"workloads", "pools", "findings"}:
         return None
     freed, pools = totals(tables["workloads"]), list(tables["pools"].records())
-    with_nodes = [row for row in pools if row["nodes"] or row.get("cost_per_month")]
-    if {row.get("cluster") for row in tables["workloads"].records()} - {row.get("cluster") for row in with_nodes}:
+    with_nodes, bill = [row for row in pools if row["nodes"]], work_out(tables)
+    known = {row.get("cluster") for row in pools if row["nodes"] or row.get("pods_billed_by")}
+    if any(row.get("cluster") not in known for row in tables["workloads"].records()):
         with_nodes = []  # one cluster's nodes are unknown, and so are the fleet's
-    priced = with_nodes if "cost_per_month" in totals(tables["pools"]) else []  # unlike currencies have no total
     return Headline(
         frees=(freed["cpu_reclaimable_cores"], freed["memory_reclaimable_bytes"]),
         lacks=(freed["cpu_missing_cores"], freed["memory_missing_bytes"]),
-        nodes=(_sum(with_nodes, "nodes"), _sum(with_nodes, "nodes_needed_recommended", "nodes_needed")),
-        cost=(_sum(priced, "cost_per_month"), _sum(priced, "cost_recommended_per_month", "cost_needed_per_month")),
+        nodes=(
+            _sum(with_nodes, "nodes"),
+            _sum(with_nodes, "nodes_needed"),
+            _sum(with_nodes, "nodes_needed_recommended"),
+        ),
+        bill=bill[1] if bill else None,
         at_risk=_at_risk(tables["findings"]),
     )
 
@@ -64,9 +72,9 @@ def _at_risk(findings: Table) -> dict[tuple[str, ...], list[str]]:
     return found
 
 
-def _sum(pools: list[dict[str, Any]], key: str, without_advice: str = "") -> float | None:
+def _sum(pools: list[dict[str, Any]], key: str) -> float | None:
     """Unknown if any pool's is. A pool without advice counts at today's requests."""
-    values = [row.get(key if row["nodes_needed_recommended"] is not None else without_advice or key) for row in pools]
+    values = [row["nodes_needed"] if row[key] is None else row[key] for row in pools]
     return None if not values or None in values else sum(filter(None, values))
 
 
@@ -83,18 +91,38 @@ def sentences(report: Report) -> list[str]:
             lines.append(f"What can be freed is unknown. Requested and unused now: {unused}.")
     if any(answer.lacks):
         lines.append(f"Advised raises take {_amounts(answer.lacks)}.")
-    now, needed = answer.nodes
-    if now is not None and needed is not None:
-        lines.append(f"Whole pools: {now:,.0f} nodes now, {needed:,.0f} needed{' after the advice' * has_advice}.")
-    cost, after = (show(each, "money") for each in answer.cost)
-    if cost:
-        bill = f"The whole pools' bill: {cost} {report.currency}".rstrip()
-        lines.append(f"{bill} a month, {after} on the nodes needed." if after else f"{bill} a month.")
+    now, needed, advised = (show(each, "count") for each in answer.nodes)
+    if now and needed:
+        after = f", {advised} after the advice" if has_advice else ""
+        lines.append(f"Nodes in whole pools: {now} now, {needed} needed with packing alone{after}.")
+    if answer.bill:
+        lines += _on_the_bill(answer.bill, f"{report.currency} a month".lstrip(), has_advice)
     if answer.at_risk:
-        named = [f"{'/'.join(place)}/{name} ({', '.join(why)})" for (*place, _, name), why in answer.at_risk.items()]
+        named = [
+            f"{'/'.join(place)}/{name} ({in_plain_words(', '.join(why))})"
+            for (*place, _, name), why in answer.at_risk.items()
+        ]
         first = some(named, most=_NAMED_RISKS)
         lines.append(f"Workloads at risk: {len(named):,} (--table findings has the remedies). {first}.")
     return lines
+
+
+def _on_the_bill(way: Way, unit: str, has_advice: bool) -> Iterator[str]:
+    def known(amount: float) -> str:
+        return "unknown" if math.isnan(amount) else f"{show(amount, 'money')} {unit}"
+
+    if way.shown is not None and not math.isnan(way.shown):
+        after = f", and {way.shown + way.cuts + way.raises:,.0f} after the advice" if has_advice else ""
+        yield f"The requests of these workloads cost {known(way.shown)}{after}."
+    bill = "The bill" if way.shown is None else "The whole pools' bill"
+    if math.isnan(way.after):
+        yield f"{bill} is {known(way.today)}."
+        return
+    by_advice = way.today + way.packing - way.after
+    advice = f"saves {by_advice:,.0f}" if by_advice >= 0 else f"costs {-by_advice:,.0f}"
+    split = [f"packing alone saves {abs(way.packing):,.0f}"] if way.packing or not has_advice else []
+    split += [f"the advice {advice}, net of raises"] if has_advice else []
+    yield f"{bill} is {known(way.today)}, and would be {way.after:,.0f}: {', and '.join(split)}."
 
 
 def _amounts(amounts: tuple[float | None, float | None]) -> str:

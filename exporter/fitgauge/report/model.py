@@ -25,9 +25,11 @@ Cell = str | float | None
 Part = dict[str, Cell]
 Unit = Literal["text", "count", "cores", "bytes", "ratio", "share", "money", "seconds", "time"]
 TABLES = ("workloads", "pools", "nodes", "sidecars", "blockers", "findings", "changes")
-ALL_TABLES = (*TABLES, "teams")  # the last is there only if teams are configured
+ALL_TABLES = (*TABLES, "teams", "bill", "savings")  # these three need teams, or prices
 NO_TEAMS = "there are no teams: name their labels in the config file, as in `teams: {labels: [team]}`"
 _DEFAULT_BRAKES = Brakes()
+_NO_BILL = "there is no bill: it needs prices, in one currency, from the config, OpenCost or Karpenter"
+_LACKING = {"teams": NO_TEAMS, "bill": _NO_BILL, "savings": _NO_BILL}
 
 
 class Column(msgspec.Struct, frozen=True):
@@ -141,8 +143,14 @@ class Report(msgspec.Struct, frozen=True):
     def table(self, name: str) -> Table:
         found = next((table for table in self.tables if table.name == name), None)
         if found is None:
-            raise ConfigError(NO_TEAMS if name == "teams" else f"this report has no table {name}")
+            raise ConfigError(_LACKING.get(name, f"this report has no table {name}"))
         return found
+
+    def only(self, name: str, format_name: str) -> "Report":
+        """People get the bill beside the teams, which are only a part of it."""
+        beside = ("bill",) if name == "teams" and format_name in ("table", "ods", "xlsx") else ()
+        tables = [self.table(name), *(each for each in self.tables if each.name in beside)]
+        return msgspec.structs.replace(self, tables=tables)
 
 
 def _names(pattern: str, namespace: str, name: str) -> bool:

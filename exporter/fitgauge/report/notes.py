@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from fitgauge.analysis.cost.bill import Bill
+from fitgauge.analysis.nodes.packing import Packing
 from fitgauge.engine import Assessment
+from fitgauge.model.node import Node
 from fitgauge.model.node_labels import instance_type_of, is_spot
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.wording import some
@@ -15,7 +17,7 @@ from fitgauge.report.model import WORKLOAD_COLUMNS, Filters, Note, Table
 from fitgauge.report.units import show
 
 FILTER_NOUNS = {"node_pool": "node pool", "selector": "labels"}  # where a filter's name is not its noun
-_WHOLE_POOLS = "Nodes and their bill are those of whole pools, with every workload in them."
+_WHOLE_POOLS = "Nodes, packing and idle capacity can't be split by workload: they are those of whole pools."
 _IN_POOL = "Pods and savings are those in the pool. Requests, usage and status are the whole workload's."
 _NODES_NAMED = 5
 
@@ -56,14 +58,24 @@ def on_usage(assessment: Assessment) -> Iterator[str]:
 
 
 def on_prices(bill: Bill | None, snapshot: Snapshot, filters: Filters) -> Iterator[str]:
-    shown = (node for node in snapshot.nodes or () if filters.has_pool(node.pool))
-    if lacking := [node for node in shown if bill and bill.nodes[node.name] is None]:
+    unpriced = bill.unpriced if bill else {}
+    if lacking := [node for node in snapshot.nodes or () if node.name in unpriced and filters.has_pool(node.pool)]:
         names = some(sorted(node.name for node in lacking), most=_NODES_NAMED)
-        types = {
-            (instance_type_of(each.labels) or "no instance type") + (" on spot" if is_spot(each.labels) else "")
-            for each in lacking
-        }
-        yield f"No price for {names} ({', '.join(sorted(types))}), so the costs that they are part of are unknown."
+        kinds = {_kind_of(node, unpriced[node.name]) for node in lacking}
+        yield f"No price for {names} ({', '.join(sorted(kinds))}), so the costs that they are part of are unknown."
+
+
+def _kind_of(node: Node, platform: str) -> str:
+    if platform:
+        return f"{platform}: set prices.{platform.lower()}"
+    return (instance_type_of(node.labels) or "no instance type") + (" on spot" if is_spot(node.labels) else "")
+
+
+def on_packing(packing: Packing | None) -> Iterator[str]:
+    if any(each.history_hours for each in (packing or {}).values()):
+        yield "Nodes needed hold each pool's busiest hour in the history."
+    elif packing:
+        yield "Nodes needed are for this moment alone, since there is no history of busier hours."
 
 
 def on_advice(assessment: Assessment, workloads: Table) -> Iterator[Note]:
@@ -99,14 +111,20 @@ def on_filters(filters: Filters) -> Iterator[Note]:
     yield Note("whole_pools", _WHOLE_POOLS, applies=filters.narrows_pools)
 
 
-def on_shapes(pools: Table) -> Iterator[Note]:
-    """Where a candidate beats keeping the pool's own nodes."""
+def on_pools(pools: Table) -> Iterator[Note]:
     for row in pools.records():
+        named = {"node_pool": row["node_pool"]}
+        if platform := row.get("pods_billed_by"):
+            wording = "In pool {node_pool}, {platform} bills for pods: a cut is money at once, and they need no nodes."
+            yield Note("pool", wording, named | {"platform": platform})
+        if (row["nodes_needed"] or 0) > (row["nodes"] or math.inf):
+            wording = "Pool {node_pool} needs {needed} nodes but has {nodes} now. Only those are on the bill, or saved."
+            yield Note("pool", wording, named | {"needed": row["nodes_needed"], "nodes": row["nodes"]})
         own = row.get("cost_recommended_per_month") or row.get("cost_needed_per_month") or math.inf
         if row.get("best_shape") and (cost := row["best_shape_cost_per_month"]) < own:
-            wording = "Pool {node_pool} would cost least as {best_shape_nodes} of {best_shape}: {cost} a month."
-            figures = {key: row[key] for key in ("node_pool", "best_shape_nodes", "best_shape")}
-            yield Note("shape", wording, figures | {"cost": show(cost, "money")})
+            wording = "Pool {node_pool} would cost least as {count} of {shape}: {cost} a month. That is in no total."
+            figures = {"count": row["best_shape_nodes"], "shape": row["best_shape"], "cost": show(cost, "money")}
+            yield Note("pool", wording, named | figures)
 
 
 def on_comparison(filters: Filters, workloads: Table) -> Iterator[Note]:

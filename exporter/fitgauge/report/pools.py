@@ -1,17 +1,22 @@
 """What the workloads shown add up to, by pool and by team. Nodes, their bill and idle capacity are the whole pool's."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
+from fitgauge.analysis.cost.bill import PoolBill
+from fitgauge.analysis.cost.platforms import node_platforms
+from fitgauge.analysis.cost.prices import WEIGHTS
 from fitgauge.analysis.nodes.packing import PoolPacking
+from fitgauge.analysis.savings import PoolSaving
 from fitgauge.engine import Assessment
 from fitgauge.model.resources import RESOURCES
 from fitgauge.model.workload import Workload
 from fitgauge.report import gpus, money
+from fitgauge.report.bill import waste_in_money
 from fitgauge.report.model import Cell, Column, Part, Sums, Table, amount, amount_key, rows_of
 from fitgauge.report.selection import Selection, nodes_by_pool
 from fitgauge.report.sums import NO_ADVICE, UNKNOWN, add_up, names_of, total
+from fitgauge.report.workloads import showing_waste, waste
 
 SUMS = (
     Sums("pools", ("node_pool",), of_all=tuple(amount_key(each, "saved") for each in RESOURCES)),
@@ -22,23 +27,23 @@ _AMOUNTS = (
     ("usage", "usage now", "used"),
     ("unused", "unused now"),
     ("reclaimable", "reclaimable", "frees"),
-    ("missing", "missing", "lacks"),
+    ("missing", "missing", "raises"),
 )
-_IDLE = money.cost("cost_idle", "Cost of idle capacity")
 _NEEDED = money.cost("cost_needed", "Cost of the nodes needed now")
-_ADVISED = money.cost("cost_recommended", "Cost after the advice", "Cost advised")
+_ADVISED = money.cost("cost_recommended", "Cost of the nodes needed as advised")
 _SHAPE_NODES = Column("best_shape_nodes", "Nodes of that shape", "count")
 _SHAPE_COST = money.cost("best_shape_cost", "Cost of those nodes")
 
 
 def pool_table(shown: Selection, workloads: Table) -> Table:
     assessment = shown.assessment
-    columns, nodes = _pool_columns(assessment), nodes_by_pool(assessment.snapshot)
+    nodes, platforms = _nodes_and_platforms(assessment)
+    columns = _pool_columns(assessment, bills_pods=bool(platforms))
     pools = {str(each["node_pool"]): each for each in add_up(parts(shown, workloads), "node_pool") if each["node_pool"]}
     for pool, record in pools.items():
-        record["nodes"] = nodes.get(pool)
-        if assessment.bill and (bill := assessment.bill.pools.get(pool)):
-            record |= {money.COST.key: money.monthly(bill.whole), _IDLE.key: money.monthly(bill.idle)}
+        record |= {"nodes": nodes.get(pool), "pods_billed_by": ", ".join(sorted(platforms.get(pool, ()))) or None}
+        if assessment.bill and assessment.savings and (bill := assessment.bill.pools.get(pool)):
+            record |= _money_cells(bill, assessment.savings.pools[pool])
         if packed := (assessment.packing or {}).get(pool):
             record |= _packing_cells(packed)
         if assessment.changes.recorded and not shown.filters.narrows_pools:
@@ -47,15 +52,33 @@ def pool_table(shown: Selection, workloads: Table) -> Table:
 
 
 def team_table(shown: Selection, workloads: Table) -> Table:
-    columns = [Column("team", "Team"), *_amount_columns()]
-    if shown.assessment.bill:
-        columns += [money.COST, replace(money.USED, short="Of it used"), replace(money.SAVING, short="Could save")]
-    columns += gpus.columns(shown.assessment, "teams")
+    """People see its money in the table `bill`, where that adds up."""
+    assessment = shown.assessment
+    columns = [Column("team", "Team"), *_amount_columns(assessment)]
+    if assessment.bill:
+        columns += [money.cost("cost", "Cost"), money.USED, *money.worth_columns(assessment)]
+    columns += gpus.columns(assessment, "teams")
     sums = add_up(_workload_parts(shown, workloads), "team")
     records = [each | {money.COST.key: each.get(money.REQUESTED.key)} for each in sums]
-    largest = (money.COST.key, "cpu_scheduled_cores")
-    records.sort(key=lambda each: ([-(total([each.get(key)]) or 0) for key in largest], each["team"]))
+    records.sort(key=_largest_waste_first)
     return Table("teams", "Teams", columns, rows_of(columns, records), ("team",))
+
+
+def _largest_waste_first(team: Part) -> tuple[float, float, str]:
+    in_money = waste_in_money(*(total([team.get(each.key)]) for each in (money.CUTS, money.UNUSED, money.HELD_GPUS)))
+    return -in_money, -waste(team, WEIGHTS), str(team["team"])
+
+
+def _nodes_and_platforms(assessment: Assessment) -> tuple[Counter[str], dict[str, set[str]]]:
+    """By pool: the nodes that are paid for, and the platforms that bill for its pods instead."""
+    nodes: Counter[str] = Counter()
+    platforms = defaultdict(set)
+    for node, platform in zip(assessment.tables.nodes.records, node_platforms(assessment.tables), strict=True):
+        if platform:
+            platforms[node.pool].add(platform)
+        elif not node.virtual:
+            nodes[node.pool] += 1
+    return nodes, platforms
 
 
 def parts(shown: Selection, workloads: Table) -> Iterator[Part]:
@@ -72,7 +95,11 @@ def parts(shown: Selection, workloads: Table) -> Iterator[Part]:
 
 def _workload_parts(shown: Selection, workloads: Table) -> Iterator[Part]:
     """One for each row of `workloads`, and one for each workload's pods in each pool."""
-    teams, bill = shown.assessment.teams or {}, shown.assessment.bill
+    assessment = shown.assessment
+    teams, bill = assessment.teams or {}, assessment.bill
+    priced = zip(assessment.tables.groups, assessment.savings.priced, strict=True) if assessment.savings else ()
+    unpriced = {group[:5] for group, has_price in priced if not has_price}
+    unknown_worth = dict.fromkeys((each.key for each in money.worth_columns(assessment)), UNKNOWN)
     summed = [column.key for column in workloads.columns if column.summed]
     freed = {money.SAVING.key, *(amount_key(each, "reclaimable") for each in RESOURCES)}.intersection(summed)
     for record in workloads.records():
@@ -82,6 +109,8 @@ def _workload_parts(shown: Selection, workloads: Table) -> Iterator[Part]:
         part |= {key: NO_ADVICE for key in freed if record[key] is None}
         if bill:
             part[money.REQUESTED.key] = 0.0  # a workload that has no pod now pays nothing
+        if (*workload, record["container"], record["node_pool"]) in unpriced:
+            part |= unknown_worth
         yield part
     for placement, scheduled, used, cost, cost_used in shown.placements:
         workload = Workload(*placement[:3])
@@ -95,37 +124,60 @@ def _workload_parts(shown: Selection, workloads: Table) -> Iterator[Part]:
         yield part | gpus.cells(shown.gpus.placements.get(placement))
 
 
-def _amount_columns(*more: tuple[str, ...]) -> list[Column]:
-    return [amount(resource, *names, summed=True) for resource in RESOURCES for names in (*_AMOUNTS, *more)]
+def _amount_columns(assessment: Assessment, *more: tuple[str, ...]) -> list[Column]:
+    columns = [amount(resource, *names, summed=True) for resource in RESOURCES for names in (*_AMOUNTS, *more)]
+    return showing_waste(columns, assessment)
 
 
-def _pool_columns(assessment: Assessment) -> list[Column]:
+def _pool_columns(assessment: Assessment, *, bills_pods: bool) -> list[Column]:
     columns = [
         Column("node_pool", "Pool"),
         Column("nodes", "Nodes", "count", "Nodes", summed=True),
         Column("nodes_needed", "Nodes needed now", "count", "Needed now", summed=True),
         Column("nodes_needed_recommended", "Nodes needed as advised", "count", "Needed advised", summed=True),
+        Column("busiest_hour", "Hour that needs those nodes, UTC", "time"),
         Column("bound_by", "Bound by", short="Bound by"),
-        *_amount_columns(("saved", "saved so far")),
+        *_amount_columns(assessment, ("saved", "saved so far")),
         Column("not_modelled", "Constraints not modelled"),
     ]
+    if bills_pods:
+        columns.append(Column("pods_billed_by", "Pods billed by", short="Pods billed by"))
     if assessment.bill:
-        columns += [money.COST, money.REQUESTED, money.USED, _IDLE, _NEEDED, _ADVISED, money.SAVING]
+        columns += [money.COST, money.REQUESTED, money.USED, money.IDLE, _NEEDED, _ADVISED]
+        columns += [money.BY_PACKING, money.BY_ADVICE, money.OF_IDLE, money.AFTER]
     if assessment.settings.packing.candidates:
         columns += [Column("best_shape", "Cheapest shape"), _SHAPE_NODES, _SHAPE_COST]
         columns.append(Column("best_shape_zones", "Their zones"))
+    columns += money.worth_columns(assessment)
+    if assessment.bill and assessment.has_gpus:
+        columns += [money.SPARE_GPUS, money.OF_GPUS]
     return columns + gpus.columns(assessment, "pools")
+
+
+def _money_cells(bill: PoolBill, saving: PoolSaving) -> dict[str, Cell]:
+    hourly = {
+        money.COST: bill.whole,
+        money.IDLE: bill.idle,
+        money.SPARE_GPUS: bill.idle_gpus,
+        _NEEDED: saving.needed,
+        _ADVISED: saving.recommended,
+        money.BY_PACKING: saving.by_packing,
+        money.BY_ADVICE: saving.by_advice,
+        money.OF_IDLE: saving.of_idle,
+        money.OF_GPUS: saving.of_gpus,
+        money.AFTER: saving.after,
+    }
+    return {column.key: money.monthly(each) for column, each in hourly.items()}
 
 
 def _packing_cells(packed: PoolPacking) -> dict[str, Cell]:
     current, advised = packed.needed["current"], packed.needed.get("recommended")
     cells: dict[str, Cell] = {
         "nodes_needed": current.nodes,
+        "busiest_hour": current.busiest_hour,
         "bound_by": current.bound_by,
         "nodes_needed_recommended": advised.nodes if advised else None,
         "not_modelled": ", ".join(packed.not_modelled) or None,
-        _NEEDED.key: money.monthly(packed.hourly_cost.get("current")),
-        _ADVISED.key: money.monthly(packed.hourly_cost.get("recommended")),
     }
     if best := packed.best_shape:
         cells["best_shape_zones"] = ", ".join(f"{count} in {zone}" for zone, count in best.zones) or None

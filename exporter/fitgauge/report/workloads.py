@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 
-from msgspec.structs import asdict
+import numpy as np
+from msgspec.structs import asdict, replace
 
 from fitgauge.analysis.cost.prices import WEIGHTS
 from fitgauge.analysis.records import ContainerRecord, PoolRecord
+from fitgauge.engine import Assessment
 from fitgauge.model.resources import COMPUTE, DECLARED, NOUN_OF, RESOURCES
 from fitgauge.model.settings.prices import Price
-from fitgauge.report import gpus
+from fitgauge.report import gpus, money
 from fitgauge.report.explain import explanations
 from fitgauge.report.model import WORKLOAD_COLUMNS, WORKLOAD_NAME, Cell, Column, Table, amount, amount_key, rows_of
-from fitgauge.report.money import SAVING, unit_price
 from fitgauge.report.selection import Selection
 from fitgauge.report.sums import names_of, total
 
@@ -58,41 +59,70 @@ def workload_table(shown: Selection) -> Table:
         amount("memory", "limit_lowest", "limit with lowerLimits"),
         Column("min_replicas_recommended", "HPA minimum, instead of the cut", "count"),
         *([Column("team", "Team")] if assessment.teams is not None else []),
-        *([SAVING] if assessment.bill else []),
         *(amount(resource, "limit_recommended", "limit advice") for resource in RESOURCES if resource != "memory"),
         Column("limits_removed", "Limits that the advice removes"),
         Column("evidence", "What was seen"),
+        *money.worth_columns(assessment),
         *gpus.columns(assessment, "workloads"),
     ]
-    price_in = cache(lambda pool: unit_price(pool, assessment.settings.prices, assessment.bill))
+    price_in = cache(lambda pool: money.unit_price(pool, assessment.settings.prices, assessment.bill))
     # Money can rank the rows only if every pool has a price.
     by_money = all(map(price_in, shown.all_pools))
     ranked = []
     shared = lru_cache(_SHARED_CELLS, typed=True)(lambda cell: cell)
-    for cells in _rows(shown, price_in):
+    for cells in _rows(shown):
         price = price_in(cells["node_pool"]) if by_money else None
         ranked.append((-waste(cells, price or WEIGHTS), tuple(map(shared, rows_of(columns, [cells])[0]))))
     ranked.sort(key=lambda pair: (pair[0], pair[1][:5]))
+    columns = showing_waste(columns, assessment)
     return Table("workloads", "Workloads", columns, [row for _, row in ranked], WORKLOAD_NAME, ("findings", "cautions"))
+
+
+def showing_waste(columns: list[Column], assessment: Assessment) -> list[Column]:
+    """Without advice, what is unused now takes the place of its blank columns."""
+    if any(each.has_advice for each in assessment.advice.recommendations):
+        return columns
+    shorts = {amount_key(each, name): "" for each in RESOURCES for name in ("recommended", "reclaimable", "missing")}
+    shorts |= {each.key("unused"): f"{each.short_noun} unused" for each in DECLARED.values()}
+    return [replace(each, short=shorts.get(each.key, each.short)) for each in columns]
 
 
 def waste(cells: dict[str, Cell], price: Price) -> float:
     """What the advice would free; without advice, what is unused now."""
     amounts = []
     for resource in COMPUTE:
-        freed = total([cells[amount_key(resource, "reclaimable")]])
-        amounts.append(total([cells[amount_key(resource, "unused")]]) or 0 if freed is None else freed)
+        freed = total([cells.get(amount_key(resource, "reclaimable"))])
+        amounts.append(total([cells.get(amount_key(resource, "unused"))]) or 0 if freed is None else freed)
     return price.monthly(*amounts)
 
 
-def _rows(shown: Selection, price_in: Callable[[str], Price | None]) -> Iterator[dict[str, Cell]]:
-    assessment, filters = shown.assessment, shown.filters
+def _rows(shown: Selection) -> Iterator[dict[str, Cell]]:
+    assessment, filters, worth = shown.assessment, shown.filters, _worth(shown.assessment)
     for record in filter(filters.has_container, assessment.containers()):
         common = _container_cells(record) | explanations(record, assessment.settings.advice)
         for in_pool in record.pools:
             if filters.has_pool(in_pool.pool):
-                own = gpus.cells(shown.gpus.groups.get((*record.key, in_pool.pool, in_pool.role)))
-                yield common | _pool_cells(in_pool, price_in(in_pool.pool)) | own
+                group = (*record.key, in_pool.pool, in_pool.role)
+                yield common | _pool_cells(in_pool) | gpus.cells(shown.gpus.groups.get(group)) | worth(group)
+
+
+def _worth(assessment: Assessment) -> Callable[[tuple[str, ...]], dict[str, Cell]]:
+    """The money of a workload's container in a pool."""
+    if not (savings := assessment.savings):
+        return lambda _: {}
+    positions: dict[tuple[str, ...], int] = {group: at for at, group in enumerate(assessment.tables.groups)}
+    columns = {
+        money.SAVING.key: savings.cuts - np.nan_to_num(savings.raises),
+        money.CUTS.key: savings.cuts,
+        money.RAISES.key: savings.raises,
+        money.UNUSED.key: savings.unused,
+        money.HELD_GPUS.key: savings.idle_gpus,
+    }
+
+    def cells(group: tuple[str, ...]) -> dict[str, Cell]:
+        return {key: money.monthly(each[positions[group]]) for key, each in columns.items() if group in positions}
+
+    return cells
 
 
 def _container_cells(record: ContainerRecord) -> dict[str, Cell]:
@@ -117,7 +147,7 @@ def _container_cells(record: ContainerRecord) -> dict[str, Cell]:
     return cells
 
 
-def _pool_cells(in_pool: PoolRecord, price: Price | None) -> dict[str, Cell]:
+def _pool_cells(in_pool: PoolRecord) -> dict[str, Cell]:
     cells: dict[str, Cell] = {
         "node_pool": in_pool.pool,
         "role": in_pool.role,
@@ -127,7 +157,4 @@ def _pool_cells(in_pool: PoolRecord, price: Price | None) -> dict[str, Cell]:
     for resource, amounts in in_pool.amounts.items():
         cells |= {amount_key(resource, name): value for name, value in asdict(amounts).items()}
         cells[f"{DECLARED[resource].slug}_request_to_usage_ratio"] = amounts.request_to_usage
-    freed = [in_pool.amounts[resource].reclaimable for resource in COMPUTE]
-    if price and freed != [None, None]:
-        cells[SAVING.key] = price.monthly(*(each or 0 for each in freed))
     return cells

@@ -121,7 +121,7 @@ def _render(assessment: Assessment, wanted: _Wanted) -> bytes:
 
     report = replace(build_report(assessment, wanted.filters), brakes=wanted.brakes)
     if wanted.table:
-        report = replace(report, tables=[report.table(wanted.table)])
+        report = report.only(wanted.table, wanted.format)
     body = io.BytesIO()
     if wanted.format in _PACKED_FORMATS:
         write_report(report, wanted.format, body)

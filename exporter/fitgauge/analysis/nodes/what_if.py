@@ -3,20 +3,22 @@
 Only `edit` knows which of the advice it could write, so an exporter sends it the Layout to work that out from.
 """
 
+import math
 from collections.abc import Mapping
-from itertools import zip_longest
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from fitgauge.analysis.cohorts import Placement
 from fitgauge.analysis.cost.bill import Bill
-from fitgauge.analysis.cost.prices import NodeCost
+from fitgauge.analysis.cost.platforms import billed_for, node_platforms, pod_platforms
+from fitgauge.analysis.cost.prices import GI, NodeCost
 from fitgauge.analysis.nodes.demand import Replicas
 from fitgauge.analysis.nodes.hours import Hourly
 from fitgauge.analysis.nodes.occupants import Occupants
 from fitgauge.analysis.nodes.packing import Packing, pack
 from fitgauge.analysis.tables import Tables
+from fitgauge.model.arrays import optional, strict_sum_by
 from fitgauge.model.charging import charge_with
 from fitgauge.model.node import Node
 from fitgauge.model.pod import PodShape
@@ -37,6 +39,8 @@ class Pods(Record, frozen=True):
     to_pack: int  # of those, the ones that stay, on real nodes
     apart: bool = False  # this and the next: as in Replicas
     past: Hourly | None = None
+    price: Price | None = None  # of their requests, on the nodes that they have
+    platform: str = ""  # that bills for them, where their nodes are not paid for
 
 
 class Layout(Record, frozen=True):
@@ -44,7 +48,6 @@ class Layout(Record, frozen=True):
     nodes: tuple[Node, ...] | None = None  # None unless all their pods are known
     daemons: Mapping[str, set[Placement]] = {}  # this and the next: by node
     costs: Mapping[str, NodeCost | None] = {}
-    prices: Mapping[str, Price | None] = {}  # of requests, by pool
     currency: str = ""
     packing: PackingSettings = PackingSettings()
 
@@ -56,33 +59,39 @@ class Charged(NamedTuple):
     memory: float = 0
     money: float | None = 0
 
-    def plus(self, other: "Charged") -> "Charged":
-        money = None if self.money is None or other.money is None else self.money + other.money
-        return Charged(self.cores + other.cores, self.memory + other.memory, money)
+    def plus(self, other: "Charged", times: int = 1) -> "Charged":
+        money = None if self.money is None or other.money is None else round(self.money + times * other.money, 9)
+        return Charged(round(self.cores + times * other.cores, 9), self.memory + times * other.memory, money)
 
 
 class Effect(NamedTuple):
     before: Charged  # by the workloads that change
     more: dict[WorkloadContainer, Charged]  # negative for a cut
     pods: int
-    pools: list[str]
+    pools: list[str]  # whose nodes they need
+    platforms: list[str]  # that bill for some of them instead
 
 
 def layout_of(tables: Tables, occupants: Occupants, settings: Settings, bill: Bill | None) -> Layout:
-    pods = tuple(
-        Pods(each.shape, each.placement, running or 0, each.replicas, each.apart, each.past)
-        for each, running in zip_longest(occupants.cohorts, tables.replicas)
-    )
-    pools, given = {each.placement.pool for each in pods}, settings.prices
-    prices = {pool: given.of(pool) if given else None for pool in pools}
+    cohort, size = tables.pods.cohort, len(tables.shapes)
+    platforms = dict(zip(cohort.tolist(), pod_platforms(tables, node_platforms(tables)).tolist(), strict=True))
+    rates = [optional(strict_sum_by(cohort, each, size) / tables.replicas) for each in bill.rates[:2]] if bill else []
+    prices = [
+        None if a_core is None else Price(a_core, (a_byte or 0) * GI) for a_core, a_byte in zip(*rates, strict=True)
+    ]
+    pods = []
+    for at, each in enumerate(occupants.cohorts):
+        own = Pods(each.shape, each.placement, 0, each.replicas, each.apart, each.past, platform=each.shape.platform)
+        if at < size:  # the others have no pod now
+            own = replace(own, replicas=tables.replicas[at], price=prices[at] if bill else None, platform=platforms[at])
+        pods.append(own)
     nodes = tuple(replace(each, annotations={}, addresses=()) for each in occupants.nodes)
     return Layout(
-        pods,
+        tuple(pods),
         nodes if tables.snapshot.sees_whole_nodes else None,
         occupants.daemons,
         bill.nodes if bill else {},
-        prices | {pool: each.unit for pool, each in (bill.pools if bill else {}).items()},
-        given.currency if given else "",
+        settings.prices.currency if settings.prices else "",
         replace(settings.packing, candidates=()),
     )
 
@@ -93,15 +102,15 @@ def effect_of(layout: Layout, requests: Requests) -> Effect:
     changed = [each for each in layout.pods if Workload(*each.placement[:3]) in workloads]
     before, more = Charged(), dict.fromkeys(requests, Charged())
     for pods in changed:
-        price, own, applied = layout.prices.get(pods.placement.pool), _own(pods, requests), {}
-        charges = _charges(pods.shape, {})
-        before = before.plus(_charged(charges, pods.replicas, price))
-        for key, amounts in own.items():
+        applied, charged = {}, _charged(pods, {})
+        before = before.plus(charged)
+        for key, amounts in _own(pods, requests).items():
             applied[key] = amounts
-            earlier, charges = charges, _charges(pods.shape, applied)
-            moves = {name: charges[name] - earlier[name] for name in COMPUTE}
-            more[key] = more[key].plus(_charged(moves, pods.replicas, price))
-    return Effect(before, more, sum(each.replicas for each in changed), sorted({e.placement.pool for e in changed}))
+            earlier, charged = charged, _charged(pods, applied)
+            more[key] = more[key].plus(charged).plus(earlier, times=-1)
+    pools = {each.placement.pool for each in changed if not each.platform}
+    platforms = {each.platform for each in changed if each.platform}
+    return Effect(before, more, sum(each.replicas for each in changed), sorted(pools), sorted(platforms))
 
 
 def packed_with(layout: Layout, requests: Requests, pools: list[str]) -> Packing:
@@ -130,6 +139,10 @@ def _charges(shape: PodShape, requests: Requests) -> dict[str, float]:
     }
 
 
-def _charged(amounts: Mapping[str, float], replicas: int, price: Price | None) -> Charged:
-    cores, memory = amounts["cpu"] * replicas, amounts["memory"] * replicas
-    return Charged(cores, memory, price.monthly(cores, memory) if price else None)
+def _charged(pods: Pods, requests: Requests) -> Charged:
+    if not pods.replicas:
+        return Charged()
+    (cores, memory), now = _charges(pods.shape, requests).values(), pods.shape.scheduled
+    billed = billed_for(pods.shape, pods.platform, (cores - now.of("cpu"), memory - now.of("memory")))
+    money = pods.price.monthly(*billed) * pods.replicas if pods.price else math.nan
+    return Charged(cores * pods.replicas, memory * pods.replicas, None if math.isnan(money) else money)

@@ -24,6 +24,8 @@ class PriceSettings(Section, frozen=True):
     instance_types: dict[str, Hourly] = field(default_factory=dict)
     spot_instance_types: dict[str, Hourly] = field(default_factory=dict)
     gpu_hour: Hourly | None = None
+    fargate: Price | None = None
+    autopilot: Price | None = None
 
     def __post_init__(self) -> None:
         if (self.cpu_core_hour is None) != (self.memory_gib_hour is None):

@@ -28,9 +28,7 @@ def sheets(report: Report) -> Iterator[Sheet]:
     pools = next((table for table in report.tables if table.name == "pools"), None)
     if pools:
         notes = (f"{report.title}, {show(report.time, 'time')} UTC", *report.notes)
-        summary, sums = _sheet(pools, report.currency), totals(pools)
-        total = _row(pools, ("Total", *(sums.get(column.key) for column in pools.columns[1:])))
-        yield summary._replace(name="Summary", total=total, notes=tuple(map(printable, notes)))
+        yield _sheet(pools, report.currency)._replace(name="Summary", notes=tuple(map(printable, notes)))
     yield from (_sheet(table, report.currency) for table in report.tables if table is not pools)
 
 
@@ -42,7 +40,13 @@ def _sheet(table: Table, currency: str) -> Sheet:
         [_width(column, (row[at] for row in table.rows[:500])) for at, column in enumerate(table.columns)],
         (_row(table, row) for row in table.rows),
         len(table.rows),
+        _total(table) if table.name in ("pools", "bill") else None,
     )
+
+
+def _total(table: Table) -> list[Cell]:
+    sums = totals(table)
+    return _row(table, ("Total", *(sums.get(column.key) for column in table.columns[1:])))
 
 
 def _width(column: Column, cells: Iterable[Cell]) -> int:

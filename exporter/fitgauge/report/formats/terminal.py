@@ -17,7 +17,7 @@ from fitgauge.report.units import printable, show
 
 DEFAULT_ROWS = 200  # of a table that is asked for by name
 _LARGEST_ROWS = 20
-_FIRST_TABLES = ("workloads", "pools")
+_FIRST_TABLES = ("workloads", "pools", "bill")
 _WIDEST_CELL = 26  # a column with longer text goes under its row
 _LEAST_NAME_WIDTH = 12
 
@@ -32,7 +32,7 @@ def write(report: Report, file: BinaryIO, most_rows: int | None = None) -> None:
     for note in [*report.notes, f"Money is in {report.currency}."] if report.currency else report.notes:
         lines.add_prose(note)
 
-    brief = most_rows is None and len(report.tables) > 1
+    brief = most_rows is None and len(report.tables) > 1 and report.tables[0].name in _FIRST_TABLES
     if most_rows is None:
         most_rows = _LARGEST_ROWS if brief else DEFAULT_ROWS
     for table in report.tables:

@@ -1,12 +1,14 @@
 """Cores, memory, nodes and money, before and after the values that were written."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, reduce
 from typing import NamedTuple
 
+from fitgauge.analysis.cost.prices import NodeCost
 from fitgauge.analysis.nodes.packing import PoolPacking
 from fitgauge.analysis.nodes.what_if import Charged, Layout, effect_of, packed_with
+from fitgauge.analysis.savings import within_what_runs
 from fitgauge.gitops.asking import Running
 from fitgauge.manifests.containers import Values
 from fitgauge.model.injection import FOLLOWERS
@@ -83,6 +85,16 @@ class Totals:
         if not self.pods:
             yield "None of these workloads has a pod now, so no node and no money changes yet."
             return
+        if platforms := sorted({name for each in self._effects.values() for name in each.platforms}):
+            yield f"On {some(platforms, ' and ')} the bill is pods, so it moves as soon as they are replaced."
+        if not platforms or any(each.pools for each in self._effects.values()):
+            yield from self._about_nodes()
+        if len(self._currencies) > 1 and all(self._currencies):
+            yield f"There is no sum of money, since the clusters' prices are in {some(self._currencies, ' and ')}."
+        elif self.more.money is None:
+            yield "Set `prices` in the config, for each of these pools, to see costs."
+
+    def _about_nodes(self) -> Iterator[str]:
         (before, after), (cost, cost_after) = self._nodes, self._node_costs
         if before is None or after is None:
             yield "Nodes needed are unknown, since not all nodes and their pods were read."
@@ -94,10 +106,6 @@ class Totals:
             yield f"The bill follows the nodes, and this needs {count}{money}."
         if before is not None and (spare := sum(each.running for each in self._pools) - before):
             yield f"Apart from that, tighter packing could already spare {counted(spare, 'node')}."
-        if len(self._currencies) > 1 and all(self._currencies):
-            yield f"There is no sum of money, since the clusters' prices are in {some(self._currencies, ' and ')}."
-        elif self.more.money is None:
-            yield "Set `prices` in the config, for each of these pools, to see costs."
 
     def _sum(self, amounts: Iterable[Charged]) -> Charged:
         return reduce(Charged.plus, amounts, Charged(money=0 if len(self._currencies) == 1 else None))
@@ -111,8 +119,9 @@ class Totals:
             before, after = (packed_with(layout, each, effect.pools) for each in ({}, self._requests[name]))
             if before.keys() != set(effect.pools):
                 return []
-            running = Counter(node.pool for node in layout.nodes or () if not node.virtual)
-            pools += [_pool(before[pool], after[pool], running[pool]) for pool in effect.pools]
+            for pool in effect.pools:
+                running = [layout.costs.get(e.name) for e in layout.nodes or () if e.pool == pool and not e.virtual]
+                pools.append(_pool(before[pool], after[pool], running))
         return pools
 
     @property
@@ -134,13 +143,14 @@ class _Pool(NamedTuple):
     costs: list[float | None]
 
 
-def _pool(before: PoolPacking, after: PoolPacking, running: int) -> _Pool:
-    """Packing leaves headroom, so it can want more nodes than carry the pods today. None of those can be saved."""
-    needed = [each.needed["current"].nodes for each in (before, after)]
-    nodes = [min(needed[0], running), min(needed[1], running + max(needed[1] - max(needed[0], running), 0))]
-    hourly = [each.hourly_cost.get("current") for each in (before, after)]
-    costs = [cost and cost * HOURS_A_MONTH * nodes[side] / needed[side] for side, cost in enumerate(hourly)]
-    return _Pool(running, nodes, costs)
+def _pool(before: PoolPacking, after: PoolPacking, running: list[NodeCost | None]) -> _Pool:
+    nodes = within_what_runs(len(running), before.needed["current"].nodes, after.needed["current"].nodes)
+    needed, advised = before.hourly_cost.get("current"), after.hourly_cost.get("current")
+    costs: list[float | None] = [None, None]
+    if needed is not None and advised is not None and all(running):
+        hourly = within_what_runs(sum(each.whole for each in running if each), needed, advised)
+        costs = [each * HOURS_A_MONTH for each in hourly]
+    return _Pool(len(running), list(map(int, nodes)), costs)
 
 
 def in_words(amount: float, unit: Unit) -> str:

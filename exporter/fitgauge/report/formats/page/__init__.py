@@ -10,7 +10,7 @@ from fitgauge.report.formats.page.data import write_data
 from fitgauge.report.formats.page.modules import joined
 from fitgauge.report.model import Report
 
-_STYLES = ("base", "answer", "tables", "views")
+_STYLES = ("base", "answer", "money", "tables", "views")
 
 
 def write(report: Report, file: BinaryIO, *, downloads: bool = False) -> None:

@@ -8,7 +8,7 @@ import msgspec
 
 from fitgauge.analysis.sizing.cautions import CAUTIONS
 from fitgauge.model.resources import DECLARED
-from fitgauge.report import notes, remedies
+from fitgauge.report import bill, notes, remedies
 from fitgauge.report.explain import sentence
 from fitgauge.report.formats.page import extras
 from fitgauge.report.headline import RISKS
@@ -56,6 +56,7 @@ def _about(report: Report, breakdown: Breakdown, served: bool) -> dict[str, Any]
         "unknownTables": breakdown.unknown_tables,
         "clusters": breakdown.clusters,
         "risks": RISKS,
+        "bill": {"parts": bill.PARTS, "steps": bill.STEPS},
         "tones": dict.fromkeys(remedies.FINDINGS, "warn") | dict.fromkeys(RISKS, "bad") | _VERDICT_TONES,
         "harmfulOutcomes": breakdown.harmful_outcomes,
         "meanings": {name: sentence(text) for name, text in CAUTIONS.items()},

@@ -59,7 +59,8 @@ function resourceColumns(table, resource) {
   const ratio = plainColumn(table, columnOf(table, `${resource.slug}_request_to_usage_ratio`), `${resource.noun} request \u00f7 used`);
   const amounts = (row) => ({ request: cellOf(table, row, request.key), usage: cellOf(table, row, usage.key), advice: cellOf(table, row, advice.key) });
   const withLimit = { ...advice, content: (row) => [advice.content(row), limitChange(table, row, resource)] };
-  return [{ title: "", look: "bars", content: (row) => bar(amounts(row)) }, { ...request, look: "first" }, usage, ratio, withLimit, frees];
+  const unused = columnOf(table, resource.key("unused")), waste = unused.short ? [plainColumn(table, unused)] : [withLimit, frees]; // there is no advice, or there is
+  return [{ title: "", look: "bars", content: (row) => bar(amounts(row)) }, { ...request, look: "first" }, usage, ratio, ...waste];
 }
 
 const allBlockers = named(allTables, "blockers");

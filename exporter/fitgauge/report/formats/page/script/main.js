@@ -1,5 +1,6 @@
 // Draws the view that the address names, with the filters' fields and the tabs above it.
 import { addressOf, go, isTypingIn, place, readAddress, tabAddress, takeArrival, view } from "./address.js";
+import { withBill } from "./bill.js";
 import { changeView } from "./change.js";
 import { containerView } from "./container.js";
 import { allParts, allTables, cellOf, hasChanges, hasOverview, idOf, isFleet, listOf, named, report, workloadFacts } from "./data.js";
@@ -7,6 +8,7 @@ import { download } from "./downloads.js";
 import { button, byId, make } from "./elements.js";
 import { filteredTables, FILTERS, isFiltered, isUnknown, narrowsPools, NO_FILTERS } from "./filters.js";
 import { asTyped, globsOf, parseSelector } from "./matching.js";
+import { partsCard } from "./money.js";
 import { notesOf } from "./notes.js";
 import { overview } from "./overview.js";
 import { searchedAndSorted } from "./search.js";
@@ -62,7 +64,7 @@ function whyNothing(tables) {
   if (isFleet) return "";
   if (parseSelector(view.selector) === null) return `"${view.selector}" is not a label selector (such as role=worker,zone in (a,b)), so no workload is shown.`;
   const ofWorkloads = tables.filter((table) => "workload" in table.at || !narrowsPools(view));
-  if (!isFiltered(view) || ofWorkloads.some((table) => table.rows.length && table.name !== "bill")) return "";
+  if (!isFiltered(view) || ofWorkloads.some((table) => table.rows.length && !IN_OVERVIEW.includes(table.name))) return "";
   const chosen = FILTERS.filter((key) => view[key].length).map((key) => `${report.filterNouns[key] ?? key} ${key === "workload" ? asTyped(view.workload) : [view[key]].flat().join(", ")}`);
   return `No workload matches ${chosen.join(" and ")}.`;
 }
@@ -77,7 +79,8 @@ function drawNotes(notes) {
 }
 
 const TAB_TITLES = { overview: "Overview", blockers: "Blockers", changes: "Past changes", change: "Get the patch" };
-const TABS = [...(hasOverview ? ["overview"] : []), ...allTables.map((table) => table.name), ...(hasChanges ? ["change"] : [])];
+const IN_OVERVIEW = hasOverview ? ["bill", "savings"] : [];
+const TABS = [...(hasOverview ? ["overview"] : []), ...allTables.map((table) => table.name).filter((name) => !IN_OVERVIEW.includes(name)), ...(hasChanges ? ["change"] : [])];
 
 function drawTabs(tables, current) {
   byId("tabs").replaceChildren(...TABS.map((name) => {
@@ -92,7 +95,7 @@ let lastFiltered = {};
 export function onScreen() {
   const filters = idOf(FILTERS.map((key) => view[key]));
   if (lastFiltered.filters !== filters) {
-    const tables = filteredTables(view);
+    const tables = isFleet ? filteredTables(view) : withBill(filteredTables(view));
     lastFiltered = { filters, tables, notes: notesOf(named(tables, "workloads"), view), answer: hasOverview && headline(tables) };
   }
   const { tables } = lastFiltered, tab = TABS.includes(view.tab) ? view.tab : TABS[0];
@@ -113,7 +116,10 @@ function draw() {
   drawNotes(notes);
   drawTabs(tables, tab);
   const content = isOpen ? containerView(view.open) : tab === "overview" ? overview(tables, answer) : tab === "change" ? changeView(table, notes) : tableView(table);
-  if (main.firstChild !== content) main.replaceChildren(content);
+  if (main.lastChild !== content) main.replaceChildren(content);
+  // The table stays where it is, so that typing in its search box goes on.
+  if (main.firstChild !== content) main.firstChild.remove();
+  if (!isOpen && tab === "teams" && answer.bill) main.prepend(partsCard(answer.bill, tables, Infinity));
   fitTable();
   const hasOpened = isOpen && idOf(wasOpen) !== idOf(view.open), hasClosed = !isOpen && wasOpen.length > 0;
   if (arrival === "back" || hasClosed) scrollTo(0, scroll);

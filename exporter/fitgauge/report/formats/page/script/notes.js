@@ -18,7 +18,7 @@ const FIGURES = {
   only: (_note, filters) => ({ chosen: [report.filters, filters].flatMap(chosenIn).join("; ") }),
   whole_pools: (note, filters) => (note.applies || narrowsPools(filters)) && {},
   in_pool: (note, filters) => (note.applies || filters.node_pool.length > 0) && {},
-  shape: (note, filters) => among(filters.node_pool, note.figures.node_pool) && note.figures,
+  pool: (note, filters) => among(filters.node_pool, note.figures.node_pool) && note.figures,
   verdicts(_note, _filters, workloads) {
     const verdicts = verdictsOf(workloads).map(([name, count]) => `${count} ${name}`).join(", ");
     return verdicts !== "" && { verdicts };

@@ -1,8 +1,9 @@
-// The first tab: the largest few changes, what is at risk, and each pool.
+// The first tab: the bill, the largest few changes, what is at risk, and each pool.
 import { tabAddress } from "./address.js";
 import { containerAddress, inCluster, limitChange, nameOf } from "./columns.js";
 import { cellOf, isFleet, named, namesOf, resources } from "./data.js";
 import { arrow, bar, BAR_KEYS, card, empty, legend, make, tag } from "./elements.js";
+import { partsCard, wayCard } from "./money.js";
 import { counted, inWords, show } from "./units.js";
 
 const FEW = 5;
@@ -47,9 +48,10 @@ function poolSummary(pools, answer) {
       return request !== null && make("div.amount", make("p", make("span", make("span.faint", `${noun} `), show(request, unit), advice !== null && [arrow(), make("b", show(advice, unit))]),
         usage !== null && make("span.faint", `uses ${show(usage, unit)}`)), bar({ request, usage, advice }));
     });
-    const count = nodes === null ? "" : `${counted(nodes, "node")}, ${show(advised ?? needed, "count", "unknown")} needed${advised === null ? "" : " as advised"}`;
+    const platform = cellOf(pools, row, "pods_billed_by"), after = advised === null ? "" : `, ${show(advised, "count")} after the advice`;
+    const count = [nodes !== null && `${counted(nodes, "node")}; ${show(needed, "count", "unknown")} needed now${after}`, platform && `${platform} bills for pods`];
     const href = tabAddress("nodes", isFleet ? { ...inCluster(pools, row), search: name } : { node_pool: [name] });
-    return make("li", make("a.name", { href }, make("b", name), make("small", [cellOf(pools, row, "cluster"), count].filter(Boolean).join(" \u00b7 "))), bars);
+    return make("li", make("a.name", { href }, make("b", name), make("small", [cellOf(pools, row, "cluster"), ...count].filter(Boolean).join(" \u00b7 "))), bars);
   });
   return items.length > 0 && card("Pools", make("ol.changes", items), make("footer", more(tabAddress("pools"), "All pools, with their figures")));
 }
@@ -57,5 +59,7 @@ function poolSummary(pools, answer) {
 export function overview(tables, answer) {
   const [workloads, findings, pools] = ["workloads", "findings", "pools"].map((name) => named(tables, name));
   if (!workloads.rows.length && !findings.rows.length) return card("Nothing to show", empty("No workload matches."));
-  return make("div.overview", largestChanges(workloads), atRisk(findings, answer), poolSummary(pools, answer));
+  return make("div.overview",
+    answer.bill && make("div.money", wayCard(answer.bill, answer.nodes), partsCard(answer.bill, tables)),
+    make("div.advice", largestChanges(workloads), atRisk(findings, answer), poolSummary(pools, answer)));
 }

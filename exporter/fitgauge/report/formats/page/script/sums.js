@@ -1,4 +1,5 @@
 // Every sum that the page makes, as sums.py and headline.py make them. Those give the reasons.
+import { workOut } from "./bill.js";
 import { cellOf, columnOf, grouped, idOf, named, namesOf, report, resources, workloadId } from "./data.js";
 
 const UNKNOWN = "?", NO_ADVICE = "-";
@@ -35,17 +36,16 @@ export function addedUp(table, sums, parts, narrowed) {
 
 export function headline(tables) {
   const [workloads, pools, findings] = ["workloads", "pools", "findings"].map((name) => named(tables, name));
-  const counted = pools.rows.filter((row) => cellOf(pools, row, "nodes") || cellOf(pools, row, "cost_per_month"));
-  const clusters = new Set(counted.map((row) => cellOf(pools, row, "cluster")));
+  const counted = pools.rows.filter((row) => cellOf(pools, row, "nodes"));
+  const clusters = new Set([...counted, ...pools.rows.filter((row) => cellOf(pools, row, "pods_billed_by"))].map((row) => cellOf(pools, row, "cluster")));
   const withNodes = workloads.rows.every((row) => clusters.has(cellOf(workloads, row, "cluster"))) ? counted : [];
-  const hasAdvice = (row) => cellOf(pools, row, "nodes_needed_recommended") !== null;
-  const sum = (key, withoutAdvice = key) => total(withNodes.map((row) => cellOf(pools, row, hasAdvice(row) ? key : withoutAdvice) ?? UNKNOWN));
+  const sum = (key) => total(withNodes.map((row) => cellOf(pools, row, key) ?? cellOf(pools, row, "nodes_needed") ?? UNKNOWN));
   const risky = report.risks.flatMap((reason) => findings.rows.filter((row) => cellOf(findings, row, "reason") === reason));
   return {
     frees: resources.map((resource) => totalOf(workloads, resource.key("reclaimable"))),
     lacks: resources.map((resource) => totalOf(workloads, resource.key("missing"))),
-    nodes: [sum("nodes"), sum("nodes_needed_recommended", "nodes_needed")],
-    cost: columnOf(pools, "cost_per_month")?.summed ? [sum("cost_per_month"), sum("cost_recommended_per_month", "cost_needed_per_month")] : [null, null],
+    nodes: ["nodes", "nodes_needed", "nodes_needed_recommended"].map(sum),
+    bill: workOut(tables),
     atRisk: [...grouped(risky, (row) => workloadId(findings, row)).values()].map((rows) => (
       { row: rows[0], reasons: [...new Set(rows.map((row) => cellOf(findings, row, "reason")))] })),
   };

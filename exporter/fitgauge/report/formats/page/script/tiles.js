@@ -1,6 +1,10 @@
 // The tiles above every tab: what can be freed and what is at risk, or what a change saved.
-import { columnOf, grouped, isComparison, named, report, resources } from "./data.js";
-import { arrow, make } from "./elements.js";
+import { view } from "./address.js";
+import { known } from "./bill.js";
+import { cellOf, columnOf, grouped, isComparison, named, report, resources } from "./data.js";
+import { arrow, inPlainWords, make } from "./elements.js";
+import { narrowsPools } from "./filters.js";
+import { A_MONTH, inMoney } from "./money.js";
 import { totalOf, verdictsOf } from "./sums.js";
 import { counted, inWords, show } from "./units.js";
 
@@ -10,28 +14,47 @@ function tile(id, title, value, remark, tone = "") {
 
 function fromTo(id, title, [before, after], unit, remark) {
   if (before === null) return tile(id, title, "unknown", "");
-  if (after === null) return tile(id, title, [make("span.before", show(before, unit)), arrow(), make("span.before", "unknown")], "For whole pools");
+  if (after === null) return tile(id, title, [make("span.before", show(before, unit)), arrow(), make("span.before", "unknown")], "");
   return tile(id, title, [make("span.before", show(before, unit)), arrow(), show(after, unit)], remark(before - after));
 }
 const fewer = (unit, less, more) => (fall) => [fall ? `${show(Math.abs(fall), unit)} ${fall > 0 ? less : more}` : "No change", "For whole pools"];
-const billTitle = `Bill a month${report.currency ? `, ${report.currency}` : ""}`;
+const billTitle = `The bill, ${A_MONTH}`;
+
+function nodesTile(pools, [now, packed, advised], hasAdvice) {
+  if (pools.rows.length && pools.rows.every((row) => cellOf(pools, row, "pods_billed_by") && !cellOf(pools, row, "nodes"))) return null;
+  const split = () => (hasAdvice ? [`${show(packed, "count")} with packing alone`, `${show(advised, "count")} with the advice too`] : "With packing alone");
+  return fromTo("nodes", `Nodes${narrowsPools(view) ? " in whole pools" : ""}, now and needed`, [now, advised], "count", split);
+}
+
+function billTile({ way, hasAdvice }) {
+  if (way.shown !== null && narrowsPools(view)) {
+    const title = `These workloads, ${A_MONTH}`, whole = `Of a bill of ${inMoney(way.today)}`;
+    if (!hasAdvice) return tile("cost", title, inMoney(way.shown), whole);
+    return fromTo("cost", title, [way.shown, way.shown + way.cuts + way.raises].map(known), "money", () => [`Cuts ${inMoney(-way.cuts)}, raises ${inMoney(way.raises)}`, whole]);
+  }
+  const byAdvice = way.today + way.packing - way.after;
+  return fromTo("cost", billTitle, [way.today, way.after].map(known), "money", () => [
+    (way.packing < 0 || !hasAdvice) && `Packing alone saves ${inMoney(-way.packing)}`,
+    hasAdvice && `The advice ${byAdvice < 0 ? "costs" : "saves"} ${inMoney(Math.abs(byAdvice))}, net of raises`]);
+}
 
 function adviceTiles(tables, answer) {
   const pools = named(tables, "pools"), atRisk = answer.atRisk.length;
   const freed = resources.map(({ slug, noun, unit, key }, index) => {
     const [frees, lacks] = [answer.frees[index], answer.lacks[index]];
     const [requested, unused] = [totalOf(pools, key("scheduled")), totalOf(pools, key("unused"))];
-    let remark = [`of ${inWords(requested, unit)} requested`, lacks > 0 && `Raises take ${inWords(lacks, unit)}`];
-    if (frees === null) remark = [unused !== null && `${inWords(unused, unit)} unused now`, remark[1] || "There is no advice"];
-    return tile(slug, `${noun} to free`, inWords(frees, unit), remark, frees ? "good" : "");
+    const ofRequests = requested !== null && `of ${inWords(requested, unit)} requested`;
+    if (frees === null && unused !== null) return tile(slug, `${noun} unused now`, inWords(unused, unit), [ofRequests, "There is no advice on what to free"]);
+    const raises = lacks > 0 && `Raises take ${inWords(lacks, unit)}`;
+    return tile(slug, `${noun} to free`, inWords(frees, unit), frees === null ? raises || (requested === null ? "" : "There is no advice") : [ofRequests, raises], frees ? "good" : "");
   });
   const byReason = grouped(answer.atRisk.flatMap((each) => each.reasons), (reason) => reason);
-  const risks = report.risks.filter((reason) => byReason.has(reason)).map((reason) => `${show(byReason.get(reason).length, "count")} ${reason}`);
+  const risks = report.risks.filter((reason) => byReason.has(reason)).map((reason) => `${show(byReason.get(reason).length, "count")} ${inPlainWords(reason)}`);
   return [
     ...freed,
-    fromTo("nodes", `Nodes, now and ${answer.frees.some((each) => each !== null) ? "as advised" : "needed"}`, answer.nodes, "count", fewer("count", "fewer", "more")),
-    columnOf(pools, "cost_per_month")?.summed && fromTo("cost", billTitle, answer.cost, "money", fewer("money", "less, once they go", "more")),
-    tile("risk", "At risk", counted(atRisk, "workload"), risks.length > 2 ? [risks[0], `${risks.length - 1} other kinds of finding`] : risks, atRisk ? "bad" : ""),
+    nodesTile(pools, answer.nodes, answer.frees.some((each) => each !== null) || pools.rows.some((row) => cellOf(pools, row, "nodes_needed_recommended") !== null)),
+    answer.bill && billTile(answer.bill),
+    tile("risk", "At risk of an outage", counted(atRisk, "workload"), risks.length > 2 ? [risks[0], `and ${risks.length - 1} other kinds of risk`] : risks, atRisk ? "bad" : ""),
   ];
 }
 

@@ -8,14 +8,15 @@ const XML = '\x3c?xml version="1.0" encoding="UTF-8"?>';
 const xmlText = (text) => printable(text).slice(0, 32000).replace(/[<>&"]/g, (character) => `&#${character.charCodeAt(0)};`);
 
 export function sheetsOf(tables, notes) {
-  const sheet = (table, name, ...last) => {
+  const sheet = (table, name, ...below) => {
+    const total = ["pools", "bill"].includes(table.name) ? [["Total", ...table.columns.slice(1).map(({ key }) => totalOf(table, key))]] : [];
     const units = table.columns.map(({ unit }) => SHEET_UNITS[unit] ?? ["", 1]);
     const header = table.columns.map(({ title }, index) => (units[index][0] ? `${title} (${units[index][0]})` : title));
     const converted = (cell, index) => (typeof cell !== "number" ? cell : table.columns[index].unit === "time" ? show(cell, "time") : cell / units[index][1]);
-    return { name, rows: [header, ...[...table.rows, ...last].map((row) => row.map(converted))] };
+    return { name, rows: [header, ...[...table.rows, ...total, ...below].map((row) => row.map(converted))] };
   };
   const pools = named(tables, "pools"), lines = [`${report.title}, ${show(report.time, "time")} UTC`, ...notes].map((note) => [note]);
-  const summary = pools ? [sheet(pools, "Summary", ["Total", ...pools.columns.slice(1).map(({ key }) => totalOf(pools, key))], [], ...lines)] : [];
+  const summary = pools ? [sheet(pools, "Summary", [], ...lines)] : [];
   return [...summary, ...tables.filter((table) => table !== pools).map((table) => sheet(table, table.title))];
 }
 
