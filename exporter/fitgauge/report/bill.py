@@ -118,7 +118,8 @@ def work_out(tables: Mapping[str, Table]) -> tuple[list[Part], Way] | None:
         shown[0].name = PARTS["shown"]
     parts = [*shown, *rest.values()]
 
-    for field in ("cost", "unused", "held_gpus", "cuts", "raises"):
+    _apportion(parts, "cost", today)
+    for field in ("unused", "held_gpus", "cuts", "raises"):
         _apportion(parts, field)
     for each in parts:
         each.saving = each.cuts - each.raises if each in shown else _rounded(each.saving)
@@ -191,9 +192,11 @@ def _rounded(amount: float) -> float:
     return (round(amount, 3) + 0.5) // 1
 
 
-def _apportion(parts: list[Part], field: str) -> None:
+def _apportion(parts: list[Part], field: str, whole: float = math.nan) -> None:
     """Rounds each, and those with the largest remainders up, so that their sum is the rounded sum."""
     known = [(each, round(amount, 3)) for each in parts if not math.isnan(amount := getattr(each, field))]
-    up = _rounded(sum(amount for _, amount in known)) - sum(amount // 1 for _, amount in known)
+    if math.isnan(whole) or len(known) < len(parts):
+        whole = sum(amount for _, amount in known)
+    up = _rounded(whole) - sum(amount // 1 for _, amount in known)
     for position, (each, amount) in enumerate(sorted(known, key=lambda pair: -round(pair[1] % 1, 3))):
         setattr(each, field, amount // 1 + (position < up))

@@ -32,11 +32,11 @@ OF_IDLE = cost("saving_idle", "Of that, idle capacity that goes,")
 OF_GPUS = cost("saving_gpu_spare", "Saved on GPUs that no pod holds")
 
 
-def worth_columns(assessment: Assessment) -> list[Column]:
+def worth_columns(assessment: Assessment, *more: Column) -> list[Column]:
     """A blank in them is a row without advice or usage, and adds nothing, unless it may be one without a price."""
     if not (savings := assessment.savings):
         return []
-    columns = [SAVING, *([CUTS, RAISES] if savings.has_advice else []), UNUSED]
+    columns = [*more, SAVING, *([CUTS, RAISES] if savings.has_advice else []), UNUSED]
     columns += [HELD_GPUS] if assessment.has_gpus else []
     return columns if savings.priced.all() else [replace(each, whole=True) for each in columns]
 

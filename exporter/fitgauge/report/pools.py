@@ -56,7 +56,7 @@ def team_table(shown: Selection, workloads: Table) -> Table:
     assessment = shown.assessment
     columns = [Column("team", "Team"), *_amount_columns(assessment)]
     if assessment.bill:
-        columns += [money.cost("cost", "Cost"), money.USED, *money.worth_columns(assessment)]
+        columns += [money.cost("cost", "Cost"), *money.worth_columns(assessment, money.USED)]
     columns += gpus.columns(assessment, "teams")
     sums = add_up(_workload_parts(shown, workloads), "team")
     records = [each | {money.COST.key: each.get(money.REQUESTED.key)} for each in sums]
@@ -143,12 +143,12 @@ def _pool_columns(assessment: Assessment, *, bills_pods: bool) -> list[Column]:
     if bills_pods:
         columns.append(Column("pods_billed_by", "Pods billed by", short="Pods billed by"))
     if assessment.bill:
-        columns += [money.COST, money.REQUESTED, money.USED, money.IDLE, _NEEDED, _ADVISED]
+        columns += [money.COST, money.REQUESTED, money.IDLE, _NEEDED, _ADVISED]
         columns += [money.BY_PACKING, money.BY_ADVICE, money.OF_IDLE, money.AFTER]
     if assessment.settings.packing.candidates:
         columns += [Column("best_shape", "Cheapest shape"), _SHAPE_NODES, _SHAPE_COST]
         columns.append(Column("best_shape_zones", "Their zones"))
-    columns += money.worth_columns(assessment)
+    columns += money.worth_columns(assessment, money.USED)
     if assessment.bill and assessment.has_gpus:
         columns += [money.SPARE_GPUS, money.OF_GPUS]
     return columns + gpus.columns(assessment, "pools")

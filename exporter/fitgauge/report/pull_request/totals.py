@@ -82,7 +82,7 @@ class Totals:
             yield _row(f"Cost of those nodes, {cost}", *self._node_costs, "money")
 
     def about_the_bill(self) -> Iterator[str]:
-        if not self.pods:
+        if not self.pods and not any(each.nodes[0] != each.nodes[1] for each in self._pools):
             yield "None of these workloads has a pod now, so no node and no money changes yet."
             return
         if platforms := sorted({name for each in self._effects.values() for name in each.platforms}):

@@ -39,12 +39,12 @@ function restOf(pools, shown) {
   return rest;
 }
 
-function apportion(parts, field) {
+function apportion(parts, field, whole = NaN) {
   const known = parts.filter((each) => !Number.isNaN(each[field])).map((each) => {
     const amount = cleaned(each[field]);
     return { each, amount, floor: Math.floor(amount), left: cleaned(amount - Math.floor(amount)) };
   });
-  const up = rounded(sumOf(known, "amount")) - sumOf(known, "floor");
+  const up = rounded(Number.isNaN(whole) || known.length < parts.length ? sumOf(known, "amount") : whole) - sumOf(known, "floor");
   for (const [position, { each, floor }] of known.sort((a, b) => b.left - a.left).entries()) each[field] = floor + (position < up);
 }
 
@@ -58,7 +58,8 @@ export function workOut(tables) {
   if (!teams && !isAll) shown[0].name = PARTS.shown;
   const parts = [...shown, ...Object.values(rest)];
 
-  for (const field of ["cost", "unused", "heldGpus", "cuts", "raises"]) apportion(parts, field);
+  apportion(parts, "cost", today);
+  for (const field of ["unused", "heldGpus", "cuts", "raises"]) apportion(parts, field);
   for (const each of parts) each.saving = shown.includes(each) ? each.cuts - each.raises : rounded(each.saving);
   if (rest.idle) rest.idle.saving = rounded(today) - rounded(after) - sumOf(parts.slice(0, -1), "saving");
   for (const each of parts) each.after = each.cost - each.saving;
