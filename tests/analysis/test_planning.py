@@ -241,7 +241,7 @@ def test_a_standby_that_is_deployed_every_day_is_still_one():
         state, PastUsage([("shop", "Deployment", "web", "app")] * 14, NOW - 14 * DAY, 300, cores, lives * GI), NOW
     )
     [record] = assess(pod(containers=[container(cpu=2)]), state=state).containers()
-    assert (record.confidence, record.cautions) == ("medium", ("NeverUnderLoad", "PossibleStandby"))
+    assert (record.confidence, record.cautions) == ("medium", ("NeverUnderLoad", "PossibleStandby", "PeakOverRequest"))
 
 
 def test_a_standbys_limit_does_not_fall():

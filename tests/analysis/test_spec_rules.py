@@ -111,7 +111,9 @@ def test_rabbitmqs_operator_wants_equal_memory(name, request_):
 def test_a_lower_limit_leaves_room_for_a_cache():
     size = sized(MEMORY, runtime=Runtime(cache=2 * GI), preferences=Preferences(lower_limits=True))
     assert (size.request, size.limit) == (550 * MI, 2.5 * GI)
-    assert describe(size.caution_records) == {"DeclaredCache": f"{CAUTIONS['DeclaredCache']} (a cache of 2Gi)"}
+    assert describe(size.caution_records) == {
+        name: f"{CAUTIONS[name]} (a cache of 2Gi)" for name in ("DeclaredCache", "CacheOverRequest")
+    }
 
 
 def test_a_pull_requests_limit_is_held_over_a_cache():

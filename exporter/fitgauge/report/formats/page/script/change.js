@@ -114,7 +114,8 @@ function patchCard(workloads, values, notes, name) {
   const aboutOverlay = withCode(`OVERLAY is the overlay's folder. List the file there under \`patches:\`, with no \`target\`.${SOURCE_HINT}`);
   if (!patch) {
     return card("As a patch", make("p", `This page holds the patches of ${show(report.mostPatches, "count")} workloads at most, and lacks some of these. This gives them all, from the advice at that time. `, aboutOverlay),
-      command, isServed && make("p.actions", make("a.button", { href: `?format=patch&${queryOf(values)}` }, "Download it from the daemon")));
+      command, isServed && [make("p", "The daemon's file fits a kustomization that deploys all of these from manifests that name their namespace."),
+        make("p.actions", make("a.button", { href: `?format=patch&${queryOf(values)}` }, "Download it from the daemon"))]);
   }
   if (!patch.changes) {
     const reasons = patch.skipped.split("\n").filter(Boolean).map((line) => make("li", line.slice(2)));
