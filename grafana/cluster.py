@@ -3,9 +3,10 @@
 from typing import Any
 
 from fitgauge.model.resources import NOUN_OF, RESOURCES, UNIT_OF
-from grafana.parts import CLASSES, PANEL_UNIT, board, graph, number, timeline
+from fitgauge.report.remedies import BLOCKERS
+from grafana.parts import CLASSES, NEEDED, PANEL_UNIT, board, graph, number, timeline
 from grafana.queries import Scope
-from grafana.tables import listing
+from grafana.tables import listing, with_plain_reasons
 
 _NODE = "cluster, node_pool, node"
 _NODE_NAME = "{{cluster}} {{node}}"
@@ -57,12 +58,15 @@ def scale_down() -> Any:
     scope = Scope("node_pool")
     blocked = scope.series("node_scale_down_blocked")
     held = {r: f"node_pool_{r}_blocked_{UNIT_OF[r]}" for r in RESOURCES}
-    needed = "node_pool_nodes_needed"
+    needed, advised = (
+        scope.highest("node_pool_nodes_needed", f'sizing="{sizing}"', by="cluster, node_pool")
+        for sizing in ("current", "recommended")
+    )
     panels = [
         number("Idle nodes", "Under the autoscaler's threshold.", scope.total("node_scale_down_candidate"), span=5),
         number("Blocked", "Idle nodes that something pins.", f"sum({blocked})", span=5),
         number(
-            "Unknown",
+            "Blockers unknown",
             "Idle nodes whose blockers depend on budgets that can't be read.",
             f"{scope.total('node_scale_down_candidate')} - (count({blocked}) or vector(0))",
         ),
@@ -70,10 +74,13 @@ def scale_down() -> Any:
             number(f"{NOUN_OF[r]} held", "On blocked idle nodes.", scope.total(held[r]), PANEL_UNIT[r], span=5)
             for r in RESOURCES
         ),
-        listing(
-            "What pins them",
-            "docs/findings.md has each reason's remedy.",
-            {"Blocks": (scope.series("scale_down_blocker"), "none")},
+        with_plain_reasons(
+            listing(
+                "What pins them",
+                "docs/findings.md has each reason's remedy.",
+                {"Blocks": (scope.series("scale_down_blocker"), "none")},
+            ),
+            BLOCKERS,
         ),
         timeline(
             "Idle nodes over time",
@@ -83,12 +90,13 @@ def scale_down() -> Any:
             {"0": ("no blocker seen", "green"), "1": ("blocked", "orange")},
         ),
         graph(
-            "Nodes, and nodes needed",
-            "What the pools' pods would fit on.",
+            "Nodes, and nodes needed in the busiest hour",
+            f"{NEEDED} It is in none of the lines.",
             {
-                "nodes": scope.total("node_pool_nodes"),
-                "needed now": scope.total(needed, 'sizing="current"'),
-                "needed as advised": scope.total(needed, 'sizing="recommended"'),
+                "nodes": f"sum({scope.series('node_pool_nodes')} and {needed})",
+                "needed by packing alone": f"sum({needed})",
+                # A pool without advice stays as it is.
+                "needed as advised": f"sum({advised} or {needed}) and on () {advised}",
             },
             "none",
         ).height(10),

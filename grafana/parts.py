@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, statetimeline, timeseries
+from grafana_foundation_sdk.builders import bargauge, common, dashboard, prometheus, stat, statetimeline, timeseries
 from grafana_foundation_sdk.models import common as options
 from grafana_foundation_sdk.models import dashboard as models
 
@@ -12,6 +12,7 @@ from grafana.queries import Scope, selector
 SOURCE = options.DataSourceRef(type_val="prometheus", uid="${datasource}")
 PANEL_UNIT = {"cpu": "suffix: cores", "memory": "bytes"}
 CLASSES = {"0": ("under", "blue"), "1": ("appropriate", "green"), "2": ("over", "orange")}
+NEEDED = "Nodes needed is for the busiest hour of the history. A pool that is billed by the pod needs none."
 # Where each variable's choices come from.
 _CHOICES = {"cluster": "build_info", "node": "node_cpu_allocatable_cores"}
 
@@ -20,6 +21,22 @@ def number(title: str, description: str, query: str, unit: str = "none", span: i
     panel = stat.Panel().graph_mode(options.BigValueGraphMode.NONE).color_mode(options.BigValueColorMode.NONE)
     panel.reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"])).no_value("unknown")
     return finished(panel.with_target(target(query, 0).instant()), title, description, unit, span, height=4)
+
+
+def bars(title: str, description: str, amounts: Mapping[str, str], unit: str, colors: Mapping[str, str]) -> Any:
+    """On one scale, in the order given. `amounts` maps a name to its query, and `colors` has patterns of names."""
+
+    def fixed(color: str) -> Any:
+        return dashboard.FieldColor().mode(models.FieldColorModeId.FIXED).fixed_color(color)
+
+    panel = bargauge.Panel().orientation(options.VizOrientation.HORIZONTAL).min(0).color_scheme(fixed("blue"))
+    panel.display_mode(options.BarGaugeDisplayMode.BASIC).show_unfilled(False).no_value("unknown")
+    panel.reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
+    for index, (name, query) in enumerate(amounts.items()):
+        panel.with_target(target(query, index).instant().legend_format(name))
+    for pattern, color in colors.items():
+        panel.override_by_regexp(pattern, [models.DynamicConfigValue("color", fixed(color).build())])
+    return finished(panel, title, description, unit, span=12)
 
 
 def graph(title: str, description: str, lines: Mapping[str, str], unit: str, span: int = 12) -> Any:

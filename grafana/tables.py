@@ -1,12 +1,13 @@
 """Tables: several instant queries, merged into one row for each set of labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from grafana_foundation_sdk.builders import common, table
 from grafana_foundation_sdk.models import dashboard as models
 
 from fitgauge.analysis.sizing.cautions import CONFIDENCE
+from fitgauge.report.remedies import in_plain_words
 from grafana.parts import PANEL_UNIT, finished, target
 from grafana.queries import Scope
 
@@ -52,6 +53,11 @@ def with_words(panel: Any, column: str, words: Mapping[Any, str]) -> Any:
     """Shows a column's values as words."""
     mapping = {"type": "value", "options": {str(value): {"text": text} for value, text in words.items()}}
     return panel.override_by_name(column, [models.DynamicConfigValue("mappings", [mapping])])
+
+
+def with_plain_reasons(panel: Any, names: Iterable[str]) -> Any:
+    """The name stays, since the docs and the alerts go by it."""
+    return with_words(panel, "reason", {name: f"{in_plain_words(name)} ({name})" for name in names})
 
 
 def _value_fields(count: int) -> list[str]:

@@ -4,9 +4,10 @@ from typing import Any
 
 from fitgauge.analysis.sizing.cautions import CAUTIONS
 from fitgauge.model.resources import NOUN_OF, RESOURCES, UNIT_OF
-from grafana.parts import PANEL_UNIT, board, graph, number
+from fitgauge.report.remedies import FINDINGS
+from grafana.parts import NEEDED, PANEL_UNIT, board, graph, number
 from grafana.queries import CONTAINER, WORKLOAD, Scope
-from grafana.tables import advice_listing, listing, with_words
+from grafana.tables import advice_listing, listing, with_plain_reasons, with_words
 
 _WORKLOAD_NAME = "{{cluster}} {{workload_kind}} {{namespace}}/{{workload}}"
 _CONTAINER_NAME = _WORKLOAD_NAME + " {{container}}"
@@ -25,7 +26,8 @@ def _amounts(scope: Scope, by: str, *names: str) -> dict[str, tuple[str, str]]:
 
 def _findings(scope: Scope, span: int) -> Any:
     query = scope.series("workload_finding")
-    return listing("Findings", "What is wrong. docs/findings.md has the remedies.", {"Open": (query, "none")}, span)
+    panel = listing("Findings", "What is wrong. docs/findings.md has the remedies.", {"Open": (query, "none")}, span)
+    return with_plain_reasons(panel, FINDINGS)
 
 
 def _cautions(scope: Scope) -> Any:
@@ -39,8 +41,11 @@ def _cautions(scope: Scope) -> Any:
 def overview() -> Any:
     scope = Scope("node_pool", "namespace")
     needed = {
-        "Nodes": (scope.total("node_pool_nodes", by="cluster, node_pool"), "none"),
-        "Needed now": (scope.total("node_pool_nodes_needed", 'sizing="current"', by="cluster, node_pool"), "none"),
+        "Nodes of the whole pool": (scope.total("node_pool_nodes", by="cluster, node_pool"), "none"),
+        "Needed by packing alone": (
+            scope.total("node_pool_nodes_needed", 'sizing="current"', by="cluster, node_pool"),
+            "none",
+        ),
         "Needed as advised": (
             scope.total("node_pool_nodes_needed", 'sizing="recommended"', by="cluster, node_pool"),
             "none",
@@ -54,7 +59,7 @@ def overview() -> Any:
                 ("unused now", "Requested and not used at this moment.", scope.amount(r, "unused")),
                 ("reclaimable", f"What following the advice would free. {_ADVICE}", scope.amount(r, "reclaimable")),
                 (
-                    "saved so far",
+                    "saved, in whole pools",
                     "By changes seen, in the whole of the pools where the chosen namespaces run.",
                     scope.total(f"node_pool_{r}_saved_{UNIT_OF[r]}", pick="min"),
                 ),
@@ -69,7 +74,7 @@ def overview() -> Any:
         ),
         listing(
             "By pool",
-            f"With the nodes that all the pool's pods would fit on. {_WASTE}",
+            f"Nodes are for the whole pool, whichever namespaces are chosen. {NEEDED} {_WASTE}",
             _amounts(scope, "cluster, node_pool", "unused") | needed,
             span=14,
         ),
@@ -113,11 +118,14 @@ def workload() -> Any:
             f"{_CONTAINER_NAME} usage": each(name("usage"), "workload_measured_replicas"),
             f"{_CONTAINER_NAME} request": each(name("request")),
             f"{_CONTAINER_NAME} limit": each(name("limit")),
+            f"{_CONTAINER_NAME} peak of 14 days": top(name("peak")),
             f"{_CONTAINER_NAME} advice": top(name("recommended")),
         }
         if resource == "memory":
+            lines[f"{_CONTAINER_NAME} limit as advised"] = top("workload_memory_limit_recommended_bytes")
             lines[f"{_CONTAINER_NAME} largest replica"] = top("workload_memory_usage_max_bytes")
-        return graph(f"{NOUN_OF[resource]} of a replica", "Means over the replicas.", lines, PANEL_UNIT[resource])
+        means = "Means over the replicas, but the peak is that of any."
+        return graph(f"{NOUN_OF[resource]} of a replica", means, lines, PANEL_UNIT[resource])
 
     advice = {
         "CPU request": (each("workload_cpu_request_cores"), PANEL_UNIT["cpu"]),

@@ -92,6 +92,8 @@ def test_every_query_obeys_every_variable(prometheus, name, variable):
         assert any(shown(choice) for choice in choices), query
         # Zero stays zero, all nodes have the same thresholds, and all clusters, being one demo, the same shares.
         alike = not any(everything.values()) or "threshold_ratio" in query or (variable == "cluster" and " / " in query)
+        # The one team that holds GPUs has a DaemonSet in every pool.
+        alike |= variable == "node_pool" and query.count("team_idle_gpu") == query.count("fitgauge_team_") > 0
         assert alike or any(shown(choice) != everything for choice in choices), query
         assert {dict(labels).get(variable, choices[0]) for labels in shown(choices[0])} <= {choices[0]}, query
 
@@ -135,3 +137,20 @@ def test_lines_of_one_workload_or_node_name_have_legends_of_their_own(prometheus
         named = re.findall(r"{{(\w+)}}", target["legendFormat"])
         legends = [tuple(map(each.labels.get, named)) for each in prometheus.query(filled(target["expr"]))]
         assert len(set(legends)) == len(legends), target["legendFormat"]
+
+
+def test_the_demos_bill_adds_up_on_the_cost_dashboard(prometheus):
+    def values(title):
+        [panel] = (each for each in BOARDS["cost"]["panels"] if each["title"] == title)
+        return [prometheus.query(filled(each["expr"], cluster="east|west")) for each in panel["targets"]]
+
+    today, packing, cuts, raises, idle, after = (each for [each] in values("From today's bill to the one after"))
+    sign = 1 if idle.labels["step"].startswith("plus") else -1
+    assert today.value - packing.value - cuts.value + raises.value + sign * idle.value == pytest.approx(after.value)
+    _, costs, _, teams_cuts, teams_raises, *_ = (
+        sum(each.value for each in column) for column in values("Teams, each with all its pools")
+    )
+    _, _, idle_capacity, idle_gpus = (each.value for [each] in values("What the bill pays for"))
+    assert (costs + idle_capacity + idle_gpus, teams_cuts, teams_raises) == pytest.approx(
+        (today.value, cuts.value, raises.value)
+    )
