@@ -111,10 +111,11 @@ def _on_the_bill(way: Way, unit: str, has_advice: bool) -> Iterator[str]:
     def known(amount: float) -> str:
         return "unknown" if math.isnan(amount) else f"{show(amount, 'money')} {unit}"
 
+    bill = "The bill"
     if way.shown is not None and not math.isnan(way.shown):
+        bill = "The whole pools' bill"
         after = f", and {way.shown + way.cuts + way.raises:,.0f} after the advice" if has_advice else ""
         yield f"The requests of these workloads cost {known(way.shown)}{after}."
-    bill = "The bill" if way.shown is None else "The whole pools' bill"
     if math.isnan(way.after):
         yield f"{bill} is {known(way.today)}."
         return
@@ -129,7 +130,7 @@ def _amounts(amounts: tuple[float | None, float | None]) -> str:
     cores, size = amounts
     parts = []
     if cores is not None:
-        parts.append(f"{show(cores, 'cores')} {'cores' if cores > 1 else 'of CPU'}")
+        parts.append(f"{show(cores, 'cores')} {'cores' if cores > 1 else 'core' if cores == 1 else 'of CPU'}")
     if size is not None:
         parts.append(f"{show(size, 'bytes')} of memory")
     return " and ".join(parts)

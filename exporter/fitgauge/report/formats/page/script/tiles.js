@@ -20,14 +20,16 @@ function fromTo(id, title, [before, after], unit, remark) {
 const fewer = (unit, less, more) => (fall) => [fall ? `${show(Math.abs(fall), unit)} ${fall > 0 ? less : more}` : "No change", "For whole pools"];
 const billTitle = `The bill, ${A_MONTH}`;
 
+const isNarrowed = () => [view, report.filters].some(narrowsPools);
+
 function nodesTile(pools, [now, packed, advised], hasAdvice) {
   if (pools.rows.length && pools.rows.every((row) => cellOf(pools, row, "pods_billed_by") && !cellOf(pools, row, "nodes"))) return null;
   const split = () => (hasAdvice ? [`${show(packed, "count")} with packing alone`, `${show(advised, "count")} with the advice too`] : "With packing alone");
-  return fromTo("nodes", `Nodes${narrowsPools(view) ? " in whole pools" : ""}, now and needed`, [now, advised], "count", split);
+  return fromTo("nodes", `Nodes${isNarrowed() ? " in whole pools" : ""}, now and needed`, [now, advised], "count", split);
 }
 
 function billTile({ way, hasAdvice }) {
-  if (way.shown !== null && narrowsPools(view)) {
+  if (way.shown !== null && isNarrowed()) {
     const title = `These workloads, ${A_MONTH}`, whole = `Of a bill of ${inMoney(way.today)}`;
     if (!hasAdvice) return tile("cost", title, inMoney(way.shown), whole);
     return fromTo("cost", title, [way.shown, way.shown + way.cuts + way.raises].map(known), "money", () => [`Cuts ${inMoney(-way.cuts)}, raises ${inMoney(way.raises)}`, whole]);
