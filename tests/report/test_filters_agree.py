@@ -37,6 +37,7 @@ IN_ADDRESS |= {"teams": "team", "selector": "selector"}
 def cluster(seed, resized=False):
     """The objects, and the containers' keys. With `resized`, the same workloads have other sizes and places."""
     same, own = random.Random(seed), random.Random(f"{seed}{resized}")
+    waits = random.Random(f"{seed}{resized} pending")
     types = ["small", "large", "large", "large" if seed % 2 else "unpriced"]
     objects = [
         make.node(f"{pool}{n}", cpu="16", pool=pool, labels={"node.kubernetes.io/instance-type": same.choice(types)})
@@ -65,6 +66,10 @@ def cluster(seed, resized=False):
             if own.random() < 0.8:
                 usage = {each["name"]: (f"{own.randrange(5, 400)}m", f"{own.randrange(20, 300)}Mi") for each in boxes}
                 objects.append(make.pod_usage(f"{name}-{copy}", namespace, **usage))
+        if waits.random() < 0.5:
+            spec = {"nodeSelector": {"cloud.google.com/gke-nodepool": waits.choice([*POOLS, "gone"])}}
+            where = {"namespace": namespace, "node": None, "owner": (kind, name), "spec": waits.choice([spec, {}])}
+            objects.append(make.pod(f"{name}-new", boxes, init=inits, phase="Pending", labels=labels, **where))
     return objects, keys
 
 
@@ -127,8 +132,12 @@ def test_tables_totals_and_formats_agree(seed):
     for filters in some_filters(seed, 8):
         report = build(filters)
         workloads, pools, teams = (totals(report.table(name)) for name in ("workloads", "pools", "teams"))
+        table = report.table("workloads")
+        in_pools = [row for row, record in zip(table.rows, table.records(), strict=True) if record["node_pool"]]
         for key in ("cpu_reclaimable_cores", "memory_reclaimable_bytes", "cpu_missing_cores"):
-            assert pools[key] == about(workloads[key]), filters
+            # The blanks of workloads that have no pod can make a total of 0 unknown.
+            assert pools[key] == about(totals(replace(table, rows=in_pools))[key]), filters
+            assert (pools[key] or 0) == about(workloads[key] or 0), filters
         for key in ("cpu_scheduled_cores", "memory_usage_bytes", "cpu_reclaimable_cores"):
             assert teams[key] == about(pools[key]), filters
         rows = list(report.table("workloads").records())

@@ -6,6 +6,7 @@ from fitgauge.analysis.findings import REASONS
 from fitgauge.analysis.nodes.classification import CLASS_NAMES
 from fitgauge.analysis.sizing.cautions import CAUTIONS, WITHHELD_REASONS
 from fitgauge.report.remedies import BLOCKERS, PLAIN_WORDS, in_plain_words
+from tests.builders import DEMO, cli
 
 
 def test_every_finding_caution_blocker_and_class_has_plain_words():
@@ -16,3 +17,12 @@ def test_every_finding_caution_blocker_and_class_has_plain_words():
 
 def test_a_list_is_worded_name_by_name_and_an_unknown_name_stays():
     assert in_plain_words("RegressedAfterResize, Newer") == "worse since a cut, Newer"
+
+
+def test_the_terminals_tables_have_plain_words_and_whole_headers():
+    tables = cli("report", *DEMO, "--rows=0").stdout.partition("\nWorkloads\n")[2]
+    words = set(re.findall(r"\w+", tables))
+    assert words & {name for name in PLAIN_WORDS if re.search("[a-z][A-Z]", name)} <= {"LimitRange"}
+    assert not words & {"req", "Mem", "lacks", "Bound", "Class", "appropriate"}
+    assert "worse since a cut" in tables
+    assert "RegressedAfterResize" in cli("report", *DEMO, "--table=findings", "--format=csv").stdout

@@ -31,7 +31,7 @@ from fitgauge.report.model import (
     rows_of,
 )
 from fitgauge.report.savings import container_savings, pool_savings, role_of
-from fitgauge.report.selection import nodes_by_pool, resolved
+from fitgauge.report.selection import nodes_by_pool, resolved, with_pending
 from fitgauge.report.sums import add_up, names_of, total
 from fitgauge.report.units import show
 
@@ -66,7 +66,7 @@ def build_comparison(
     labels = {each: sides[0].labels.get(each, []) + own for each, own in sides[1].labels.items()}
     labels = sides[0].labels | labels
     teams = (sides[0].teams or {}) | (sides[1].teams or {}) if team_labels else None
-    filters = resolved(filters, lambda: labels, teams)
+    filters = with_pending(resolved(filters, lambda: labels, teams), after)
     if callable(templates):
         expected = templates(old, new, filters)
     else:
@@ -80,7 +80,7 @@ def build_comparison(
     for workload in sorted(filter(filters.has_workload, {*old, *new, *expected})):
         pair = old.get(workload, WorkloadPods()), new.get(workload, WorkloadPods())
         wanted = expected.get(workload, {})
-        pools = sorted(filter(filters.has_pool, {*pair[0].pools, *pair[1].pools} or {""}))
+        pools = sorted(each for each in {*pair[0].pools, *pair[1].pools} or {""} if filters.shows_in(workload, each))
         names = list({**pair[0].containers, **pair[1].containers, **wanted})
         parts = []
         for pool in pools:

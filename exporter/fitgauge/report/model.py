@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, Literal, NamedTuple
@@ -64,6 +64,8 @@ class Filters:
     selector: str = ""
     selected: frozenset[tuple[str, str, str]] | None = None  # by the selector and teams; `selection.py` fills it in
     teams: tuple[str, ...] = ()
+    # The chosen pools that could take each workload's pods that have no node. `selection.py` fills it in.
+    pending: Mapping[tuple[str, str, str], list[str]] = field(default_factory=dict, compare=False)
 
     @property
     def narrows_pools(self) -> bool:
@@ -83,11 +85,16 @@ class Filters:
             and (self.selected is None or workload in self.selected)
         )
 
+    def shows_in(self, workload: tuple[str, str, str], pool: str) -> bool:
+        """A workload with no pod on a node has the pool "". It is shown with the pools that it is waiting for."""
+        return self.has_pool(pool) or (not pool and workload in self.pending)
+
     def has_placement(self, placement: Placement) -> bool:
         return self.has_pool(placement.pool) and self.has_workload(placement[:3])
 
     def has_container(self, record: ContainerRecord) -> bool:
-        return self.has_workload(record.key[:3]) and any(self.has_pool(each.pool) for each in record.pools)
+        workload = record.key[:3]
+        return self.has_workload(workload) and any(self.shows_in(workload, each.pool) for each in record.pools)
 
     def by_name(self) -> dict[str, tuple[str, ...]]:
         """As the query of /report and the page's address name them."""
@@ -173,7 +180,7 @@ def amount_key(resource: str, name: str) -> str:
 
 def amount(resource: str, name: str, title: str, short: str = "", **more: Any) -> Column:
     declared = DECLARED[resource]
-    header = f"{declared.short_noun} {short}" if short else ""
+    header = f"{declared.noun} {short}" if short else ""
     return Column(declared.key(name), f"{declared.noun} {title}", declared.unit, header, **more)
 
 

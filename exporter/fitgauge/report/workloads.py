@@ -101,7 +101,7 @@ def _rows(shown: Selection) -> Iterator[dict[str, Cell]]:
     for record in filter(filters.has_container, assessment.containers()):
         common = _container_cells(record) | explanations(record, assessment.settings.advice)
         for in_pool in record.pools:
-            if filters.has_pool(in_pool.pool):
+            if filters.shows_in(record.key[:3], in_pool.pool):
                 group = (*record.key, in_pool.pool, in_pool.role)
                 yield common | _pool_cells(in_pool) | gpus.cells(shown.gpus.groups.get(group)) | worth(group)
 

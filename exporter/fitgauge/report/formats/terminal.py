@@ -1,5 +1,6 @@
 """A report for a terminal: the answer, the totals and the largest rows, with the main columns."""
 
+import textwrap
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -12,6 +13,8 @@ from fitgauge.report.explain import SEEN
 from fitgauge.report.formats.console import Lines
 from fitgauge.report.headline import sentences
 from fitgauge.report.model import Column, Report, Table
+from fitgauge.report.note_kinds import is_warning
+from fitgauge.report.remedies import CODED_COLUMNS, in_plain_words
 from fitgauge.report.sums import totals
 from fitgauge.report.units import printable, show
 
@@ -20,6 +23,7 @@ _LARGEST_ROWS = 20
 _FIRST_TABLES = ("workloads", "pools", "bill")
 _WIDEST_CELL = 26  # a column with longer text goes under its row
 _LEAST_NAME_WIDTH = 12
+_HEADER_LINES = 3
 
 
 def write(report: Report, file: BinaryIO, most_rows: int | None = None) -> None:
@@ -30,7 +34,7 @@ def write(report: Report, file: BinaryIO, most_rows: int | None = None) -> None:
     for sentence in answer:
         lines.add_prose(sentence, "bold")
     for note in [*report.notes, f"Money is in {report.currency}."] if report.currency else report.notes:
-        lines.add_prose(note)
+        lines.add_prose(note, "yellow" if is_warning(note) else None)
 
     brief = most_rows is None and len(report.tables) > 1 and report.tables[0].name in _FIRST_TABLES
     if most_rows is None:
@@ -54,7 +58,7 @@ def write(report: Report, file: BinaryIO, most_rows: int | None = None) -> None:
 
 
 class _Strip(NamedTuple):
-    """A column as text: two lines of header, a cell for each row, and the total."""
+    """A column as text: the lines of its header, a cell for each row, and the total."""
 
     cells: list[str]
     is_number: bool
@@ -74,18 +78,23 @@ def _add_table(lines: Lines, table: Table, most_rows: int) -> None:
     names = ["/".join(printable(record[key]) for key in table.named_by if record[key]) for record in records]
     title = "/".join(titles[key] for key in table.named_by)
     widest = max(map(cell_len, [title, *names, "Total"]))
+    room = lines.width - min(widest, _LEAST_NAME_WIDTH)
+    if len(_blocks(strips, room)) > 1 and main[-1].unit == "text" and main[-1] not in below:
+        below.append(main[-1])  # a verdict is of little use in a block of its own
+        strips.pop()
 
-    for number, block in enumerate(_blocks(strips, lines.width - min(widest, _LEAST_NAME_WIDTH))):
+    for number, block in enumerate(_blocks(strips, room)):
         block_width = sum(each.width + 1 for each in block)
         width = min(widest, lines.width - block_width)
         add_row = partial(_add_row, lines, block, [width, *(each.width for each in block)])
         if number:
             lines.add()
-        if any(each.cells[0] for each in block):
-            add_row("", 0, "bold")
-        add_row(title if cell_len(title) <= width else titles[table.named_by[-1]][:width], 1, "bold")
+        for at in range(_HEADER_LINES - 1):
+            if any(each.cells[at] for each in block):
+                add_row("", at, "bold")
+        add_row(title if cell_len(title) <= width else titles[table.named_by[-1]][:width], _HEADER_LINES - 1, "bold")
         lines.add("─" * (width + block_width))
-        for at, (name, record) in enumerate(zip(names, records, strict=True), start=2):
+        for at, (name, record) in enumerate(zip(names, records, strict=True), start=_HEADER_LINES):
             add_row(name, at)
             if not number:
                 _add_under_row(lines, table, record, below)
@@ -96,9 +105,16 @@ def _add_table(lines: Lines, table: Table, most_rows: int) -> None:
 
 
 def _strip(column: Column, records: list[dict[str, Any]], sums: dict[str, Any] | None) -> _Strip:
-    header = printable(column.short).split(" ", 1) if " " in column.short else ["", column.short]
-    total = _cell(sums, column) if sums and column.summed else ""
-    return _Strip([*header, *(_cell(record, column) for record in records), total], column.unit not in ("text", "time"))
+    cells = [*(_cell(record, column) for record in records), _cell(sums, column) if sums and column.summed else ""]
+    return _Strip([*_header(printable(column.short), max(map(cell_len, cells))), *cells], column.unit not in ("text", "time"))
+
+
+def _header(title: str, widest_cell: int) -> list[str]:
+    """It widens its column as little as its lines allow."""
+    width = max(widest_cell, *map(len, title.split()))
+    while len(lines := textwrap.wrap(title, width, break_on_hyphens=False)) > _HEADER_LINES:
+        width += 1
+    return [""] * (_HEADER_LINES - len(lines)) + lines
 
 
 def _blocks(strips: list[_Strip], room: int) -> list[list[_Strip]]:
@@ -138,11 +154,9 @@ def _remarks(table: Table, record: dict[str, Any]) -> Iterator[str]:
         yield f"or instead minReplicas {minimum}"
     in_words = SEEN if record.get("evidence") else {}
     for key in (*table.remarks, "evidence"):
-        yield from (each for each in (record.get(key) or "").split(", ") if each and each not in in_words)
-    if record.get("expected") not in (None, "applied"):
-        expected = {each.word: show(record[each.key("request_expected")], each.unit) for each in DECLARED.values()}
-        if requests := [f"{word} {amount}" for word, amount in expected.items() if amount]:
-            yield f"expected {' and '.join(requests)}"
+        for remark in (record.get(key) or "").split(", "):
+            if remark and remark not in in_words:
+                yield in_plain_words(remark) if key in CODED_COLUMNS else remark
 
 
 def _padded(text: str, width: int, to_the_right: bool) -> str:
@@ -152,5 +166,7 @@ def _padded(text: str, width: int, to_the_right: bool) -> str:
 
 def _cell(record: dict[str, Any], column: Column) -> str:
     shown = printable(show(record[column.key], column.unit)) or "-"
+    if column.key in CODED_COLUMNS:
+        return in_plain_words(shown)
     lowest = record.get(column.low)
     return shown if lowest is None else f"{show(lowest, column.unit)}-{shown}"

@@ -51,6 +51,7 @@ def _about(report: Report, breakdown: Breakdown, served: bool) -> dict[str, Any]
         "demo": breakdown.demo,
         "resources": [{"name": e.name, "slug": e.slug, "noun": e.noun, "unit": e.unit} for e in DECLARED.values()],
         "filters": breakdown.filters.by_name() | {"selector": breakdown.filters.selector},
+        "pending": list(breakdown.filters.pending.items()),
         "filterNouns": notes.FILTER_NOUNS,
         "brakes": report.brakes._asdict(),
         "unknownTables": breakdown.unknown_tables,

@@ -24,18 +24,22 @@ function workloadTest(filters) {
   };
 }
 
-// What has no workload, as a node, is its pool's.
+const pendingPools = new Map(report.pending.map(([workload, pools]) => [idOf(workload), pools]));
+const isPendingIn = (pools, table, row) => pendingPools.get(workloadId(table, row))?.some((pool) => pools.includes(pool));
+
+// What has no workload, as a node, is its pool's. What has no pool is shown with those that it is waiting for.
 export function shownRows(table, filters) {
   const hasWorkload = workloadTest(filters), pools = "node_pool" in table.at ? filters.node_pool : [];
   const isShown = (row) => cellOf(table, row, "workload") === null || hasWorkload(namesOf(table, row, WORKLOAD));
-  return { ...table, rows: table.rows.filter((row) => among(pools, cellOf(table, row, "node_pool")) && isShown(row)) };
+  const isInPool = (row, pool) => among(pools, pool) || (!pool && isPendingIn(pools, table, row));
+  return { ...table, rows: table.rows.filter((row) => isInPool(row, cellOf(table, row, "node_pool")) && isShown(row)) };
 }
 
 export function filteredTables(filters) {
   if (!isFiltered(filters)) return allTables;
   if (isFleet) return allTables.map((table) => ({ ...table, rows: table.rows.filter((row) => among(filters.cluster, cellOf(table, row, "cluster"))) }));
   const shownParts = allParts.map((parts) => shownRows(parts, filters));
-  // A finding or a change is in each pool that its workload has pods in.
+  // A finding or a change is in each pool that its workload has pods in, or is waiting for.
   const placed = new Set(shownParts.flatMap((parts) => parts.rows.map((row) => workloadId(parts, row))));
   return allTables.map((table) => {
     for (const parts of shownParts) {
@@ -43,6 +47,6 @@ export function filteredTables(filters) {
       if (sums) return { ...table, rows: addedUp(table, sums, parts, narrowsPools(filters)) };
     }
     if ("node_pool" in table.at || !filters.node_pool.length) return shownRows(table, filters);
-    return { ...table, rows: table.rows.filter((row) => placed.has(workloadId(table, row))) };
+    return { ...table, rows: shownRows(table, filters).rows.filter((row) => placed.has(workloadId(table, row)) || isPendingIn(filters.node_pool, table, row)) };
   });
 }
