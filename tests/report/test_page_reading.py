@@ -7,9 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from fitgauge.report.build import build_report
+from fitgauge.report.fleet import fleet_report
 from fitgauge.report.model import WORKLOAD_NAME, Filters, Report, Table
 from fitgauge.report.remedies import PLAIN_WORDS
-from tests.builders import DEMO, assess, container, node, pod
+from tests.builders import DEMO, NOW, assess, container, node, pod, status
 from tests.report.browsing import as_page, at, cli, column, downloaded, names
 
 PHONE = {"width": 390, "height": 700}
@@ -81,6 +82,17 @@ def test_a_nodes_link_leads_to_its_own_blockers_alone(page, crowded):
     page.goto(at(crowded, tab="nodes"))
     page.locator("tr.row", has=page.get_by_text("general-1", exact=True)).get_by_role("link").click()
     assert column(page, "Node") == ["general-1"]
+
+
+def test_a_fleets_links_lead_to_that_workload_or_pool_alone(page, tmp_path):
+    nodes = node(pool="gpu"), node("n2", pool="gpu-large")
+    killed = [status(oom_at=NOW - 60)]
+    pods = [pod(name, owner=("Deployment", name), statuses=killed) for name in ("web", "web-admin")]
+    address = as_page(fleet_report({"east": build_report(assess(*nodes, *pods), Filters())}, []), tmp_path)
+    for name, found in (("web", "web"), ("gpu", "n1")):
+        page.goto(address)
+        page.locator("main a.name", has=page.get_by_text(name, exact=True)).last.click()
+        assert set(names(page)) == {found}
 
 
 @pytest.mark.parametrize("way", ["browser", "link"])

@@ -141,6 +141,7 @@ PLAIN_WORDS = {
     "pods": "pods per node",
     "hostPorts": "host ports",
     "antiAffinity": "replicas kept apart",
+    "secondNode": "a second node for replicas",
     "zoneSpread": "spread over zones",
     "podAntiAffinity": "pods that avoid other pods",
     "podAffinity": "pods that must run together",

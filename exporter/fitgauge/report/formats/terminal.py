@@ -106,7 +106,9 @@ def _add_table(lines: Lines, table: Table, most_rows: int) -> None:
 
 def _strip(column: Column, records: list[dict[str, Any]], sums: dict[str, Any] | None) -> _Strip:
     cells = [*(_cell(record, column) for record in records), _cell(sums, column) if sums and column.summed else ""]
-    return _Strip([*_header(printable(column.short), max(map(cell_len, cells))), *cells], column.unit not in ("text", "time"))
+    return _Strip(
+        [*_header(printable(column.short), max(map(cell_len, cells))), *cells], column.unit not in ("text", "time")
+    )
 
 
 def _header(title: str, widest_cell: int) -> list[str]:

@@ -1,5 +1,5 @@
 // The first tab: the bill, the largest few changes, what is at risk, and each pool.
-import { tabAddress } from "./address.js";
+import { searchFor, tabAddress } from "./address.js";
 import { containerAddress, inCluster, limitChange, nameOf } from "./columns.js";
 import { cellOf, isFleet, named, namesOf, resources } from "./data.js";
 import { arrow, bar, BAR_KEYS, card, empty, legend, make, tag } from "./elements.js";
@@ -9,7 +9,7 @@ import { counted, inWords, show } from "./units.js";
 const FEW = 5;
 const more = (address, text) => make("a.more", { href: address }, text);
 // A fleet's page has no view of one container, so it leads to the workload's rows.
-const rowAddress = (table, row) => (isFleet ? tabAddress(table.name, { ...inCluster(table, row), search: namesOf(table, row, ["namespace", "workload"]).join("/") }) : containerAddress(table, row));
+const rowAddress = (table, row) => (isFleet ? tabAddress(table.name, { ...inCluster(table, row), search: searchFor({ namespace: cellOf(table, row, "namespace"), workload: cellOf(table, row, "workload") }) }) : containerAddress(table, row));
 
 function amountChange(table, row, resource) {
   const { noun, unit, key } = resource;
@@ -50,7 +50,7 @@ function poolSummary(pools, answer) {
     });
     const platform = cellOf(pools, row, "pods_billed_by"), after = advised === null ? "" : `, ${show(advised, "count")} after the advice`;
     const count = [nodes !== null && `${counted(nodes, "node")}; ${show(needed, "count", "unknown")} needed now${after}`, platform && `${platform} bills for pods`];
-    const href = tabAddress("nodes", isFleet ? { ...inCluster(pools, row), search: name } : { node_pool: [name] });
+    const href = tabAddress("nodes", isFleet ? { ...inCluster(pools, row), search: searchFor({ node_pool: name }) } : { node_pool: [name] });
     return make("li", make("a.name", { href }, make("b", name), make("small", [cellOf(pools, row, "cluster"), ...count].filter(Boolean).join(" \u00b7 "))), bars);
   });
   return items.length > 0 && card("Pools", make("ol.changes", items), make("footer", more(tabAddress("pools"), "All pools, with their figures")));
