@@ -179,7 +179,7 @@ def test_the_page_filters_as_the_commands_do(tmp_path, page, seed, builder):
         shown = page.evaluate("""() => {
             const { main, data, change, downloads: { json, csv } } = modules;
             const { tables, table, notes, answer } = main.onScreen();
-            const patch = data.isAdvice ? change.patchOf(change.workloadsOf(table), notes).text : null;
+            const patch = data.isAdvice ? change.patchOf(change.workloadsOf(table), notes, "a.yaml") : null;
             return JSON.stringify({ json: json(tables, notes), csv: csv(table), answer, patch });
         }""")
         shown = json.loads(shown)
@@ -196,7 +196,8 @@ def test_the_page_filters_as_the_commands_do(tmp_path, page, seed, builder):
             way = {key: None if each != each else each for key, each in answer.pop("bill")._asdict().items()}
             assert shown["answer"].pop("bill")["way"] == way
             assert shown["answer"] == about(answer)
-            assert below_notes(shown["patch"], document["notes"]) == below_notes(written(report, "patch"), report.notes)
+            patch = shown["patch"]["text"].removeprefix(shown["patch"]["header"])
+            assert patch.splitlines() == below_notes(written(report, "patch"), report.notes)
     assert narrowed > 8
 
 
