@@ -55,7 +55,7 @@ def test_the_workload_box_takes_a_part_of_a_name_and_the_command_chooses_the_sam
 def test_filters_that_match_nothing_say_so_in_place_of_totals(page, demo):
     page.goto(at(demo, namespace="shop"))
     page.locator("#workload").fill("etcd")
-    expect(page.get_by_role("alert")).to_have_text("No workload matches namespace shop and workload etcd.")
+    expect(page.get_by_role("alert")).to_have_text("No workload matches namespace shop and name etcd.")
     expect(page.locator("#answer")).to_be_empty()
     page.locator("#workload").fill("cart")
     expect(page.get_by_role("alert")).to_be_hidden()

@@ -65,7 +65,7 @@ function whyNothing(tables) {
   if (parseSelector(view.selector) === null) return `"${view.selector}" is not a label selector (such as role=worker,zone in (a,b)), so no workload is shown.`;
   const ofWorkloads = tables.filter((table) => "workload" in table.at || !narrowsPools(view));
   if (!isFiltered(view) || ofWorkloads.some((table) => table.rows.length && !IN_OVERVIEW.includes(table.name))) return "";
-  const chosen = FILTERS.filter((key) => view[key].length).map((key) => `${report.filterNouns[key] ?? key} ${key === "workload" ? asTyped(view.workload) : [view[key]].flat().join(", ")}`);
+  const chosen = FILTERS.filter((key) => view[key].length).map((key) => (key === "workload" ? `name ${asTyped(view.workload)}` : `${report.filterNouns[key] ?? key} ${[view[key]].flat().join(", ")}`));
   return `No workload matches ${chosen.join(" and ")}.`;
 }
 
