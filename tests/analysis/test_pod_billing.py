@@ -129,7 +129,7 @@ def test_with_pods_hidden_the_bill_is_unknown_and_no_price_is_missed():
     assessment = engine.step(new_state(CONFIG), seen)
     pool = the_pool(assessment)
     assert (pool["cost_per_month"], pool["cost_requested_per_month"]) == (None, pytest.approx(hourly(1, 1) * MONTH))
-    assert not exposition_of(assessment).by("node", "node_unpriced")
+    assert "No price" not in " ".join(build_report(assessment, Filters()).notes)
 
 
 def test_the_pull_request_says_that_the_bill_moves_at_once(tmp_path):

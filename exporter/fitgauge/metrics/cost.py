@@ -7,7 +7,7 @@ from fitgauge.metrics.metric import NODE, Metric, Samples, Subject
 
 _POOL = ("node_pool",)
 OF_NODE = Metric("node_hourly_cost", "What the node costs; on Fargate and Autopilot, what its pods do.", NODE)
-UNPRICED = Metric("node_unpriced", "1 for a node without a price. Every sum that it is part of is absent.", NODE)
+UNPRICED = Metric("node_unpriced", "1 for a node whose cost is unknown. Every sum that it is part of is absent.", NODE)
 WHOLE = Metric("node_pool_hourly_cost", "What the pool's nodes cost.", _POOL)
 REQUESTED = Metric("node_pool_requested_hourly_cost", "The part of that which pods request.", _POOL)
 USED = Metric("node_pool_used_hourly_cost", "What the measured pods use, at the same rates.", _POOL)
@@ -29,7 +29,7 @@ def collect(assessment: Assessment) -> Iterator[Samples]:
         return
     nodes = [(node.name, node.pool) for node in assessment.tables.nodes.records]
     yield OF_NODE.samples(nodes, [cost.whole if cost else None for cost in bill.nodes.values()])
-    yield UNPRICED.samples(nodes, [1 if name in bill.unpriced else None for name in bill.nodes])
+    yield UNPRICED.samples(nodes, [None if cost else 1 for cost in bill.nodes.values()])
     pools, bills = [(pool,) for pool in bill.pools], bill.pools.values()
     yield WHOLE.samples(pools, [each.whole for each in bills])
     yield REQUESTED.samples(pools, [each.requested for each in bills])

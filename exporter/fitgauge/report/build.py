@@ -13,7 +13,7 @@ from fitgauge.report.workloads import workload_table
 
 def build_report(assessment: Assessment, filters: Filters) -> Report:
     shown = Selection(assessment, filters)
-    filters, prices, snapshot = shown.filters, assessment.settings.prices, assessment.snapshot
+    filters, snapshot = shown.filters, assessment.snapshot
     workloads = workload_table(shown)
     others = (node_table, causes.sidecar_table, causes.blocker_table, causes.finding_table, causes.change_table)
     tables = [workloads, pools.pool_table(shown, workloads), *(table(shown) for table in others)]
@@ -34,7 +34,7 @@ def build_report(assessment: Assessment, filters: Filters) -> Report:
         snapshot.time,
         fixed + notes.worded(varying),
         tables,
-        prices.currency if prices else "",
+        assessment.bill.currency if assessment.bill else "",
         containers=lambda: filter(filters.has_container, assessment.containers()),
         details=partial(details, assessment),
         controllers=snapshot.controllers,

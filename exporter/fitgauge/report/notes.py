@@ -9,7 +9,7 @@ import numpy as np
 from fitgauge.analysis.cost.bill import Bill
 from fitgauge.analysis.nodes.packing import Packing
 from fitgauge.engine import Assessment
-from fitgauge.model.node import Node
+from fitgauge.model.node import Node, ReportedPrice
 from fitgauge.model.node_labels import instance_type_of, is_spot
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.wording import some
@@ -61,13 +61,15 @@ def on_prices(bill: Bill | None, snapshot: Snapshot, filters: Filters) -> Iterat
     unpriced = bill.unpriced if bill else {}
     if lacking := [node for node in snapshot.nodes or () if node.name in unpriced and filters.has_pool(node.pool)]:
         names = some(sorted(node.name for node in lacking), most=_NODES_NAMED)
-        kinds = {_kind_of(node, unpriced[node.name]) for node in lacking}
+        kinds = {_kind_of(node, unpriced[node.name], snapshot.node_prices.get(node.name)) for node in lacking}
         yield f"No price for {names} ({', '.join(sorted(kinds))}), so the costs that they are part of are unknown."
 
 
-def _kind_of(node: Node, platform: str) -> str:
+def _kind_of(node: Node, platform: str, reported: ReportedPrice | None) -> str:
     if platform:
         return f"{platform}: set prices.{platform.lower()}"
+    if reported:
+        return f"Karpenter's are in {reported.currency}: set prices.currency to that"
     return (instance_type_of(node.labels) or "no instance type") + (" on spot" if is_spot(node.labels) else "")
 
 

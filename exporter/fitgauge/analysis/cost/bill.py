@@ -32,6 +32,7 @@ class PoolBill(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Bill:
+    currency: str  # empty where only OpenCost gives prices
     nodes: dict[str, NodeCost | None]  # by name, in the order of NodeTable
     unpriced: dict[str, str]  # each one's platform. Any other node that is None holds pods that were not read
     pools: dict[str, PoolBill]
@@ -48,6 +49,7 @@ def work_out_bill(tables: Tables, prices: PriceSettings | None) -> Bill | None:
     reported = tables.snapshot.node_prices
     if prices is None and not reported:
         return None
+    names_currency = prices is not None or any(each.currency for each in reported.values())
     prices = prices or PriceSettings()
     nodes, pods, platforms = tables.nodes.records, tables.pods, node_platforms(tables)
     costs = [
@@ -78,7 +80,7 @@ def work_out_bill(tables: Tables, prices: PriceSettings | None) -> Bill | None:
         node.name: cost._replace(whole=amount) if cost and amount is not None else None
         for node, cost, amount in zip(nodes, costs, optional(whole), strict=True)
     }
-    return Bill(by_name, unpriced, pools, requested, used, rates, share, on_platform)
+    return Bill(prices.currency if names_currency else "", by_name, unpriced, pools, requested, used, rates, share, on_platform)
 
 
 def _at(price: Price | None) -> NodeCost | None:

@@ -91,7 +91,7 @@ def layout_of(tables: Tables, occupants: Occupants, settings: Settings, bill: Bi
         nodes if tables.snapshot.sees_whole_nodes else None,
         occupants.daemons,
         bill.nodes if bill else {},
-        settings.prices.currency if settings.prices else "",
+        bill.currency if bill else "",
         replace(settings.packing, candidates=()),
     )
 
