@@ -99,9 +99,9 @@ def test_a_pool_narrows_findings_and_changes(page, demo):
 
 def test_a_download_has_the_rows_on_screen(page, demo):
     page.goto(at(demo, tab="workloads", node_pool="general", namespace="payments"))
-    page.get_by_role("button", name="Memory req", exact=True).click()
+    page.get_by_role("button", name="Memory request", exact=True).click()
     assert names(page) == ["ledger", "fraud-check", "gateway", "gateway"]
-    page.get_by_role("button", name="Memory req", exact=False).first.click()
+    page.get_by_role("button", name="Memory request", exact=False).first.click()
     page.get_by_role("searchbox").fill("deployment")
     assert names(page) == ["gateway", "gateway", "fraud-check"]
     assert [row["workload"] for row in csv_rows(downloaded(page, "CSV").decode())] == names(page)

@@ -24,6 +24,6 @@ def test_the_terminals_tables_have_plain_words_and_whole_headers():
     tables = cli("report", *DEMO, "--rows=0").stdout.partition("\nWorkloads\n")[2]
     words = set(re.findall(r"\w+", tables))
     assert words & {name for name in PLAIN_WORDS if re.search("[a-z][A-Z]", name)} <= {"LimitRange"}
-    assert not words & {"Mem", "lacks", "Class", "appropriate"}
+    assert not words & {"req", "Mem", "lacks", "Bound", "Class", "appropriate"}
     assert "worse since a cut" in tables
     assert "RegressedAfterResize" in cli("report", *DEMO, "--table=findings", "--format=csv").stdout

@@ -12,7 +12,6 @@ MI = 2**20
 class Resource(NamedTuple):
     name: str  # as Kubernetes has it
     noun: str
-    short_noun: str  # for narrow columns
     unit: Literal["cores", "bytes"]
     least: float  # the smallest request that is advised
     step: float  # advice is rounded up to a multiple of this
@@ -46,11 +45,9 @@ class Resource(NamedTuple):
         return round(float(min(math.ceil(steps / unit) * unit for unit in units if unit) * self.step), 9)
 
 
-CPU = Resource(
-    "cpu", "CPU", "CPU", "cores", least=0.01, step=0.001, format=format_cpu, compressible=True, least_cut=0.025
-)
+CPU = Resource("cpu", "CPU", "cores", least=0.01, step=0.001, format=format_cpu, compressible=True, least_cut=0.025)
 MEMORY = Resource(
-    "memory", "Memory", "Mem", "bytes", least=16 * MI, step=MI, format=format_memory, least_cut=32 * MI, round_steps=64
+    "memory", "Memory", "bytes", least=16 * MI, step=MI, format=format_memory, least_cut=32 * MI, round_steps=64
 )
 DECLARED = {resource.name: resource for resource in (CPU, MEMORY)}
 

@@ -23,7 +23,7 @@ SUMS = (
     Sums("teams", ("team",), renamed={money.COST.key: money.REQUESTED.key}),
 )
 _AMOUNTS = (
-    ("scheduled", "requested", "req"),
+    ("scheduled", "requested", "request"),
     ("usage", "usage now", "used"),
     ("unused", "unused now"),
     ("reclaimable", "reclaimable", "frees"),
@@ -133,12 +133,12 @@ def _pool_columns(assessment: Assessment, *, bills_pods: bool) -> list[Column]:
     columns = [
         Column("node_pool", "Pool"),
         Column("nodes", "Nodes", "count", "Nodes", summed=True),
-        Column("nodes_needed", "Nodes needed now", "count", "Needed now", summed=True),
-        Column("nodes_needed_recommended", "Nodes needed as advised", "count", "Needed advised", summed=True),
+        Column("nodes_needed", "Nodes needed now", "count", "Needed if packed", summed=True),
+        Column("nodes_needed_recommended", "Nodes needed as advised", "count", "Needed after advice", summed=True),
         Column("busiest_hour", "Hour that needs those nodes, UTC", "time"),
-        Column("bound_by", "Bound by", short="Bound by"),
+        Column("bound_by", "What sets the nodes needed", short="Count set by"),
         *_amount_columns(assessment, ("saved", "saved so far")),
-        Column("not_modelled", "Constraints not modelled"),
+        Column("not_modelled", "What the nodes needed leave out"),
     ]
     if bills_pods:
         columns.append(Column("pods_billed_by", "Pods billed by", short="Pods billed by"))

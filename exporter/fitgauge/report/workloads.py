@@ -23,7 +23,7 @@ _SHARED_CELLS = 8192  # many rows have the same amounts and sentences, which are
 def _resource_columns(resource: str) -> list[Column]:
     lowest = amount(resource, "request_min", "request, lowest")
     return [
-        amount(resource, "request", "request", "req", low=lowest.key),
+        amount(resource, "request", "request", "request", low=lowest.key),
         lowest,
         amount(resource, "limit", "limit"),
         amount(resource, "usage", "usage now", "used"),
@@ -83,7 +83,7 @@ def showing_waste(columns: list[Column], assessment: Assessment) -> list[Column]
     if any(each.has_advice for each in assessment.advice.recommendations):
         return columns
     shorts = {amount_key(each, name): "" for each in RESOURCES for name in ("recommended", "reclaimable", "missing")}
-    shorts |= {each.key("unused"): f"{each.short_noun} unused" for each in DECLARED.values()}
+    shorts |= {each.key("unused"): f"{each.noun} unused" for each in DECLARED.values()}
     return [replace(each, short=shorts.get(each.key, each.short)) for each in columns]
 
 
