@@ -145,7 +145,7 @@ def test_tables_totals_and_formats_agree(seed):
         assert sum(row["containers"] for row in report.table("sidecars").records()) == proxies, filters
         containers = {(row["namespace"], row["workload"], row["container"]): row["confidence"] for row in rows}
         advised = sum(map(bool, containers.values()))
-        assert f"{advised} of {len(containers)} containers have advice (balanced)." in report.notes
+        assert f"{advised} of {len(containers)} containers have advice, by the balanced profile." in report.notes
 
         document = json.loads(written(report, "json"))
         for table in report.tables:
@@ -216,7 +216,7 @@ def test_the_demos_page_filters_as_its_daemon_does(tmp_path, page):
 
 def recounted(notes):
     """But for the two that the page has no figures for."""
-    return [note for note in notes if not note.startswith(("advice.lowerLimits", "No price for"))]
+    return [note for note in notes if not note.startswith(("Memory limits are not", "No price for"))]
 
 
 def below_notes(patch, notes):

@@ -49,7 +49,7 @@ def test_namesakes_stay_apart_and_totals_are_of_all(fleet, cluster):
     assert "Requested and unused now: 2 cores and 1Gi of memory." in text
     assert "Nodes in whole pools: 2 now" in text
     assert f"bill is {EAST_BILL + WEST_BILL:,} USD a month" in text
-    assert "at risk: 2 (--table findings has the remedies). east/shop/web (OomKilled), west/shop/web" in text
+    assert "at risk: 2 (--table findings has the remedies). east/shop/web (OOM-killed), west/shop/web" in text
     assert text.index("east, west (each): ") < text.index("Usage is a single sample")
 
 

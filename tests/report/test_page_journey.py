@@ -76,9 +76,18 @@ def requests_in_the_view(page):
 
 
 @pytest.mark.parametrize("width", [1440, 390])
-def test_from_a_workloads_row_to_a_patch_that_builds_in_the_examples_overlay(tmp_path, page, example, width):
+def test_from_the_headline_by_a_team_to_a_patch_that_builds_in_the_examples_overlay(tmp_path, page, example, width):
     page.set_viewport_size({"width": width, "height": 800})
-    page.goto(at(demo_page(tmp_path), tab="workloads"))
+    page.goto(demo_page(tmp_path))
+    expect(page.locator("#tile-cost")).to_be_in_viewport(ratio=1)
+    bill = page.locator("#tile-cost .before").text_content()
+    expect(page.locator("#step-today > b")).to_have_text(bill)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    team = page.locator("#parts tbody tr").first
+    of_team = team.locator('[data-title="Today"]').text_content()
+    team.get_by_role("link", name="shop").click()
+    expect(page.locator("#tile-cost .before")).to_have_text(of_team)
+    expect(page.locator("#tile-cost")).to_contain_text(f"Of a bill of {bill}")
     page.locator("tr.row a", has_text="catalog / api").click()
     expect(page.locator("#heading")).to_have_text("catalog / api")
     expect(page.locator("#verdicts")).to_be_in_viewport(ratio=1)

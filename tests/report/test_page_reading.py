@@ -146,7 +146,7 @@ def test_warnings_stand_out_and_only_explanations_are_folded(page, demo, tmp_pat
     explanation = "east, west (each): 3 of 1,200 containers have advice (balanced)."
     page.set_viewport_size(PHONE)
     table = Table("findings", "Findings", build_report(assess(), Filters()).tables[0].columns[:4], [], WORKLOAD_NAME)
-    page.goto(as_page(Report("Test", 0, [explanation, *warnings], [table]), tmp_path))
+    page.goto(as_page(Report("Test", 0, [explanation, *warnings], [table], explanations=[explanation]), tmp_path))
     expect(page.locator("#notes li:visible")).to_have_text(warnings)
     page.get_by_text("About these numbers").click()
     expect(page.locator("#notes li:visible")).to_have_text([*warnings, explanation])

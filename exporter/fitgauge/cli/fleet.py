@@ -95,7 +95,14 @@ def reports_of(clusters: Iterable[Cluster], filters: Filters, *, as_records: boo
         try:
             report = get_report(each.options, each.exporter, filters, as_records=as_records)
             if not as_records:  # the rest would keep every cluster's history in memory
-                report = Report(report.title, report.time, report.notes, report.tables, report.currency)
+                report = Report(
+                    report.title,
+                    report.time,
+                    report.notes,
+                    report.tables,
+                    report.currency,
+                    explanations=report.explanations,
+                )
             reports[each.name] = report
         except FitgaugeError as error:
             reports[each.name] = FitgaugeError(without_credentials(f"cluster {each.name}: {error}"))

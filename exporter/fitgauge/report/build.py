@@ -20,7 +20,6 @@ def build_report(assessment: Assessment, filters: Filters) -> Report:
     fixed = [
         *notes.caveats(snapshot),
         *notes.on_usage(assessment),
-        *notes.on_packing(assessment.packing),
         *notes.on_prices(assessment.bill, snapshot, filters),
     ]
     if assessment.teams is not None:
@@ -29,6 +28,7 @@ def build_report(assessment: Assessment, filters: Filters) -> Report:
             fixed.append("Namespaces can't be read, so teams come from the pods' labels alone.")
     tables += bill.bill_tables({each.name: each for each in tables})
     varying = [*notes.on_advice(assessment, workloads), *notes.on_filters(filters), *notes.on_pools(tables[1])]
+    varying += notes.on_packing(assessment.packing)
     return Report(
         "Requests against usage",
         snapshot.time,
@@ -40,6 +40,7 @@ def build_report(assessment: Assessment, filters: Filters) -> Report:
         controllers=snapshot.controllers,
         breakdown=partial(_breakdown, shown, tables, varying),
         layout=assessment.layout,
+        explanations=notes.explanations(varying),
     )
 
 

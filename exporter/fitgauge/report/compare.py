@@ -99,19 +99,24 @@ def build_comparison(
     remarks = ("limit_change",) if templates is None else ("expected", "not_as_expected", "limit_change")
     workloads = Table("workloads", "Workloads", columns, rows_of(columns, records), WORKLOAD_NAME, remarks)
     fixed = list(on_order(before, after))
-    fixed.append(f"Before is {show(before.time, 'time')} UTC. Usage is a single sample on each side, for one replica.")
     for bill, snapshot in zip(bills, (before, after), strict=True):
         fixed += [*notes.caveats(snapshot), *notes.on_prices(bill, snapshot, filters)]
-    if priced:
-        fixed.append("Money is saved when nodes go. Until then, freed requests are only potential.")
-    varying = [*notes.on_filters(filters), *notes.on_comparison(filters, workloads)]
+    varying = [*notes.on_sides(before, priced), *notes.on_filters(filters), *notes.on_comparison(filters, workloads)]
     texts = [*dict.fromkeys(fixed), *notes.worded(varying)]
     tables = [workloads, _pool_table(of_pools, before, after, bills)]
     by_container = Sums("workloads", tuple(column.key for column in WORKLOAD_COLUMNS))
     all_parts = [(of_containers, [by_container]), (of_pools, [Sums("pools", ("node_pool",))])]
     breakdown = Breakdown(filters, all_parts, labels, teams, varying)
-    currency = prices.currency if prices else ""
-    return Report("Before and after", after.time, texts, tables, currency, breakdown=lambda: breakdown)
+    currency = next((each.currency for each in bills if each and each.currency), "")
+    return Report(
+        "Before and after",
+        after.time,
+        texts,
+        tables,
+        currency,
+        breakdown=lambda: breakdown,
+        explanations=notes.explanations(varying),
+    )
 
 
 def on_order(before: Snapshot, after: Snapshot) -> Iterator[str]:

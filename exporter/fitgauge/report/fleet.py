@@ -9,7 +9,6 @@ from fitgauge.analysis.cost.prices import WEIGHTS
 from fitgauge.model.wording import counted
 from fitgauge.report import causes, notes
 from fitgauge.report.model import Breakdown, Column, Filters, Report, Table
-from fitgauge.report.note_kinds import is_warning
 from fitgauge.report.units import show
 from fitgauge.report.workloads import waste
 
@@ -36,7 +35,8 @@ def fleet_report(reports: Mapping[str, Report], failures: Sequence[str]) -> Repo
     if is_mixed:
         each_one = ", ".join(f"{name} in {currency or 'an unknown one'}" for name, currency in currencies.items())
         texts.append(f"Money is not added up, since the currencies differ: {each_one}.")
-    texts += _attributed({name: [*each.notes, *_differences(each, newest, tables)] for name, each in reports.items()})
+    texts += _attributed({name: list(_warnings(each, newest, tables)) for name, each in reports.items()})
+    explanations = _attributed({name: each.explanations for name, each in reports.items()})
 
     breakdown = Breakdown(
         notes=list(notes.on_filters(Filters())),
@@ -46,7 +46,15 @@ def fleet_report(reports: Mapping[str, Report], failures: Sequence[str]) -> Repo
     scope = f"{len(reports)} of " * bool(failures) + counted(len(reports) + len(failures), "cluster")
     currency = "" if is_mixed else next(iter(currencies.values()), "")
     title = f"Requests against usage in {scope}"
-    return Report(title, newest, texts, list(tables.values()), currency, breakdown=lambda: breakdown)
+    return Report(
+        title,
+        newest,
+        texts + explanations,
+        list(tables.values()),
+        currency,
+        breakdown=lambda: breakdown,
+        explanations=explanations,
+    )
 
 
 def _has_money(table: Table) -> bool:
@@ -76,19 +84,20 @@ def _joined(tables: Mapping[str, Table], unlike_currencies: Mapping[str, str]) -
     return replace(first, columns=columns, rows=[row for _, row in ranked], named_by=(_CLUSTER.key, *first.named_by))
 
 
-def _attributed(by_cluster: Mapping[str, list[str]]) -> list[str]:
-    """Each note once, after the clusters that it is true of. Warnings are not joined with explanations."""
+def _attributed(by_cluster: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each note once, after the clusters that it is true of."""
     clusters: dict[str, list[str]] = defaultdict(list)
     for cluster, own in by_cluster.items():
         for note in dict.fromkeys(own):
             clusters[note].append(cluster)
-    said: dict[tuple[str, bool], list[str]] = defaultdict(list)
+    said: dict[str, list[str]] = defaultdict(list)
     for note, names in clusters.items():
-        said[", ".join(names) + " (each)" * (len(names) > 1), is_warning(note)].append(note)
-    return [f"{names}: {' '.join(own)}" for (names, _), own in said.items()]
+        said[", ".join(names) + " (each)" * (len(names) > 1)].append(note)
+    return [f"{names}: {' '.join(own)}" for names, own in said.items()]
 
 
-def _differences(report: Report, newest: float, tables: Mapping[str, Table]) -> Iterator[str]:
+def _warnings(report: Report, newest: float, tables: Mapping[str, Table]) -> Iterator[str]:
+    yield from (note for note in report.notes if note not in report.explanations)
     if newest - report.time > _SAME_TIME_SECONDS:
         yield f"Its figures are of {show(report.time, 'time')} UTC."
     if _has_money(tables["pools"]) and not _has_money(report.table("pools")):

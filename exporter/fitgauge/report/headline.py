@@ -82,6 +82,8 @@ def sentences(report: Report) -> list[str]:
     answer = headline(report)
     if answer is None:
         return []
+    if not (report.table("workloads").rows or report.table("findings").rows):
+        return ["There is no workload to show."]
     lines, has_advice = [], answer.frees != (None, None)
     if has_advice:
         lines.append(f"The advice frees {_amounts(answer.frees)}.")

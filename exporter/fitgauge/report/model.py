@@ -103,12 +103,13 @@ class Filters:
 
 
 class Note(NamedTuple):
-    """A note that depends on the filters. For each kind, the page's notes.js has the figures under its own."""
+    """One that explains, or depends on the filters. The page's notes.js has each kind's figures under its own."""
 
     kind: str
     wording: str  # with a {name} for each figure
     figures: Mapping[str, Cell] = {}
     applies: bool = True  # under the report's filters
+    warns: bool = False
 
 
 class Sums(NamedTuple):
@@ -146,6 +147,7 @@ class Report(msgspec.Struct, frozen=True):
     breakdown: Callable[[], Breakdown] = Breakdown
     layout: Callable[[], Layout] = Layout  # of the whole cluster, for what an edit does to its nodes
     brakes: Brakes = _DEFAULT_BRAKES  # on the patches that /report and the page give
+    explanations: Sequence[str] = ()  # those of `notes` that are no warning
 
     def table(self, name: str) -> Table:
         found = next((table for table in self.tables if table.name == name), None)

@@ -26,6 +26,10 @@ def worded(notes: Iterable[Note]) -> list[str]:
     return [note.wording.format_map(note.figures) for note in notes if note.applies]
 
 
+def explanations(notes: Iterable[Note]) -> list[str]:
+    return worded(note for note in notes if not note.warns)
+
+
 def caveats(snapshot: Snapshot) -> Iterator[str]:
     if snapshot.demo:
         yield "This is a demo: the cluster is simulated."
@@ -49,7 +53,7 @@ def on_usage(assessment: Assessment) -> Iterator[str]:
     if not len(assessment.advice.keys):
         yield "No pods are running." if assessment.snapshot.all_pods_visible else "No pods run in what was read."
     elif np.any(assessment.advice.evidence.history_seconds):
-        yield "Requests, usage and advice are for one replica; what is freed is for all."
+        return
     elif assessment.has_usage:
         yield "Usage is a single sample, too little to resize on."
         yield "For advice, add history: --prometheus.url, --state-dir or --exporter."
@@ -73,11 +77,11 @@ def _kind_of(node: Node, platform: str, reported: ReportedPrice | None) -> str:
     return (instance_type_of(node.labels) or "no instance type") + (" on spot" if is_spot(node.labels) else "")
 
 
-def on_packing(packing: Packing | None) -> Iterator[str]:
+def on_packing(packing: Packing | None) -> Iterator[Note]:
     if any(each.history_hours for each in (packing or {}).values()):
-        yield "Nodes needed hold each pool's busiest hour in the history."
+        yield Note("always", "The nodes needed have room for each pool's busiest hour in the history.")
     elif packing:
-        yield "Nodes needed are for this moment alone, since there is no history of busier hours."
+        yield Note("always", "Nodes needed are for this moment alone, without a history of busier hours.", warns=True)
 
 
 def on_advice(assessment: Assessment, workloads: Table) -> Iterator[Note]:
@@ -96,14 +100,17 @@ def on_advice(assessment: Assessment, workloads: Table) -> Iterator[Note]:
             if key in tied:
                 requests += fall
     if np.any(advice.evidence.history_seconds):
+        yield Note("always", "Requests, usage and advice are for one replica; what is freed is for all.")
         figures = {"advised": f"{sum(advised.values()):,}", "all": f"{len(advised):,}"}
         figures["profile"] = assessment.settings.advice.profile
-        yield Note("advised", "{advised} of {all} containers have advice ({profile}).", figures)
+        yield Note("advised", "{advised} of {all} containers have advice, by the {profile} profile.", figures)
     if limits:
-        freed = f"{show(requests, 'bytes')} more of requests that equal them" if requests else "no further requests"
+        freed = f"frees {show(requests, 'bytes')} more of requests that equal them" if requests else "saves no money"
         figures = {"limits": show(limits, "bytes"), "freed": freed}
         yield Note(
-            "lower_limits", "advice.lowerLimits would take {limits} off memory limits, and free {freed}.", figures
+            "lower_limits",
+            "Memory limits are not lowered. With advice.lowerLimits they fall by {limits}, which {freed}.",
+            figures,
         )
 
 
@@ -121,12 +128,19 @@ def on_pools(pools: Table) -> Iterator[Note]:
             yield Note("pool", wording, named | {"platform": platform})
         if (row["nodes_needed"] or 0) > (row["nodes"] or math.inf):
             wording = "Pool {node_pool} needs {needed} nodes but has {nodes} now. Only those are on the bill, or saved."
-            yield Note("pool", wording, named | {"needed": row["nodes_needed"], "nodes": row["nodes"]})
+            yield Note("pool", wording, named | {"needed": row["nodes_needed"], "nodes": row["nodes"]}, warns=True)
         own = row.get("cost_recommended_per_month") or row.get("cost_needed_per_month") or math.inf
         if row.get("best_shape") and (cost := row["best_shape_cost_per_month"]) < own:
             wording = "Pool {node_pool} would cost least as {count} of {shape}: {cost} a month. That is in no total."
             figures = {"count": row["best_shape_nodes"], "shape": row["best_shape"], "cost": show(cost, "money")}
             yield Note("pool", wording, named | figures)
+
+
+def on_sides(before: Snapshot, priced: bool) -> Iterator[Note]:
+    when = show(before.time, "time")
+    yield Note("always", f"Before is {when} UTC. Usage is a single sample on each side, for one replica.")
+    if priced:
+        yield Note("always", "Where the bill is nodes, freed requests are only potential until those go.")
 
 
 def on_comparison(filters: Filters, workloads: Table) -> Iterator[Note]:

@@ -80,7 +80,9 @@ def work_out_bill(tables: Tables, prices: PriceSettings | None) -> Bill | None:
         node.name: cost._replace(whole=amount) if cost and amount is not None else None
         for node, cost, amount in zip(nodes, costs, optional(whole), strict=True)
     }
-    return Bill(prices.currency if names_currency else "", by_name, unpriced, pools, requested, used, rates, share, on_platform)
+    return Bill(
+        prices.currency if names_currency else "", by_name, unpriced, pools, requested, used, rates, share, on_platform
+    )
 
 
 def _at(price: Price | None) -> NodeCost | None:

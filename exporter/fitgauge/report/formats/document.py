@@ -19,6 +19,7 @@ def write(report: Report, file: BinaryIO) -> None:
             file.write((b",\n" if number else b"\n") + msgspec.json.encode(record))
         file.write(b"]")
     layout = [msgspec.structs.replace(table, rows=[]) for table in report.tables]
+    file.write(b',\n"explanations":' + msgspec.json.encode(report.explanations))
     file.write(b',\n"layout":' + msgspec.json.encode(layout) + b"}\n")
 
 
@@ -36,4 +37,5 @@ def read(content: bytes | bytearray) -> Report:
     except KeyError as error:
         raise ValueError(f"{error} is missing") from None
     title, time, notes, currency = msgspec.convert(head, tuple[str, float, list[str], str])
-    return Report(title, time, notes, tables, currency)
+    explanations = msgspec.convert(document.get("explanations", ()), list[str])
+    return Report(title, time, notes, tables, currency, explanations=explanations)

@@ -13,7 +13,6 @@ from fitgauge.report.explain import SEEN
 from fitgauge.report.formats.console import Lines
 from fitgauge.report.headline import sentences
 from fitgauge.report.model import Column, Report, Table
-from fitgauge.report.note_kinds import is_warning
 from fitgauge.report.remedies import CODED_COLUMNS, in_plain_words
 from fitgauge.report.sums import totals
 from fitgauge.report.units import printable, show
@@ -33,8 +32,10 @@ def write(report: Report, file: BinaryIO, most_rows: int | None = None) -> None:
     answer = sentences(report)
     for sentence in answer:
         lines.add_prose(sentence, "bold")
-    for note in [*report.notes, f"Money is in {report.currency}."] if report.currency else report.notes:
-        lines.add_prose(note, "yellow" if is_warning(note) else None)
+    for note in report.notes:
+        lines.add_prose(note, None if note in report.explanations else "yellow")
+    if report.currency:
+        lines.add_prose(f"Money is in {report.currency} a month.")
 
     brief = most_rows is None and len(report.tables) > 1 and report.tables[0].name in _FIRST_TABLES
     if most_rows is None:

@@ -13,7 +13,6 @@ from fitgauge.report.explain import sentence
 from fitgauge.report.formats.page import extras
 from fitgauge.report.headline import RISKS
 from fitgauge.report.model import Breakdown, Cell, Part, Report
-from fitgauge.report.note_kinds import EXPLANATION
 
 _AT_ONCE = 500  # the encoder holds the GIL, and a scrape may be waiting for it
 _VERDICT_TONES = {"applied": "good", "not applied": "bad", "rolling out": "warn", "no pods": "warn"}
@@ -44,7 +43,7 @@ def _about(report: Report, breakdown: Breakdown, served: bool) -> dict[str, Any]
         "time": report.time,
         "fixedNotes": [each for each in report.notes if each not in varying],
         "varyingNotes": [each._asdict() for each in breakdown.notes],
-        "explanations": EXPLANATION.pattern,
+        "explanations": report.explanations,
         "currency": report.currency,
         "tables": [msgspec.structs.replace(table, rows=[]) for table in report.tables],
         "served": served,

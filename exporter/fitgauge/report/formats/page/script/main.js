@@ -9,7 +9,7 @@ import { button, byId, make } from "./elements.js";
 import { filteredTables, FILTERS, isFiltered, isUnknown, narrowsPools, NO_FILTERS } from "./filters.js";
 import { asTyped, globsOf, parseSelector } from "./matching.js";
 import { partsCard } from "./money.js";
-import { notesOf } from "./notes.js";
+import { notesOf, warningsOf } from "./notes.js";
 import { overview } from "./overview.js";
 import { searchedAndSorted } from "./search.js";
 import { headline } from "./sums.js";
@@ -69,11 +69,9 @@ function whyNothing(tables) {
   return `No workload matches ${chosen.join(" and ")}.`;
 }
 
-const EXPLANATION = new RegExp(report.explanations);
-
-function drawNotes(notes) {
-  const explanations = notes.filter((note) => EXPLANATION.test(note));
-  byId("warnings").replaceChildren(...notes.filter((note) => !EXPLANATION.test(note)).map((note) => make("li", note)));
+function drawNotes(notes, warnings) {
+  const explanations = notes.filter((note) => !warnings.includes(note));
+  byId("warnings").replaceChildren(...warnings.map((note) => make("li", note)));
   byId("explanations").replaceChildren(...explanations.map((note) => make("li", note)));
   byId("explanations").parentElement.hidden = !explanations.length;
 }
@@ -113,7 +111,7 @@ function draw() {
   const problem = whyNothing(tables);
   Object.assign(byId("problem"), { hidden: !problem, textContent: problem });
   byId("answer").replaceChildren(...(problem ? [] : tiles(tables, answer)));
-  drawNotes(notes);
+  drawNotes(notes, warningsOf(named(tables, "workloads"), view));
   drawTabs(tables, tab);
   const content = isOpen ? containerView(view.open) : tab === "overview" ? overview(tables, answer) : tab === "change" ? changeView(table, notes) : tableView(table);
   if (main.lastChild !== content) main.replaceChildren(content);

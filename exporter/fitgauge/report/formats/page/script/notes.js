@@ -9,6 +9,7 @@ const chosenIn = (filters) => FILTERS.filter((key) => filters[key]?.length)
 
 // For each kind of note: its figures, or false where it does not apply.
 const FIGURES = {
+  always: (note) => note.figures,
   advised(note, _filters, workloads) {
     if (!workloads) return false;
     const containers = new Map(workloads.rows.map((row) => [idOf(namesOf(workloads, row, CONTAINER)), cellOf(workloads, row, "confidence")]));
@@ -25,9 +26,13 @@ const FIGURES = {
   },
 };
 
-export function notesOf(workloads, filters) {
-  return report.fixedNotes.concat(report.varyingNotes.flatMap((note) => {
+function worded(notes, workloads, filters) {
+  return notes.flatMap((note) => {
     const figures = isFiltered(filters) ? FIGURES[note.kind](note, filters, workloads) : note.applies && note.figures;
     return figures ? note.wording.replace(/\{(\w+)\}/g, (_, name) => figures[name]) : [];
-  }));
+  });
 }
+
+export const notesOf = (workloads, filters) => report.fixedNotes.concat(worded(report.varyingNotes, workloads, filters));
+export const warningsOf = (workloads, filters) => report.fixedNotes.filter((note) => !report.explanations.includes(note))
+  .concat(worded(report.varyingNotes.filter((note) => note.warns), workloads, filters));
