@@ -1,8 +1,9 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
+from tests.builders import DEMO
 from tests.lab.programs import program
-from tests.report.browsing import QUIET
+from tests.report.browsing import QUIET, cli
 
 
 @pytest.fixture(scope="module")
@@ -29,3 +30,10 @@ def page(browser, scheme):
     yield opened
     context.close()
     assert not problems
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    path = tmp_path_factory.mktemp("demo") / "report.html"
+    assert cli("report", *DEMO, "--output", path).exit_code == 0
+    return path.as_uri()

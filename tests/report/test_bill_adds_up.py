@@ -91,7 +91,10 @@ def test_the_tables_and_the_metrics_add_up(seed):
         assert (
             after == today - (parts["saving_per_month"] or 0) == pytest.approx(pools["cost_after_per_month"], abs=1.5)
         )
-        assert (-way["Cuts"], way["Raises"]) == (parts["cuts_per_month"] or 0, parts["raises_per_month"] or 0)
+        for step, sign in (("Cuts", -1), ("Raises", 1)):
+            assert sign * way[step] == sum(
+                row[f"{step.lower()}_per_month"] or 0 for row in report.table("bill").records()
+            )
         assert way["Packing alone"] == pytest.approx(-pools["saving_packing_per_month"], abs=1)
         assert way["Packing alone"] <= 0
         of_workloads = totals(report.table("workloads"))["saving_per_month"] or 0
@@ -134,7 +137,8 @@ def test_the_page_adds_up_as_it_is_read_and_has_the_commands_figures(tmp_path, p
         totals_shown = {}
         for title in page.locator("#parts tfoot td").evaluate_all("cells => cells.map((each) => each.dataset.title)"):
             *rows, totals_shown[title] = on_screen(page, f'#parts td[data-title="{title}"]')
-            assert sum(rows) == totals_shown[title], (title, filters)
+            is_split = title not in ("Today", "Net saving", "After") and "Other workloads" in by_name(report, "bill")
+            assert totals_shown[title] == (0 if is_split else sum(rows)), (title, filters)
         assert [totals_shown[title] for title in ("Today", "Net saving", "After")] == [today, today - after, after]
         tile = page.locator("#tile-cost").text_content()
         if "Other workloads" in by_name(report, "bill"):

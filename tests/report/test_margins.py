@@ -3,14 +3,17 @@
 import io
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
+from fitgauge import engine
 from fitgauge.analysis.steps import Brakes
 from fitgauge.history.signs import Sign, note_all
+from fitgauge.model.snapshot import LACKS
 from fitgauge.report.build import build_report
 from fitgauge.report.formats import text_chart
 from fitgauge.report.model import Filters
-from tests.builders import DEMO, GI, NOW, assess, cli, container, manifest, node, pod, status, with_history
+from tests.builders import DEMO, GI, NOW, assess, cli, container, manifest, node, pod, snapshot, status, with_history
 from tests.report.browsing import as_page, at, csv_rows, written
 from tests.report.test_pull_request import Rendered, summary, workload
 
@@ -90,7 +93,7 @@ def weekly(seconds):
 @pytest.mark.parametrize(
     ("cpu", "request_", "signs", "figures"),
     [
-        (weekly, 2, [], "(1200m for an hour)"),
+        (weekly, 2, [], "(it used 1200m for an hour)"),
         (0.5, 2, [("old_cpu", 20 * DAY, 0.8999)], "(900m for four hours on 26 Dec)"),
         (0.5, 2, [], None),
         (lambda seconds: 0.5 + 1.0 * (seconds == -DAY), 2, [], None),  # five minutes, as of a start
@@ -159,3 +162,12 @@ def test_the_chart_has_the_heap_the_older_peak_the_kills_and_a_limit_far_above(t
     expect(memory.locator(".why")).to_contain_text("Peak in 14 d1Gi, last on 15 Jan.Peak 14 to 35 d ago2Gi, on 26 Dec.")
     expect(page.locator(".trust")).to_contain_text("(a heap of 3Gi)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_kills_that_could_not_be_seen_are_unknown(tmp_path, page):
+    objects, gap = (node(), pod(containers=[container(memory="1Gi")])), f"{LACKS}: restarts, OOM kills."
+    assert "Kills: Unknown: there is no history." in explained(build_report(assess(*objects), Filters()))
+    report = build_report(engine.step(with_history(1, GI), replace(snapshot(*objects), gaps=(gap,))), Filters())
+    assert "Kills: Unknown: none was seen, but" in explained(report)
+    page.goto(at(as_page(report, tmp_path), open=KEY))
+    expect(page.locator(".one .warning")).to_have_text(gap)

@@ -19,13 +19,6 @@ def scheme(request):
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    path = tmp_path_factory.mktemp("demo") / "report.html"
-    assert cli("report", *DEMO, "--output", path).exit_code == 0
-    return path.as_uri()
-
-
-@pytest.fixture(scope="module")
 def comparison(tmp_path_factory):
     """Each replica of web gave up 20m: one in pool small, and five in main. The cut of db was never applied."""
     folder = tmp_path_factory.mktemp("compare")

@@ -145,9 +145,9 @@ def deployment(name, namespace=None, box=None):
     return manifest("apps/v1", "Deployment", name, spec=spec) | {"metadata": metadata}
 
 
-def report_on(*workloads, days=14, box=None, nodes=("n1",)):
+def report_on(*workloads, days=14, box=None, nodes=("n1",), config=None):
     """Each is a namespace and a name."""
-    objects, state = [node(name, pool=f"pool-{name}", cpu=16) for name in nodes], new_state()
+    objects, state = [node(name, pool=f"pool-{name}", cpu=16) for name in nodes], new_state(config)
     for namespace, name in workloads:
         own = {"containers": [box or container(**BEFORE)], "namespace": namespace, "owner": ("Deployment", name)}
         objects += [pod(f"{namespace}-{name}-{each}", node=each, **own) for each in nodes]
@@ -252,3 +252,14 @@ def test_under_a_pool_the_view_has_its_replicas_and_names_the_others_that_change
     expect(page.locator("#resource-cpu")).to_contain_text("in pool-aWould free 990m")
     expect(page.locator("#elsewhere")).to_contain_text("It also runs in pool-b.")
     expect(page.locator("#command")).to_contain_text("--node-pool pool-a")
+
+
+def test_a_patch_says_what_it_frees_after_the_brakes(tmp_path, page):
+    """Two replicas go from 1 core and 1Gi to half of that, though the exact advice is far lower."""
+    report = report_on(
+        ("shop", "web"), days=4, nodes=("a", "b"), config={"prices": {"cpuCoreHour": 0.1, "memoryGibHour": 0}}
+    )
+    open_web(page, tmp_path, report)
+    expect(page.locator("#effect b")).to_have_text(
+        "For all replicas it frees 1 core and 1Gi of memory, worth 73 USD a month."
+    )

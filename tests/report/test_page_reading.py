@@ -17,13 +17,6 @@ PHONE = {"width": 390, "height": 700}
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    path = tmp_path_factory.mktemp("demo") / "report.html"
-    assert cli("report", *DEMO, "--output", path).exit_code == 0
-    return path.as_uri()
-
-
-@pytest.fixture(scope="module")
 def crowded(tmp_path_factory):
     """150 workloads on one node, and 12 idle nodes that a bare pod keeps each."""
     nodes = [node(f"general-{n}") for n in range(1, 13)]
@@ -139,8 +132,10 @@ def test_a_phones_first_screen_is_the_answer_and_the_controls_unfold(page, demo)
 
 def test_warnings_stand_out_and_only_explanations_are_folded(page, demo, tmp_path):
     page.goto(at(demo, namespace="shop"))
-    expect(page.locator("#warnings li")).to_have_text(["This is a demo: the cluster is simulated."])
-    expect(page.locator("#explanations li", has_text="Only namespace shop.")).to_be_visible()
+    expect(page.locator("#warnings li")).to_have_text(
+        ["This is a demo: the cluster is simulated.", "Only namespace shop."]
+    )
+    expect(page.locator("#explanations li", has_text="containers have advice")).to_be_visible()
 
     warnings = ["No price for n1 (large), so its cost is unknown.", "east: Something that is new."]
     explanation = "east, west (each): 3 of 1,200 containers have advice (balanced)."
@@ -164,3 +159,10 @@ def test_no_table_shows_a_coded_name(page, demo):
 def test_past_changes_show_their_limits(page, demo):
     page.goto(at(demo, tab="changes", search="checkout memory"))
     assert (column(page, "Request"), column(page, "Limit")) == (["memory 1Gi to 512Mi"], ["1Gi to 512Mi"])
+
+
+@pytest.mark.parametrize("typed", ["orders / jvm", "Orders", "shop/orders/jvm"])
+def test_the_workload_box_takes_a_name_as_it_is_printed(page, demo, typed):
+    page.goto(at(demo, tab="workloads"))
+    page.locator("#workload").fill(typed)
+    assert set(names(page)) == {"orders"}

@@ -120,3 +120,9 @@ def test_explain_names_what_it_cannot_find(name, message):
     result = cli("explain", *DEMO, name)
     assert result.exit_code != 0
     assert message in result.stderr
+
+
+def test_without_any_advice_a_policy_that_holds_memory_frees_no_known_zero():
+    box = container(cpu=1, memory="1Gi", memory_limit="1Gi")
+    pods = [pod(name, [box], owner=("Deployment", name)) for name in "abc"]
+    assert headline(build_report(assess(node(), *pods), Filters())).frees == (None, None)

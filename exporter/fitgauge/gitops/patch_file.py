@@ -40,6 +40,7 @@ class Patch(NamedTuple):
     steps: Steps
     document: Object | None
     skipped: list[str]  # what is not patched, and why
+    in_document: Steps  # those of `steps` that it sets
 
 
 def advised_workloads(records: Iterable[ContainerRecord]) -> dict[Workload, list[ContainerRecord]]:
@@ -97,7 +98,7 @@ def _patch(workload: Workload, records: list[ContainerRecord], manifest: Manifes
     if any(record.preferences.oversize_allowed for record in records):
         reason = f"it has the annotation {ALLOW_OVERSIZE}"
     if reason or not manifest:
-        return Patch(workload, steps, None, [f"{name}: {reason}"])
+        return Patch(workload, steps, None, [f"{name}: {reason}"], [])
     values: dict[KeyPath, str | None] = {}
     # As in a manifest, the pod's annotations come before its spec.
     for declared in sorted(in_template(manifest.found, sidecars=to_set), key=lambda each: not each.annotated):
@@ -107,7 +108,7 @@ def _patch(workload: Workload, records: list[ContainerRecord], manifest: Manifes
     unreached = [
         f"{name}, container {each}: injected, and no annotation sizes it" for each in to_set if each not in FOLLOWERS
     ]
-    return Patch(workload, steps, document, unreached)
+    return Patch(workload, steps, document, unreached, [each for each in steps if each[0].key.container not in to_set])
 
 
 def _with_its_cpu_limit(step: Step, record: ContainerRecord, manifest: Manifest | None) -> Step:
@@ -133,7 +134,7 @@ def _obstacle(workload: Workload, manifest: Manifest | None) -> str:
     if workload.kind not in PATCHABLE_KINDS:
         return _UNPATCHABLE.get(workload.kind, _CUSTOM)
     if manifest is None:
-        return "its manifest was not found; pass it with --templates"
+        return "its manifest was not found; give --templates the folder that deploys it"
     if manifest.found["apiVersion"] != WORKLOAD_KINDS[workload.kind].api_version:
         return _CUSTOM
     if manifest.shares_name:

@@ -82,6 +82,9 @@ class Snapshot(Record, frozen=True):
     def sees_whole_nodes(self) -> bool:
         return self.all_pods_visible and self.nodes is not None
 
+    def lacks(self, evidence: str) -> bool:
+        return any(gap.startswith(LACKS) and evidence in gap for gap in self.gaps)
+
     def workload_of(self, shape: PodShape) -> Workload:
         # A plain tuple finds the same entry, and is several times quicker to make than a Workload.
         owner = shape.owner and cast(Workload, (shape.workload.namespace, shape.owner.kind, shape.owner.name))

@@ -37,8 +37,8 @@ STEPS = {
 _COLUMNS = [  # of the fields of Part, and then the last
     Column("part", "Part of the bill"),
     replace(money.COST, short="Today"),
-    replace(money.UNUSED, short="Of it unused"),
-    replace(money.HELD_GPUS, short="Of it idle GPUs"),
+    replace(money.UNUSED, short="Unused requests"),
+    replace(money.HELD_GPUS, short="Idle GPUs"),
     replace(money.CUTS, short="Cuts"),
     replace(money.RAISES, short="Raises"),
     money.cost("saving", "Net saving", "Net saving"),
@@ -85,8 +85,8 @@ def bill_tables(tables: Mapping[str, Table]) -> list[Table]:
     keys = [column.key for column in _COLUMNS]
     records = [dict(zip(keys, (*astuple(each), each.cost - each.saving), strict=True)) for each in parts]
     columns = [each for each in _COLUMNS if each.key in of_pools or each.unit == "text"]
-    if any(math.isnan(each.cost) for each in parts):
-        columns = [replace(each, whole=True) for each in columns]
+    if way.shown is not None:  # what only the workloads shown have would pass for the whole bill's
+        columns = [replace(each, summed=each.whole) for each in columns]
 
     left_out = {"others"} if way.others == 0 else set()
     if money.CUTS.key not in of_pools:

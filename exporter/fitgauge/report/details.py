@@ -47,7 +47,8 @@ def _detail(assessment: Assessment, record: ContainerRecord, timeline: Timeline 
         requests, limits = _steps(name, own, record.container.in_force, start)
         usage = timeline.usage[name] if timeline else []
         why = _why(record, name, assessment.settings.advice, usage)
-        unit, levels, facts = DECLARED[name].unit, margins.levels(record, name), margins.facts(record, name, timeline)
+        unit, levels = DECLARED[name].unit, margins.levels(record, name)
+        facts = margins.facts(record, name, timeline, sees_kills=not assessment.snapshot.lacks("OOM kills"))
         charts.append(Chart(name, _TITLES[name], unit, start, HOUR, usage, requests, limits, levels, facts, why))
     return Detail(
         record.key,

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from fitgauge.model.resources import COMPUTE
 from fitgauge.model.wording import some
 from fitgauge.report.bill import Way, work_out
-from fitgauge.report.model import Report, Table
+from fitgauge.report.model import Report, Table, amount_key
 from fitgauge.report.remedies import in_plain_words
 from fitgauge.report.sums import totals
 from fitgauge.report.units import show
@@ -44,6 +45,8 @@ def headline(report: Report) -> Headline | None:
     if not tables.keys() >= {"workloads", "pools", "findings"}:
         return None
     freed, pools = totals(tables["workloads"]), list(tables["pools"].records())
+    if _has_no_advice(tables["workloads"]):
+        freed |= {amount_key(each, name): None for each in COMPUTE for name in ("reclaimable", "missing")}
     with_nodes, bill = [row for row in pools if row["nodes"]], work_out(tables)
     known = {row.get("cluster") for row in pools if row["nodes"] or row.get("pods_billed_by")}
     if any(row.get("cluster") not in known for row in tables["workloads"].records()):
@@ -59,6 +62,12 @@ def headline(report: Report) -> Headline | None:
         bill=bill[1] if bill else None,
         at_risk=_at_risk(tables["findings"]),
     )
+
+
+def _has_no_advice(workloads: Table) -> bool:
+    """Then what a rule exempts, and so frees nothing, says nothing of the rest."""
+    rows = [(row["confidence"], row["cpu_reclaimable_cores"]) for row in workloads.records()]
+    return (None, None) in rows and not any(confidence for confidence, _ in rows)
 
 
 def _at_risk(findings: Table) -> dict[tuple[str, ...], list[str]]:
@@ -84,8 +93,11 @@ def sentences(report: Report) -> list[str]:
         return []
     if not (report.table("workloads").rows or report.table("findings").rows):
         return ["There is no workload to show."]
-    lines, has_advice = [], answer.frees != (None, None)
-    if has_advice:
+    # Nodes and the bill are those of whole pools, which may have advice where the workloads shown have none.
+    pools = list(report.table("pools").records())
+    has_advice = any(row["nodes_needed_recommended"] is not None for row in pools) or answer.frees != (None, None)
+    lines = []
+    if answer.frees != (None, None):
         lines.append(f"The advice frees {_amounts(answer.frees)}.")
     else:
         sums = totals(report.table("pools"))

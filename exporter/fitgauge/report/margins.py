@@ -41,7 +41,9 @@ def levels(record: ContainerRecord, resource: str) -> list[Level]:
     return found
 
 
-def facts(record: ContainerRecord, resource: str, timeline: Timeline | None) -> list[tuple[str, str]]:
+def facts(
+    record: ContainerRecord, resource: str, timeline: Timeline | None, *, sees_kills: bool
+) -> list[tuple[str, str]]:
     found = list(_peaks(record, DECLARED[resource], timeline))
     if resource == "memory":
         runtime = record.container.runtime or Runtime()
@@ -49,8 +51,9 @@ def facts(record: ContainerRecord, resource: str, timeline: Timeline | None) -> 
             found.append(("Heap", words))
         if runtime.cache:
             found.append(("Cache", f"It may grow to {_bytes(runtime.cache)}."))
-        if timeline:
-            found.append(("Kills", _kills(timeline.kills)))
+        unseen = "None was seen." if sees_kills else "Unknown: none was seen, but this Prometheus does not record them."
+        kills = _kills(timeline.kills) if timeline else ""
+        found.append(("Kills", kills or (unseen if record.history_seconds else "Unknown: there is no history.")))
     return [*found, ("Limit", _limit(record, DECLARED[resource]))]
 
 
@@ -119,7 +122,7 @@ def _kills(kills: list[Kill]) -> str:
     """History keeps only some of many, so there is no count."""
     counts, last = Counter(each.kind for each in kills), {each.kind: each.at for each in kills}
     said = [f"{_KILLS[kind]}, {'last ' * (counts[kind] > 1)}on {day_of(at)}." for kind, at in last.items()]
-    return " ".join(said) or "None was seen."
+    return " ".join(said)
 
 
 def _limit(record: ContainerRecord, resource: Resource) -> str:

@@ -20,15 +20,15 @@ USED = Column("cost_used_per_month", "Cost of usage a month", "money", summed=Tr
 SAVING = Column("saving_per_month", "Cuts less raises a month", "money", summed=True)
 CUTS = Column("cuts_per_month", "Cuts a month", "money", summed=True)
 RAISES = Column("raises_per_month", "Raises a month", "money", summed=True)
-UNUSED = Column("cost_unused_per_month", "Cost of requests unused now a month", "money", summed=True)
-HELD_GPUS = Column("cost_gpu_idle_per_month", "Cost of GPUs held idle for a day a month", "money", summed=True)
+UNUSED = Column("cost_unused_per_month", "Cost of unused requests a month", "money", summed=True)
+HELD_GPUS = Column("cost_gpu_idle_per_month", "Cost of held but idle GPUs a month", "money", summed=True)
 # Of whole pools.
 IDLE = cost("cost_idle", "Cost of idle capacity")
-SPARE_GPUS = cost("cost_gpu_spare", "Of that, GPUs that no pod holds,")
+SPARE_GPUS = cost("cost_gpu_spare", "Cost of GPUs that no pod holds")
 AFTER = cost("cost_after", "Cost after packing and the advice", "Cost after")
 BY_PACKING = cost("saving_packing", "Saved by packing alone")
 BY_ADVICE = cost("saving_advice", "Saved by the advice")
-OF_IDLE = cost("saving_idle", "Of that, idle capacity that goes,")
+OF_IDLE = cost("saving_idle", "Idle capacity that goes with the advice")
 OF_GPUS = cost("saving_gpu_spare", "Saved on GPUs that no pod holds")
 
 

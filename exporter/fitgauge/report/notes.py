@@ -116,7 +116,7 @@ def on_advice(assessment: Assessment, workloads: Table) -> Iterator[Note]:
 
 def on_filters(filters: Filters) -> Iterator[Note]:
     chosen = [f"{FILTER_NOUNS.get(name, name)} {', '.join(own)}" for name, own in filters.by_name().items() if own]
-    yield Note("only", "Only {chosen}.", {"chosen": "; ".join(chosen)}, applies=bool(chosen))
+    yield Note("only", "Only {chosen}.", {"chosen": "; ".join(chosen)}, applies=bool(chosen), warns=True)
     yield Note("whole_pools", _WHOLE_POOLS, applies=filters.narrows_pools)
 
 

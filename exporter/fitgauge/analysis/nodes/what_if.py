@@ -17,9 +17,11 @@ from fitgauge.analysis.nodes.demand import Replicas
 from fitgauge.analysis.nodes.hours import Hourly
 from fitgauge.analysis.nodes.occupants import Occupants
 from fitgauge.analysis.nodes.packing import Packing, pack
+from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import optional, strict_sum_by
 from fitgauge.model.charging import charge_with
+from fitgauge.model.injection import FOLLOWERS
 from fitgauge.model.node import Node
 from fitgauge.model.pod import PodShape
 from fitgauge.model.record import Record
@@ -94,6 +96,12 @@ def layout_of(tables: Tables, occupants: Occupants, settings: Settings, bill: Bi
         bill.currency if bill else "",
         replace(settings.packing, candidates=()),
     )
+
+
+def with_followers(record: ContainerRecord) -> list[WorkloadContainer]:
+    """The containers that get its requests: an injector gives its init container the sidecar's."""
+    names = [name for name, leader in FOLLOWERS.items() if leader == record.key.container]
+    return [record.key, *(record.key._replace(container=name) for name in names if record.container.injected)]
 
 
 def effect_of(layout: Layout, requests: Requests) -> Effect:

@@ -90,7 +90,7 @@ _FIGURES = {
     "floor": "a floor of {amount}",
     "heap": "a heap of {amount}",
     "held": "{amount} for four hours",
-    "hour": "{amount} for an hour",
+    "hour": "it used {amount} for an hour",
     "killed_at": "killed at {amount}",
     "largest_node": "the largest has {amount}",
     "last_on": "last on {day}",

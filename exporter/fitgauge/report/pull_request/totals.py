@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from fitgauge.analysis.cost.prices import NodeCost
 from fitgauge.analysis.nodes.packing import PoolPacking
-from fitgauge.analysis.nodes.what_if import Charged, Layout, effect_of, packed_with
+from fitgauge.analysis.nodes.what_if import Charged, Layout, effect_of, packed_with, with_followers
 from fitgauge.analysis.savings import within_what_runs
 from fitgauge.gitops.asking import Running
 from fitgauge.manifests.containers import Values
-from fitgauge.model.injection import FOLLOWERS
 from fitgauge.model.settings.prices import HOURS_A_MONTH
 from fitgauge.model.wording import counted, some
 from fitgauge.model.workload import WorkloadContainer
@@ -27,14 +26,9 @@ class Totals:
     def __init__(self, layouts: Mapping[str, Layout], changes: Iterable[tuple[Running, Values]]) -> None:
         self._layouts = layouts
         self._requests: dict[str, dict[WorkloadContainer, dict[str, float]]] = defaultdict(dict)
-        self._followers: dict[tuple[str, WorkloadContainer], list[WorkloadContainer]] = {}
         for (cluster, record), values in changes:
             requests = {field.resource: amount or 0 for field, amount in values.items() if field.side == "requests"}
-            # An injector gives its init container the sidecar's amounts.
-            names = [name for name, leader in FOLLOWERS.items() if leader == record.key.container]
-            followers = [record.key._replace(container=name) for name in names if record.container.injected]
-            self._followers[cluster, record.key] = followers
-            self._requests[cluster] |= dict.fromkeys([record.key, *followers], requests)
+            self._requests[cluster] |= dict.fromkeys(with_followers(record), requests)
         self._effects = {name: effect_of(layouts[name], own) for name, own in self._requests.items()}
         self._currencies = sorted({layouts[name].currency for name in self._requests})
         self.before = self._sum(each.before for each in self._effects.values())
@@ -46,9 +40,7 @@ class Totals:
         if running is None or self.more.money is None:
             return ""
         more = self._effects[running.cluster].more
-        return _signed(
-            sum(more[key].money or 0 for key in (running.record.key, *self._followers[running.key])), "money"
-        )
+        return _signed(sum(more[key].money or 0 for key in with_followers(running.record)), "money")
 
     def in_money(self, amount: float) -> str:
         return f"{show(abs(amount), 'money')} {self._currencies[0]}".rstrip() + " a month"

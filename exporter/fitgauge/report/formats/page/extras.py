@@ -1,6 +1,6 @@
 """The charts and patches in a page. Unlike its rows they are capped, so that a large cluster's page stays small."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -8,9 +8,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from fitgauge.analysis.nodes.what_if import Charged, effect_of, with_followers
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.steps import next_step
-from fitgauge.gitops.patch_file import Steps, live_patches
+from fitgauge.gitops.patch_file import Patch, Steps, live_patches
 from fitgauge.model.controller import Controller
 from fitgauge.model.workload import Workload
 from fitgauge.report.detail_model import Detail
@@ -48,13 +49,16 @@ def choose(report: Report) -> tuple[list[ContainerRecord], Patched]:
 def patches_of(report: Report, patched: Patched) -> Iterator[tuple[object, ...]]:
     """For each workload: its name, and what a patch or an edit would write for it."""
     names = Counter(each[1:] for each in {*report.controllers, *patched})
+    by_workload = {name: live_patches(records, report.controllers, report.brakes) for name, records in patched.items()}
+    effects = _effects(report, [patch for patches in by_workload.values() for patch in patches])
     for workload, records in sorted(patched.items()):
-        patches = live_patches(records, report.controllers, report.brakes)
+        patches = by_workload[workload]
         steps = [pair for patch in patches for pair in patch.steps]
         own = {
             "text": "".join(map(document_text, patches)),
             "skipped": "".join(map(skipped_text, patches)),
             "changes": _changes_anything(steps, report.controllers.get(workload)),
+            "effect": effects[workload],
             "namesakes": names[workload[1:]] > 1,
             "pools": sorted({each.pool for record in records for each in record.pools if each.pool}),
             "written": [
@@ -63,6 +67,16 @@ def patches_of(report: Report, patched: Patched) -> Iterator[tuple[object, ...]]
             ],
         }
         yield *workload, own
+
+
+def _effects(report: Report, patches: list[Patch]) -> dict[Workload, Charged]:
+    """What each workload's patch adds to its requests. That is not the exact advice's, which the tables have."""
+    steps = [pair for patch in patches for pair in patch.in_document]
+    requests = {key: step.requests for record, step in steps for key in with_followers(record)}
+    effects: dict[Workload, Charged] = defaultdict(Charged)
+    for key, more in effect_of(report.layout(), requests).more.items() if requests else ():
+        effects[key.workload] = effects[key.workload].plus(more)
+    return effects
 
 
 def _changes_anything(steps: Steps, controller: Controller | None) -> bool:

@@ -4,6 +4,8 @@ import { allWorkloads, cellOf, CONTAINER, containersOf, idOf, namesOf, patches, 
 import { save } from "./downloads.js";
 import { button, card, empty, make, withCode } from "./elements.js";
 import { FILTERS, isFiltered, NO_FILTERS, shownRows } from "./filters.js";
+import { A_MONTH } from "./money.js";
+import { total, UNKNOWN } from "./sums.js";
 import { counted, printable, rfc3339, show, UNPRINTABLE } from "./units.js";
 
 const MOST_NAMED = 100;
@@ -109,6 +111,19 @@ function placesOf(workloads, name) {
   return [[where, targeted], [`Another namespace ${isKnown ? "has" : "may have"} a ${kind} of this name. If one kustomization deploys both, that would patch both, so add this instead:`, plain]];
 }
 
+function effectOf(patched) {
+  const effects = patched.map((workload) => patches.get(idOf(workload)).effect);
+  const [cores, memory, money] = [0, 1, 2].map((index) => total(effects.map((each) => each[index] ?? UNKNOWN)));
+  const size = Math.abs(cores), ofCpu = `${show(size, "cores")} ${size > 1 ? "cores" : size === 1 ? "core" : "of CPU"}`;
+  const amounts = [["frees", -1], ["adds", 1]].flatMap(([verb, sign]) => {
+    const own = [cores * sign > 0 && ofCpu, memory * sign > 0 && `${show(Math.abs(memory), "bytes")} of memory`].filter(Boolean);
+    return own.length ? `${verb} ${own.join(" and ")}` : [];
+  });
+  const worth = money ? `, ${money < 0 ? "worth" : "at a cost of"} ${show(Math.abs(money), "money")} ${A_MONTH}` : "";
+  return amounts.length > 0 && make("p", { id: "effect" }, make("b", `For all replicas it ${amounts.join(", and ")}${worth}.`),
+    " The totals elsewhere are of the exact advice, which a patch rounds up, and of which it leaves small or unsure cuts.");
+}
+
 function patchCard(workloads, values, notes, name) {
   const patch = patchOf(workloads, notes, name), command = commandBlock("patch-command", commandOf(`report --format patch --templates OVERLAY --output OVERLAY/${name}`, values));
   const aboutOverlay = withCode(`OVERLAY is the overlay's folder. List the file there under \`patches:\`, with no \`target\`.${SOURCE_HINT}`);
@@ -124,9 +139,9 @@ function patchCard(workloads, values, notes, name) {
   const lines = patch.text.slice(patch.header.length).split(/^/m), rest = lines.length - PREVIEW_LINES;
   const shown = make("pre.patch", { id: "patch", tabindex: 0 }, lines.slice(0, PREVIEW_LINES).map((each) => (each[0] === "#" ? make("span.faint", each) : each)));
   const which = workloads.length > 1 ? `${show(patch.patched.length, "count")} of ${counted(workloads.length, "workload")}, each with all its containers and` : "all of this workload's containers,";
-  return card("As a patch", make("p", `It patches ${which} in every pool.`),
+  return card("As a patch", make("p", `It patches ${which} in every pool.`), effectOf(patch.patched),
+    patch.places.map(([where, entry]) => [make(patch.patched.length > 1 ? "p.warning" : "p", where), make("pre.entry", { tabindex: 0 }, entry)]),
     make("p.actions", button("button.button.primary", "Download the patch", () => save(name, patch.text)), copyButton(patch.text, shown, "patch")),
-    patch.places.map(([where, entry]) => [make("p", where), make("pre.entry", { tabindex: 0 }, entry)]),
     shown, rest > 0 && make("p.faint", `The file has ${counted(rest, "more line")}.`),
     make("p", withCode("Where an overlay renames workloads, with `namePrefix` or `nameSuffix`, this file finds none of them. This command writes one that fits any overlay. "), aboutOverlay), command);
 }

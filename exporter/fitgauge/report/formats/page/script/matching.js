@@ -43,8 +43,9 @@ export function parseSelector(given) {
 const isPlain = (text) => /^[^*?["]+$/.test(text);
 
 export function globsOf(typed) {
-  return typed.split(/\s+/).flatMap((word) => {
-    const bare = word.replaceAll('"', "");
+  // A container's name, after `workload / ` as the page has it or `namespace/workload/` as the terminal does, is passed over.
+  return typed.toLowerCase().replace(/\s+\/\s*\S*/g, "").split(/\s+/).flatMap((word) => {
+    const bare = word.replaceAll('"', "").split("/").slice(0, 2).join("/");
     return !bare ? [] : isPlain(bare) && !/^".+"$/.test(word) ? `*${bare}*` : bare;
   });
 }

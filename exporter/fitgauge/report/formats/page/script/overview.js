@@ -49,7 +49,7 @@ function poolSummary(pools, answer) {
         usage !== null && make("span.faint", `uses ${show(usage, unit)}`)), bar({ request, usage, advice }));
     });
     const platform = cellOf(pools, row, "pods_billed_by"), after = advised === null ? "" : `, ${show(advised, "count")} after the advice`;
-    const count = [nodes !== null && `${counted(nodes, "node")}; ${show(needed, "count", "unknown")} needed now${after}`, platform && `${platform} bills for pods`];
+    const count = [nodes !== null && counted(nodes, "node") + (needed === null ? "" : `; ${show(needed, "count")} needed if packed${after}`), platform && `${platform} bills for pods`];
     const href = tabAddress("nodes", isFleet ? { ...inCluster(pools, row), search: searchFor({ node_pool: name }) } : { node_pool: [name] });
     return make("li", make("a.name", { href }, make("b", name), make("small", [cellOf(pools, row, "cluster"), ...count].filter(Boolean).join(" \u00b7 "))), bars);
   });

@@ -2,7 +2,8 @@
 import { workOut } from "./bill.js";
 import { cellOf, columnOf, grouped, idOf, named, namesOf, report, resources, workloadId } from "./data.js";
 
-const UNKNOWN = "?", NO_ADVICE = "-";
+export const UNKNOWN = "?";
+const NO_ADVICE = "-";
 
 export function total(cells) {
   const known = cells.filter((cell) => typeof cell === "number");
@@ -41,9 +42,11 @@ export function headline(tables) {
   const withNodes = workloads.rows.every((row) => clusters.has(cellOf(workloads, row, "cluster"))) ? counted : [];
   const sum = (key) => total(withNodes.map((row) => cellOf(pools, row, key) ?? cellOf(pools, row, "nodes_needed") ?? UNKNOWN));
   const risky = report.risks.flatMap((reason) => findings.rows.filter((row) => cellOf(findings, row, "reason") === reason));
+  const hasNoAdvice = !workloads.rows.some((row) => cellOf(workloads, row, "confidence")) && workloads.rows.some((row) => cellOf(workloads, row, "cpu_reclaimable_cores") === null);
+  const advised = (name) => resources.map((resource) => (hasNoAdvice ? null : totalOf(workloads, resource.key(name))));
   return {
-    frees: resources.map((resource) => totalOf(workloads, resource.key("reclaimable"))),
-    lacks: resources.map((resource) => totalOf(workloads, resource.key("missing"))),
+    frees: advised("reclaimable"),
+    lacks: advised("missing"),
     nodes: ["nodes", "nodes_needed", "nodes_needed_recommended"].map(sum),
     bill: workOut(tables),
     atRisk: [...grouped(risky, (row) => workloadId(findings, row)).values()].map((rows) => (

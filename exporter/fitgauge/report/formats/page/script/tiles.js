@@ -30,7 +30,7 @@ function nodesTile(pools, [now, packed, advised], hasAdvice) {
 
 function billTile({ way, hasAdvice }) {
   if (way.shown !== null && isNarrowed()) {
-    const title = `These workloads, ${A_MONTH}`, whole = `Of a bill of ${inMoney(way.today)}`;
+    const title = `These workloads, ${A_MONTH}`, whole = Number.isNaN(way.today) ? "The whole bill is unknown" : `Of a bill of ${inMoney(way.today)}`;
     if (!hasAdvice) return tile("cost", title, inMoney(way.shown), whole);
     return fromTo("cost", title, [way.shown, way.shown + way.cuts + way.raises].map(known), "money", () => [`Cuts ${inMoney(-way.cuts)}, raises ${inMoney(way.raises)}`, whole]);
   }
@@ -50,13 +50,13 @@ function adviceTiles(tables, answer) {
     const raises = lacks > 0 && `Raises take ${inWords(lacks, unit)}`;
     return tile(slug, `${noun} to free`, inWords(frees, unit), frees === null ? raises || (requested === null ? "" : "There is no advice") : [ofRequests, raises], frees ? "good" : "");
   });
-  const byReason = grouped(answer.atRisk.flatMap((each) => each.reasons), (reason) => reason);
-  const risks = report.risks.filter((reason) => byReason.has(reason)).map((reason) => `${show(byReason.get(reason).length, "count")} ${inPlainWords(reason)}`);
+  const byReason = grouped(answer.atRisk, (each) => each.reasons[0]);
+  const risks = [...byReason].map(([worst, own]) => `${show(own.length, "count")} ${inPlainWords(worst)}`);
   return [
     ...freed,
     nodesTile(pools, answer.nodes, answer.frees.some((each) => each !== null) || pools.rows.some((row) => cellOf(pools, row, "nodes_needed_recommended") !== null)),
     answer.bill && billTile(answer.bill),
-    tile("risk", "At risk of an outage", counted(atRisk, "workload"), risks.length > 2 ? [risks[0], `and ${risks.length - 1} other kinds of risk`] : risks, atRisk ? "bad" : ""),
+    tile("risk", "At risk of an outage", counted(atRisk, "workload"), risks.length > 2 ? [risks[0], `${show(atRisk - [...byReason.values()][0].length, "count")} with other risks`] : risks, atRisk ? "bad" : ""),
   ];
 }
 
