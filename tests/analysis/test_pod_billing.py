@@ -8,6 +8,7 @@ from fitgauge.analysis.nodes.what_if import effect_of
 from fitgauge.model.node import ReportedPrice
 from fitgauge.model.workload import WorkloadContainer
 from fitgauge.report.build import build_report
+from fitgauge.report.compare import build_comparison
 from fitgauge.report.headline import headline
 from fitgauge.report.model import Filters
 from tests.builders import (
@@ -112,6 +113,15 @@ def test_a_cut_is_money_at_once(objects, before, after):
     effect = effect_of(assessment.layout(), {WorkloadContainer("shop", "Deployment", "web", "app"): requests})
     [more] = effect.more.values()
     assert (effect.before.money, more.money) == pytest.approx((before * MONTH, (after - before) * MONTH))
+
+
+def test_a_comparison_on_fargate_goes_by_the_sizes_that_are_billed():
+    before, after = (snapshot(FARGATE, web(*amounts)) for amounts in (("2500m", "7Gi"), ("300m", "256Mi")))
+    [pool] = (
+        build_comparison(before, after, None, Filters(), new_state(CONFIG).settings.prices).table("pools").records()
+    )
+    saved = (hourly(4, 8) - hourly(0.5, 1)) * MONTH
+    assert (pool["saving_per_month"], pool["cost_saved_per_month"]) == pytest.approx((saved, saved))
 
 
 def test_a_pool_with_both_kinds_packs_its_machines_and_adds_its_pods():

@@ -4,7 +4,7 @@ import pytest
 
 from fitgauge.analysis.cost.prices import price_node
 from fitgauge.model.node import ReportedPrice
-from fitgauge.model.settings.prices import PriceSettings
+from fitgauge.model.settings.prices import Price, PriceSettings
 from tests.builders import node, pod, snapshot
 
 UNITS = {"cpu_core_hour": 0.5, "memory_gib_hour": 0.25}  # 6 for 4 cores and 16 GiB
@@ -21,6 +21,7 @@ def priced(settings, reported=None, **labels):
     [
         ({"instance_types": {"m": 1}}, "USD", (1, "instanceType")),
         (UNITS, "USD", (2, "karpenter")),
+        ({"node_pools": {"main": Price(**UNITS)}}, "USD", (6, "resources")),
         ({"currency": "usd"}, "USD", (2, "karpenter")),
         ({"currency": "CNY"}, "CNY", (2, "karpenter")),
         ({"currency": "EUR"} | UNITS, "USD", (6, "resources")),

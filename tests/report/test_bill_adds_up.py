@@ -1,5 +1,6 @@
 """Every breakdown of the bill sums to its total: in the tables, in the metrics, and as it is read off the page."""
 
+import math
 import random
 import re
 
@@ -8,7 +9,11 @@ from msgspec.structs import replace
 
 from fitgauge import engine
 from fitgauge.model.gpus import GpuUsage
+from fitgauge.report.bill import work_out
 from fitgauge.report.build import build_report
+from fitgauge.report.compare import build_comparison
+from fitgauge.report.fleet import fleet_report
+from fitgauge.report.headline import headline
 from fitgauge.report.model import Filters
 from fitgauge.report.sums import totals
 from tests import builders as make
@@ -241,3 +246,68 @@ def test_what_was_not_read_is_one_part_that_cannot_be_split():
         ("These workloads", 365),
         ("Other workloads and idle capacity", 365),
     ]
+
+
+def test_a_cut_is_worth_the_rates_of_its_own_node_in_a_report_and_in_a_comparison():
+    config = {"prices": {"instanceTypes": {"m": 1, "g": 6}, "cpuCoreHour": 1, "memoryGibHour": 0}}
+    config |= {"advice": {"rules": [{"minCpu": 1}]}}
+    nodes = [*machines(1), node("dear", labels={TYPE: "g"})]
+    before, after = ([*nodes, pod(containers=[container(cpu=cpu)], node="n0")] for cpu in (3, 1))
+    report = build_report(assess(*before, state=with_history(make.hardly_used, MI, days=14, config=config)), Filters())
+    prices = make.new_state(config).settings.prices
+    comparison = build_comparison(make.snapshot(*before), make.snapshot(*after), None, Filters(), prices)
+    for each in (report, comparison):
+        assert by_name(each, "pools")["main"]["saving_per_month"] == 2 / 4 * MONTH
+
+
+def test_nodes_packed_before_there_was_advice_say_nothing_of_its_saving():
+    config, objects = (
+        {"prices": {"instanceTypes": {"m": 1}}},
+        (*machines(2), pod(containers=[container(cpu=3)], node="n0")),
+    )
+    early = assess(*objects, config=config).packing
+    assessment = engine.step(with_history(0.1, MI, config=config), make.snapshot(*objects), early)
+    answer = headline(build_report(assessment, Filters()))
+    assert (answer.nodes, answer.bill.packing, math.isnan(answer.bill.after)) == ((2, 1, None), -MONTH, True)
+    assert exposition_of(assessment).by("by", "node_pool_saving_hourly_cost") == {"packing": 1}
+
+
+def test_a_report_without_the_columns_of_savings_still_has_todays_bill():
+    """As an exporter of an earlier release sends it."""
+    pools = priced(*machines(2), pod(node="n0")).table("pools")
+    kept = [at for at, each in enumerate(pools.columns) if "after" not in each.key and "saving" not in each.key]
+    older = replace(
+        pools, columns=[pools.columns[at] for at in kept], rows=[[row[at] for at in kept] for row in pools.rows]
+    )
+    _, way = work_out({"pools": older})
+    assert (way.today, math.isnan(way.after)) == (2 * MONTH, True)
+
+
+def test_a_fleet_counts_the_workloads_of_a_cluster_without_teams(tmp_path, page):
+    objects = *machines(1), pod(containers=[container(cpu=2, memory="8Gi")], node="n0", labels={"team": "red"})
+    report = fleet_report({"east": priced(*objects, teams=CONFIG["teams"]), "west": priced(*objects)}, [])
+    assert headline(report).bill.shown is None
+    page.goto(as_page(report, tmp_path))
+    assert on_screen(page, '#parts td[data-title="Today"]') == [365, 365, 730, 1460]
+    assert "Clusters without teams" in page.locator("#parts").text_content()
+
+
+@pytest.mark.parametrize(
+    ("days", "note", "warns"),
+    [(2, "busiest hour in 2 d, but no Job that has been deleted", False), (0.25, "only 6 h of history", True)],
+)
+def test_nodes_needed_say_how_much_history_they_hold(days, note, warns):
+    report = priced(*machines(1), pod(node="n0"), state=lambda config: with_history(1, GI, days=days, config=config))
+    [found] = [each for each in report.notes if note in each]
+    assert (found not in report.explanations) == warns
+
+
+def test_a_pod_on_a_node_that_is_gone_is_named():
+    report = priced(*machines(1), pod(node="gone"))
+    assert "No price for gone: pods are on these nodes, which are not listed." in report.notes
+
+
+def test_more_room_is_taken_as_the_smallest_node_that_will_do():
+    nodes = [node("large", 32, "128Gi", labels={TYPE: "g"}), *machines(1)]
+    pods = [pod(f"p{at}", [container(cpu=2)], node="large") for at in range(19)]
+    assert by_name(priced(*nodes, *pods), "pools")["main"]["cost_needed_per_month"] == (6 + 1 + 1) * MONTH

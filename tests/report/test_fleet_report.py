@@ -63,7 +63,7 @@ def test_each_clusters_rows_are_those_of_its_own_report_whatever_columns_the_oth
     def known(rows):
         return sorted(json.dumps({k: v for k, v in row.items() if v is not None}, sort_keys=True) for row in rows)
 
-    alone["plain"]["bill"] = [{"part": "No prices"}]
+    alone["plain"]["bill"] = [{"part": "Unknown"}]
     assert [table["name"] for table in whole["layout"]] == [table["name"] for table in alone["demo"]["layout"]]
     for table in whole["layout"]:
         name = table["name"]

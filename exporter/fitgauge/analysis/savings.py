@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fitgauge.analysis.cohorts import Group
 from fitgauge.analysis.cost.bill import Bill, PoolBill
 from fitgauge.analysis.cost.platforms import billed_for
 from fitgauge.analysis.nodes.packing import Packing, PoolPacking
@@ -39,7 +40,8 @@ class PoolSaving(NamedTuple):
 class Savings:
     has_advice: bool
     pools: dict[str, PoolSaving]
-    # The rest have an entry for each of Tables.groups.
+    groups: list[Group]
+    # The rest have an entry for each of those.
     priced: Bools
     cuts: Floats
     raises: Floats
@@ -71,7 +73,7 @@ def work_out_savings(tables: Tables, bill: Bill, advice: Advice, packing: Packin
         idle_gpus[gpus.container] = gpus.idle * rates[2, gpus.container]
     has_advice = any(each.has_advice for each in specs)
     unused = only(_worth(unused, rates), containers.long_running)
-    savings = Savings(has_advice, {}, priced, *map(by_group, (cuts, raises, unused, idle_gpus)))
+    savings = Savings(has_advice, {}, tables.groups, priced, *map(by_group, (cuts, raises, unused, idle_gpus)))
 
     numbers = {pool: number for number, pool in enumerate(bill.pools)}
     of_group = ints([numbers.get(each.pool, -1) for each in tables.groups])
@@ -136,6 +138,8 @@ def _with_nodes(
     if needed is None or advised is None:
         return saving
     after_packing, after = within_what_runs(running, needed, advised)
+    if packed and "recommended" not in costs and (saving.cuts or saving.raises):  # it was packed before it had advice
+        return saving._replace(needed=round(needed + bill.of_pods, 9), by_packing=round(running - after_packing, 9))
     by_advice = after_packing - after + at_once
     share_of_gpus = (bill.of_gpus or 0) / running if running else 0
     amounts = {

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from fitgauge.analysis.cost.bill import Bill, work_out_bill
 from fitgauge.analysis.sizing.subjects import labels_by_workload
 from fitgauge.analysis.tables import Tables, build_tables
 from fitgauge.analysis.teams import Teams, find_teams
-from fitgauge.model.arrays import mean_by
+from fitgauge.model.arrays import Floats, mean_by, strict_sum_by
 from fitgauge.model.pod import Container, Labels
 from fitgauge.model.resources import RESOURCES
-from fitgauge.model.settings.prices import PriceSettings
+from fitgauge.model.settings.prices import Price, PriceSettings
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.workload import Workload
 
@@ -24,6 +26,8 @@ class Replicas:
     replicas: int = 0
     charge: dict[str, float] = field(default_factory=lambda: dict.fromkeys(RESOURCES, 0.0))  # by resource
     containers: Counter[str] = field(default_factory=Counter)  # the replicas that have each
+    billed: Floats = field(default_factory=lambda: np.zeros(2))  # cores and bytes: on Fargate, more than `charge`
+    price: Price | None = None  # on the nodes that they have
 
     def each(self, resource: str) -> float:
         return self.charge[resource] / self.replicas
@@ -53,9 +57,17 @@ class Side(NamedTuple):
 
 def side_of(snapshot: Snapshot, prices: PriceSettings | None, team_labels: Sequence[str]) -> Side:
     tables = build_tables(snapshot)
-    return Side(
-        _by_workload(tables), work_out_bill(tables, prices), find_teams(tables, team_labels), labels_by_workload(tables)
-    )
+    workloads, bill = _by_workload(tables), work_out_bill(tables, prices)
+    if bill:
+        pods, size = tables.pods, len(tables.placements)
+        billed = np.array([strict_sum_by(pods.placement, each, size) for each in bill.charges[:2]]).T
+        for placement, price, own in zip(
+            tables.placements, bill.mean_prices(pods.placement, size), billed, strict=True
+        ):
+            found = workloads[Workload(*placement[:3])]
+            found.pools[placement.pool].price, found.pools[placement.pool].billed = price, own
+            found.whole.billed += own
+    return Side(workloads, bill, find_teams(tables, team_labels), labels_by_workload(tables))
 
 
 def _by_workload(tables: Tables) -> dict[Workload, WorkloadPods]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from fitgauge.analysis.changes import Changes
 from fitgauge.analysis.container_records import container_records
 from fitgauge.analysis.cost.bill import Bill
+from fitgauge.analysis.cost.platforms import node_platforms
 from fitgauge.analysis.findings import Finding
 from fitgauge.analysis.gpu_records import GpuRecords, gpu_records
 from fitgauge.analysis.leaks import Leak
@@ -31,6 +32,7 @@ from fitgauge.analysis.sizing.subjects import labels_by_workload
 from fitgauge.analysis.tables import Tables
 from fitgauge.analysis.teams import Teams
 from fitgauge.engine.timelines import Timeline
+from fitgauge.model.node import Node
 from fitgauge.model.pod import Labels
 from fitgauge.model.settings import Settings
 from fitgauge.model.snapshot import Snapshot
@@ -113,6 +115,10 @@ class Assessment:
     def placements(self) -> list[PlacementRecord]:
         """One for each workload in each pool."""
         return placement_records(self.tables, self.bill)
+
+    def node_platforms(self) -> list[tuple[Node, str]]:
+        """Each node, and the platform that bills for its pods in its place, if any."""
+        return list(zip(self.tables.nodes.records, node_platforms(self.tables), strict=True))
 
     def nodes(self) -> list[NodeRecord]:
         return node_records(self.tables, self.classification, self.scale_down)

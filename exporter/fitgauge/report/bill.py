@@ -20,6 +20,7 @@ from fitgauge.report.model import Column, Table, rows_of
 PARTS = {
     "all": "All workloads",
     "shown": "These workloads",
+    "teamless": "Clusters without teams",
     "others": "Other workloads",
     "unread": "Other workloads and idle capacity",
     "gpus": "GPUs that no pod holds",
@@ -111,7 +112,7 @@ def work_out(tables: Mapping[str, Table]) -> tuple[list[Part], Way] | None:
         return None
     pools = list(tables["pools"].records())
     today, after, packing = (_sum(pools, each) for each in (money.COST, money.AFTER, money.BY_PACKING))
-    shown = _teams(tables["teams"]) if "teams" in tables else [_part(PARTS["all"], pools, money.REQUESTED)]
+    shown = _teams(tables["teams"], pools) if "teams" in tables else [_part(PARTS["all"], pools, money.REQUESTED)]
     rest = _rest(pools, shown)
     is_all = not math.isnan(today) and rest.keys().isdisjoint(("others", "unread"))
     if "teams" not in tables and not is_all:
@@ -143,12 +144,15 @@ def waste_in_money(cuts: float | None, unused: float | None, held_gpus: float | 
     return (cuts or unused) + held_gpus
 
 
-def _teams(teams: Table) -> list[Part]:
+def _teams(teams: Table, pools: _Rows) -> list[Part]:
     """Largest waste first. A fleet's teams of one name are one."""
     by_name = defaultdict(list)
     for row in teams.records():
         by_name[row["team"]].append(row)
     parts = [_part(name, rows, money.COST) for name, rows in by_name.items()]
+    with_teams = {None, *(row.get("cluster") for row in teams.records())}
+    if teamless := [row for row in pools if row.get("cluster") not in with_teams]:
+        parts.append(_part(PARTS["teamless"], teamless, money.REQUESTED))
     return sorted(parts, key=lambda each: (-waste_in_money(each.cuts, each.unused, each.held_gpus), each.name))
 
 
@@ -183,7 +187,7 @@ def _sum(rows: _Rows, column: Column, known_with: Column | None = None) -> float
     """In a row that has `known_with`, a blank adds nothing: it has no advice, or no GPU."""
     amounts = [] if rows else [math.nan]
     for row in rows:
-        blank = 0 if known_with and row[known_with.key] is not None else math.nan
+        blank = 0 if known_with and row.get(known_with.key) is not None else math.nan
         amounts.append(blank if row.get(column.key) is None else row[column.key])
     return round(sum(amounts), 3)
 

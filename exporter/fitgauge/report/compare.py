@@ -84,8 +84,7 @@ def build_comparison(
         names = list({**pair[0].containers, **pair[1].containers, **wanted})
         parts = []
         for pool in pools:
-            price = money.unit_price(pool, prices, bills[1]) or money.unit_price(pool, prices, bills[0])
-            savings = pool_savings(*pair, pool, price)
+            savings = pool_savings(*pair, pool)
             owner = names_of(workload, node_pool=pool)
             parts += [owner | each for each in container_savings(*pair, pool, savings, names)]
             of_pools += [owner | savings] if pool else []

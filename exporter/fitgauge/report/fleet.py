@@ -27,7 +27,7 @@ def fleet_report(reports: Mapping[str, Report], failures: Sequence[str]) -> Repo
             by_name[table.name][cluster] = table
     for cluster in reports if "bill" in by_name else ():
         if cluster not in by_name["bill"]:
-            by_name["bill"][cluster] = Table("bill", "", [Column("part", "Part of the bill")], [("No prices",)], ())
+            by_name["bill"][cluster] = Table("bill", "", [Column("part", "Part of the bill")], [("Unknown",)], ())
     tables = {name: _joined(own, currencies if is_mixed else {}) for name, own in by_name.items()}
     newest = max(each.time for each in reports.values())
 

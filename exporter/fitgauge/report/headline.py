@@ -26,6 +26,7 @@ RISKS = (
     "LimitTooLow",
 )
 _NAMED_RISKS = 5
+_ADVISED = [amount_key(each, name) for each in COMPUTE for name in ("reclaimable", "missing")]
 
 
 class Headline(NamedTuple):
@@ -45,8 +46,8 @@ def headline(report: Report) -> Headline | None:
     if not tables.keys() >= {"workloads", "pools", "findings"}:
         return None
     freed, pools = totals(tables["workloads"]), list(tables["pools"].records())
-    if _has_no_advice(tables["workloads"]):
-        freed |= {amount_key(each, name): None for each in COMPUTE for name in ("reclaimable", "missing")}
+    if not any(row["confidence"] for row in tables["workloads"].records()):  # what is exempt says nothing of the rest
+        freed |= dict.fromkeys(_ADVISED)
     with_nodes, bill = [row for row in pools if row["nodes"]], work_out(tables)
     known = {row.get("cluster") for row in pools if row["nodes"] or row.get("pods_billed_by")}
     if any(row.get("cluster") not in known for row in tables["workloads"].records()):
@@ -64,12 +65,6 @@ def headline(report: Report) -> Headline | None:
     )
 
 
-def _has_no_advice(workloads: Table) -> bool:
-    """Then what a rule exempts, and so frees nothing, says nothing of the rest."""
-    rows = [(row["confidence"], row["cpu_reclaimable_cores"]) for row in workloads.records()]
-    return (None, None) in rows and not any(confidence for confidence, _ in rows)
-
-
 def _at_risk(findings: Table) -> dict[tuple[str, ...], list[str]]:
     rows = sorted((row for row in findings.records() if row["reason"] in RISKS), key=lambda r: RISKS.index(r["reason"]))
     found: dict[tuple[str, ...], list[str]] = {}
@@ -83,7 +78,9 @@ def _at_risk(findings: Table) -> dict[tuple[str, ...], list[str]]:
 
 def _sum(pools: list[dict[str, Any]], key: str) -> float | None:
     """Unknown if any pool's is. A pool without advice counts at today's requests."""
-    values = [row["nodes_needed"] if row[key] is None else row[key] for row in pools]
+    values = [
+        row["nodes_needed"] if row[key] is None and not any(map(row.get, _ADVISED)) else row[key] for row in pools
+    ]
     return None if not values or None in values else sum(filter(None, values))
 
 
@@ -107,7 +104,7 @@ def sentences(report: Report) -> list[str]:
         lines.append(f"Advised raises take {_amounts(answer.lacks)}.")
     now, needed, advised = (show(each, "count") for each in answer.nodes)
     if now and needed:
-        after = f", {advised} after the advice" if has_advice else ""
+        after = f", {advised} after the advice" if has_advice and advised else ""
         lines.append(f"Nodes in whole pools: {now} now, {needed} needed with packing alone{after}.")
     if answer.bill:
         lines += _on_the_bill(answer.bill, f"{report.currency} a month".lstrip(), has_advice)

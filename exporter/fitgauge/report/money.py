@@ -2,9 +2,8 @@
 
 from msgspec.structs import replace
 
-from fitgauge.analysis.cost.bill import Bill
 from fitgauge.engine import Assessment
-from fitgauge.model.settings.prices import HOURS_A_MONTH, Price, PriceSettings
+from fitgauge.model.settings.prices import HOURS_A_MONTH
 from fitgauge.report.model import Column
 
 
@@ -43,10 +42,3 @@ def worth_columns(assessment: Assessment, *more: Column) -> list[Column]:
 
 def monthly(hourly: float | None) -> float | None:
     return None if hourly is None else float(hourly * HOURS_A_MONTH)
-
-
-def unit_price(pool: str, prices: PriceSettings | None, bill: Bill | None) -> Price | None:
-    """What a core and a GiB of requests are worth in a pool."""
-    if bill and pool in bill.pools:
-        return bill.pools[pool].unit
-    return prices.of(pool) if prices else None

@@ -9,7 +9,8 @@ import numpy as np
 from fitgauge.analysis.cost.bill import Bill
 from fitgauge.analysis.nodes.packing import Packing
 from fitgauge.engine import Assessment
-from fitgauge.model.node import Node, ReportedPrice
+from fitgauge.history.layout import HOUR
+from fitgauge.model.node import NO_POOL, Node, ReportedPrice
 from fitgauge.model.node_labels import instance_type_of, is_spot
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.wording import some
@@ -20,6 +21,7 @@ FILTER_NOUNS = {"node_pool": "node pool", "selector": "labels"}  # where a filte
 _WHOLE_POOLS = "Nodes, packing and idle capacity can't be split by workload: they are those of whole pools."
 _IN_POOL = "Pods and savings are those in the pool. Requests, usage and status are the whole workload's."
 _NODES_NAMED = 5
+_HOURS_A_DAY = 24
 
 
 def worded(notes: Iterable[Note]) -> list[str]:
@@ -67,6 +69,13 @@ def on_prices(bill: Bill | None, snapshot: Snapshot, filters: Filters) -> Iterat
         names = some(sorted(node.name for node in lacking), most=_NODES_NAMED)
         kinds = {_kind_of(node, unpriced[node.name], snapshot.node_prices.get(node.name)) for node in lacking}
         yield f"No price for {names} ({', '.join(sorted(kinds))}), so the costs that they are part of are unknown."
+    if bill and snapshot.nodes and filters.has_pool(NO_POOL) and (gone := _unlisted_nodes(snapshot)):
+        yield f"No price for {some(gone, most=_NODES_NAMED)}: pods are on these nodes, which are not listed."
+
+
+def _unlisted_nodes(snapshot: Snapshot) -> list[str]:
+    listed = {None, "", *(node.name for node in snapshot.nodes or ())}
+    return sorted({pod.node or "" for pod in snapshot.pods if not pod.finished and pod.node not in listed})
 
 
 def _kind_of(node: Node, platform: str, reported: ReportedPrice | None) -> str:
@@ -78,10 +87,15 @@ def _kind_of(node: Node, platform: str, reported: ReportedPrice | None) -> str:
 
 
 def on_packing(packing: Packing | None) -> Iterator[Note]:
-    if any(each.history_hours for each in (packing or {}).values()):
-        yield Note("always", "The nodes needed have room for each pool's busiest hour in the history.")
-    elif packing:
-        yield Note("always", "Nodes needed are for this moment alone, without a history of busier hours.", warns=True)
+    if not packing:
+        return
+    hours = max(each.history_hours for each in packing.values())
+    span = show(hours * HOUR, "seconds")
+    if hours >= _HOURS_A_DAY:
+        yield Note("always", f"Nodes needed hold each pool's busiest hour in {span}, but no Job that has been deleted.")
+    else:
+        known = f"only {span} of history" if hours else "this moment alone"
+        yield Note("always", f"Nodes needed are for {known}, so a busier hour may need more.", warns=True)
 
 
 def on_advice(assessment: Assessment, workloads: Table) -> Iterator[Note]:
@@ -129,6 +143,11 @@ def on_pools(pools: Table) -> Iterator[Note]:
         if (row["nodes_needed"] or 0) > (row["nodes"] or math.inf):
             wording = "Pool {node_pool} needs {needed} nodes but has {nodes} now. Only those are on the bill, or saved."
             yield Note("pool", wording, named | {"needed": row["nodes_needed"], "nodes": row["nodes"]}, warns=True)
+        if row["nodes_needed"] == 0:
+            wording = (
+                "Pool {node_pool} has nothing to run. Before its nodes go, check for Jobs that are deleted when done."
+            )
+            yield Note("pool", wording, named, warns=True)
         own = row.get("cost_recommended_per_month") or row.get("cost_needed_per_month") or math.inf
         if row.get("best_shape") and (cost := row["best_shape_cost_per_month"]) < own:
             wording = "Pool {node_pool} would cost least as {count} of {shape}: {cost} a month. That is in no total."

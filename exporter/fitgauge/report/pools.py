@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from fitgauge.analysis.cost.bill import PoolBill
-from fitgauge.analysis.cost.platforms import node_platforms
 from fitgauge.analysis.cost.prices import WEIGHTS
 from fitgauge.analysis.nodes.packing import PoolPacking
 from fitgauge.analysis.savings import PoolSaving
@@ -73,7 +72,7 @@ def _nodes_and_platforms(assessment: Assessment) -> tuple[Counter[str], dict[str
     """By pool: the nodes that are paid for, and the platforms that bill for its pods instead."""
     nodes: Counter[str] = Counter()
     platforms = defaultdict(set)
-    for node, platform in zip(assessment.tables.nodes.records, node_platforms(assessment.tables), strict=True):
+    for node, platform in assessment.node_platforms():
         if platform:
             platforms[node.pool].add(platform)
         elif not node.virtual:
@@ -97,7 +96,7 @@ def _workload_parts(shown: Selection, workloads: Table) -> Iterator[Part]:
     """One for each row of `workloads`, and one for each workload's pods in each pool."""
     assessment = shown.assessment
     teams, bill = assessment.teams or {}, assessment.bill
-    priced = zip(assessment.tables.groups, assessment.savings.priced, strict=True) if assessment.savings else ()
+    priced = zip(savings.groups, savings.priced, strict=True) if (savings := assessment.savings) else ()
     unpriced = {group[:5] for group, has_price in priced if not has_price}
     unknown_worth = dict.fromkeys((each.key for each in money.worth_columns(assessment)), UNKNOWN)
     summed = [column.key for column in workloads.columns if column.summed]
@@ -112,7 +111,7 @@ def _workload_parts(shown: Selection, workloads: Table) -> Iterator[Part]:
         if (*workload, record["container"], record["node_pool"]) in unpriced:
             part |= unknown_worth
         yield part
-    for placement, scheduled, used, cost, cost_used in shown.placements:
+    for placement, scheduled, used, cost, cost_used, _ in shown.placements:
         workload = Workload(*placement[:3])
         part = names_of(workload, node_pool=placement.pool, team=teams.get(workload))
         for resource in RESOURCES:

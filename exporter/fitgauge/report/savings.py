@@ -1,10 +1,10 @@
 """What the scheduler charges a workload less than before, and each container's share of that."""
 
+import math
 from collections.abc import Iterator
 
 from fitgauge.analysis.workload_pods import Replicas, WorkloadPods
 from fitgauge.model.resources import RESOURCES
-from fitgauge.model.settings.prices import Price
 from fitgauge.report.model import Part, amount_key
 from fitgauge.report.money import SAVING
 from fitgauge.report.sums import UNKNOWN
@@ -12,7 +12,7 @@ from fitgauge.report.sums import UNKNOWN
 _CAUSES = ("saved", "scaled_away", "removed")
 
 
-def pool_savings(old: WorkloadPods, new: WorkloadPods, pool: str, price: Price | None) -> Part:
+def pool_savings(old: WorkloadPods, new: WorkloadPods, pool: str) -> Part:
     was, now = old.pools.get(pool, Replicas()), new.pools.get(pool, Replicas())
     in_both = old.whole.replicas and new.whole.replicas
     sums: dict[str, float] = {}
@@ -24,9 +24,12 @@ def pool_savings(old: WorkloadPods, new: WorkloadPods, pool: str, price: Price |
         amounts = {"saved": resized, "scaled_away": rest if in_both else 0, "removed": 0 if in_both else rest}
         amounts |= {"scheduled_before": was.charge[resource], "scheduled_after": now.charge[resource]}
         sums |= {amount_key(resource, name): float(value) for name, value in amounts.items()}
-    if price:
-        return {**sums, SAVING.key: price.monthly(sums["cpu_saved_cores"], sums["memory_saved_bytes"])}
-    return {**sums, SAVING.key: UNKNOWN if pool else 0.0}
+    price, earlier = now.price or was.price, was if was.replicas else old.whole
+    if not price:
+        return {**sums, SAVING.key: UNKNOWN if pool else 0.0}
+    freed = earlier.billed / earlier.replicas * now.replicas - now.billed if in_both else (0, 0)
+    worth = float(price.monthly(*freed))
+    return {**sums, SAVING.key: UNKNOWN if math.isnan(worth) else worth}
 
 
 def container_savings(

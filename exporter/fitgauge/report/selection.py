@@ -24,7 +24,7 @@ class Selection:
         self.filters = with_pending(resolved(filters, assessment.labels, assessment.teams), assessment.snapshot)
         self.gpus = assessment.gpus()
         placements = assessment.placements()
-        self.all_pools = {each.placement.pool for each in placements}  # that have pods
+        self.prices = {each.placement: each.price for each in placements}  # of all, whichever are shown
         self.placements = [each for each in placements if self.filters.has_placement(each.placement)]
         self._placed = {each.placement[:3] for each in self.placements}
 

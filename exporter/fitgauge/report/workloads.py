@@ -1,7 +1,8 @@
 """The main table: a row for each workload container in each pool, largest waste first."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict, replace
@@ -65,13 +66,12 @@ def workload_table(shown: Selection) -> Table:
         *money.worth_columns(assessment),
         *gpus.columns(assessment, "workloads"),
     ]
-    price_in = cache(lambda pool: money.unit_price(pool, assessment.settings.prices, assessment.bill))
-    # Money can rank the rows only if every pool has a price.
-    by_money = all(map(price_in, shown.all_pools))
+    # Money can rank the rows only if all have a price.
+    prices: dict[Any, Price | None] = shown.prices if all(shown.prices.values()) else {}
     ranked = []
     shared = lru_cache(_SHARED_CELLS, typed=True)(lambda cell: cell)
     for cells in _rows(shown):
-        price = price_in(cells["node_pool"]) if by_money else None
+        price = prices.get(tuple(cells[key] for key in ("namespace", "workload_kind", "workload", "node_pool")))
         ranked.append((-waste(cells, price or WEIGHTS), tuple(map(shared, rows_of(columns, [cells])[0]))))
     ranked.sort(key=lambda pair: (pair[0], pair[1][:5]))
     columns = showing_waste(columns, assessment)
@@ -110,7 +110,7 @@ def _worth(assessment: Assessment) -> Callable[[tuple[str, ...]], dict[str, Cell
     """The money of a workload's container in a pool."""
     if not (savings := assessment.savings):
         return lambda _: {}
-    positions: dict[tuple[str, ...], int] = {group: at for at, group in enumerate(assessment.tables.groups)}
+    positions: dict[tuple[str, ...], int] = {group: at for at, group in enumerate(savings.groups)}
     columns = {
         money.SAVING.key: savings.cuts - np.nan_to_num(savings.raises),
         money.CUTS.key: savings.cuts,

@@ -13,7 +13,19 @@ from numpy.typing import NDArray
 from fitgauge.analysis.cost.platforms import billed_for, node_platforms, pod_platforms, price_on
 from fitgauge.analysis.cost.prices import GI, NodeCost, price_node
 from fitgauge.analysis.tables import Tables
-from fitgauge.model.arrays import Bools, Floats, floats, ints, numbered, only, optional, strict_sum_by, sum_by, take
+from fitgauge.model.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    floats,
+    ints,
+    numbered,
+    only,
+    optional,
+    strict_sum_by,
+    sum_by,
+    take,
+)
 from fitgauge.model.node import NO_POOL
 from fitgauge.model.resources import COMPUTE
 from fitgauge.model.settings.prices import Price, PriceSettings
@@ -27,7 +39,6 @@ class PoolBill(NamedTuple):
     idle_gpus: float | None  # the part of that which is GPUs
     of_gpus: float | None  # this and the next are parts of the whole
     of_pods: float | None  # that are billed one by one
-    unit: Price | None  # what a core and a GiB of requests cost there
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +50,15 @@ class Bill:
     requested: Floats  # this and the next: for each of Tables.placements
     used: Floats
     # The rest are for each pod.
-    rates: Floats  # of a core, a byte and a GPU
+    charges: Floats  # the cores, bytes and GPUs that it pays for
+    rates: Floats  # of each of those
     share: Floats  # of those rates that it pays
     platforms: NDArray[np.str_]
+
+    def mean_prices(self, of_pod: Ints, size: int) -> list[Price | None]:
+        """Of a core and a GiB, for each index of a pod."""
+        cores, bytes_ = (optional(strict_sum_by(of_pod, each, size) / np.bincount(of_pod)) for each in self.rates[:2])
+        return [None if a is None else Price(a, (b or 0) * GI) for a, b in zip(cores, bytes_, strict=True)]
 
 
 def work_out_bill(tables: Tables, prices: PriceSettings | None) -> Bill | None:
@@ -75,13 +92,22 @@ def work_out_bill(tables: Tables, prices: PriceSettings | None) -> Bill | None:
     requested = strict_sum_by(pods.placement, by_pod, len(tables.placements))
     used = only(sum_by(pods.placement, used_by_pod, len(tables.placements)), ~np.isnan(requested))
     held_gpus = strict_sum_by(pods.node, rates[2] * charges[2] * share, len(nodes))
-    pools = _pools(tables, _Nodes(whole, node_rates, held_gpus, billed_by_pod), requested, used)
+    pools = _pools(tables, _Nodes(whole, node_rates[2], held_gpus, billed_by_pod), requested, used)
     by_name = {
         node.name: cost._replace(whole=amount) if cost and amount is not None else None
         for node, cost, amount in zip(nodes, costs, optional(whole), strict=True)
     }
     return Bill(
-        prices.currency if names_currency else "", by_name, unpriced, pools, requested, used, rates, share, on_platform
+        prices.currency if names_currency else "",
+        by_name,
+        unpriced,
+        pools,
+        requested,
+        used,
+        charges,
+        rates,
+        share,
+        on_platform,
     )
 
 
@@ -134,7 +160,7 @@ class _Nodes(NamedTuple):
     """Each has an entry for each node."""
 
     whole: Floats
-    rates: Floats
+    a_gpu: Floats
     held_gpus: Floats  # what those cost
     billed_by_pod: Bools
 
@@ -153,13 +179,8 @@ def _pools(tables: Tables, nodes: _Nodes, requested: Floats, used: Floats) -> di
     known = placement_pool >= 0
     in_use = only(sum_by(placement_pool[known], used[known], len(names)), ~np.isnan(held))
     idle = np.maximum(total - held, 0)
-    of_gpus = of_nodes(nodes.rates[2] * (np.nan_to_num(tables.gpus.allocatable) if tables.gpus else 0))
+    of_gpus = of_nodes(nodes.a_gpu * (np.nan_to_num(tables.gpus.allocatable) if tables.gpus else 0))
     idle_gpus = np.clip(of_gpus - of_nodes(nodes.held_gpus), 0, idle)
     of_pods = of_nodes(np.where(nodes.billed_by_pod, nodes.whole, 0))
-    mean_rates = [of_nodes(each) / np.bincount(node_pool, minlength=len(names)) for each in nodes.rates[:2]]
-    columns = map(optional, (*np.round([total, held, in_use, idle, idle_gpus, of_gpus, of_pods], 9), *mean_rates))
-    bills = {}
-    for pool, (*amounts, a_core, a_byte) in zip(names, zip(*columns, strict=True), strict=True):
-        unit = None if a_core is None or a_byte is None else Price(a_core, a_byte * GI)
-        bills[pool] = PoolBill._make((*amounts, unit))
-    return bills
+    columns = map(optional, np.round([total, held, in_use, idle, idle_gpus, of_gpus, of_pods], 9))
+    return dict(zip(names, map(PoolBill, *columns), strict=True))

@@ -29,6 +29,8 @@ def price_node(node: Node, prices: PriceSettings, reported: ReportedPrice | None
     whole, unit = by_type.get(instance_type_of(node.labels)), prices.of(node.pool)
     if whole is not None:
         return _shared_out(node, whole, "instanceType", unit, prices.gpu_hour)
+    if reported and reported.source == "karpenter" and node.pool in prices.node_pools:
+        reported = None  # a list price, where the config says what this pool pays
     if reported and reported.currency in ("", prices.currency.upper()):
         if reported.core is not None and reported.gib is not None:
             unit = Price(reported.core, reported.gib)

@@ -104,7 +104,9 @@ class Nodes:
     def _with_more_nodes(self, item: Item, placed: Floats, replicas: int, allowed: Bools) -> Floats:
         times = np.where(allowed, _times_over(self._empty, item.size), -np.inf)
         if (times >= 1).any():
-            kind = int((times >= 1).argmax())
+            # The smallest that takes all the rest costs least. Without one, they go on the first that takes any.
+            enough = times >= (1 if item.exclusive else replicas - placed.sum())
+            kind = int(np.where(enough, times, np.inf).argmin() if enough.any() else (times >= 1).argmax())
             on_each = 1 if item.exclusive else int(times[kind])
         else:  # too large for any: it takes the roomiest, headroom and all
             self.all_fit, kind, on_each = False, int(times.argmax()), 1

@@ -12,6 +12,7 @@ from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Floats, by_resource, only, optional, sum_by
 from fitgauge.model.node import Node
 from fitgauge.model.resources import RESOURCES
+from fitgauge.model.settings.prices import Price
 
 ByResource = dict[str, float | None]
 
@@ -34,6 +35,7 @@ class PlacementRecord(NamedTuple):
     used: ByResource  # init containers aside
     hourly_cost: float | None = None  # of what it requests
     hourly_cost_used: float | None = None
+    price: Price | None = None
 
 
 def node_records(tables: Tables, classification: Classification, scale_down: ScaleDown) -> list[NodeRecord]:
@@ -64,7 +66,7 @@ def placement_records(tables: Tables, bill: Bill | None) -> list[PlacementRecord
     placement = pods.placement[containers.pod]
     scheduled = _by_row(lambda name: sum_by(pods.placement, pods.scheduled(name), size))
     used = _by_row(lambda name: sum_by(placement, only(containers.used(name), containers.long_running), size))
-    costs = (optional(bill.requested), optional(bill.used)) if bill else ()
+    costs = (optional(bill.requested), optional(bill.used), bill.mean_prices(pods.placement, size)) if bill else ()
     return list(map(PlacementRecord, tables.placements, scheduled, used, *costs))
 
 

@@ -12,14 +12,13 @@ from msgspec.structs import replace
 from fitgauge.analysis.cohorts import Placement
 from fitgauge.analysis.cost.bill import Bill
 from fitgauge.analysis.cost.platforms import billed_for, node_platforms, pod_platforms
-from fitgauge.analysis.cost.prices import GI, NodeCost
+from fitgauge.analysis.cost.prices import NodeCost
 from fitgauge.analysis.nodes.demand import Replicas
 from fitgauge.analysis.nodes.hours import Hourly
 from fitgauge.analysis.nodes.occupants import Occupants
 from fitgauge.analysis.nodes.packing import Packing, pack
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.tables import Tables
-from fitgauge.model.arrays import optional, strict_sum_by
 from fitgauge.model.charging import charge_with
 from fitgauge.model.injection import FOLLOWERS
 from fitgauge.model.node import Node
@@ -77,15 +76,12 @@ class Effect(NamedTuple):
 def layout_of(tables: Tables, occupants: Occupants, settings: Settings, bill: Bill | None) -> Layout:
     cohort, size = tables.pods.cohort, len(tables.shapes)
     platforms = dict(zip(cohort.tolist(), pod_platforms(tables, node_platforms(tables)).tolist(), strict=True))
-    rates = [optional(strict_sum_by(cohort, each, size) / tables.replicas) for each in bill.rates[:2]] if bill else []
-    prices = [
-        None if a_core is None else Price(a_core, (a_byte or 0) * GI) for a_core, a_byte in zip(*rates, strict=True)
-    ]
+    prices = bill.mean_prices(cohort, size) if bill else [None] * size
     pods = []
     for at, each in enumerate(occupants.cohorts):
         own = Pods(each.shape, each.placement, 0, each.replicas, each.apart, each.past, platform=each.shape.platform)
         if at < size:  # the others have no pod now
-            own = replace(own, replicas=tables.replicas[at], price=prices[at] if bill else None, platform=platforms[at])
+            own = replace(own, replicas=tables.replicas[at], price=prices[at], platform=platforms[at])
         pods.append(own)
     nodes = tuple(replace(each, annotations={}, addresses=()) for each in occupants.nodes)
     return Layout(

@@ -96,6 +96,9 @@ class Totals:
             count = counted(abs(after - before), "more node" if after > before else "fewer node")
             money = f", at {self.in_money(cost_after - cost)}" if cost is not None and cost_after is not None else ""
             yield f"The bill follows the nodes, and this needs {count}{money}."
+        if short := [each for each in self._pools if each.needed[0] > each.running]:
+            was, now, running = (sum(side) for side in zip(*((*e.needed, e.running) for e in short), strict=True))
+            yield f"Only nodes that run count: {running} run, and the busiest hour needs {was}, or {now} after this."
         if before is not None and (spare := sum(each.running for each in self._pools) - before):
             yield f"Apart from that, tighter packing could already spare {counted(spare, 'node')}."
 
@@ -131,18 +134,19 @@ class Totals:
 
 class _Pool(NamedTuple):
     running: int
-    nodes: list[int]  # this and the next: before and after
+    needed: list[int]  # this and the rest: before and after
+    nodes: list[int]  # within those that run
     costs: list[float | None]
 
 
 def _pool(before: PoolPacking, after: PoolPacking, running: list[NodeCost | None]) -> _Pool:
-    nodes = within_what_runs(len(running), before.needed["current"].nodes, after.needed["current"].nodes)
+    counts = [each.needed["current"].nodes for each in (before, after)]
     needed, advised = before.hourly_cost.get("current"), after.hourly_cost.get("current")
     costs: list[float | None] = [None, None]
     if needed is not None and advised is not None and all(running):
         hourly = within_what_runs(sum(each.whole for each in running if each), needed, advised)
         costs = [each * HOURS_A_MONTH for each in hourly]
-    return _Pool(len(running), list(map(int, nodes)), costs)
+    return _Pool(len(running), counts, list(map(int, within_what_runs(len(running), *counts))), costs)
 
 
 def in_words(amount: float, unit: Unit) -> str:

@@ -21,9 +21,12 @@ function ofWorkloads(name, table, cost) {
   return { name, cost: sum(table, cost), unused: measured("cost_unused"), heldGpus: measured("cost_gpu_idle"), cuts, raises, saving: cuts - raises };
 }
 
-function ofTeams(teams) {
+function ofTeams(teams, pools) {
   const waste = ({ cuts, unused, heldGpus }) => (cuts || unused || 0) + (heldGpus || 0);
   const parts = [...grouped(teams.rows, (row) => cellOf(teams, row, "team"))].map(([team, rows]) => ({ ...ofWorkloads(team, { ...teams, rows }, "cost"), team }));
+  const withTeams = new Set([null, ...teams.rows.map((row) => cellOf(teams, row, "cluster"))]);
+  const teamless = pools.rows.filter((row) => !withTeams.has(cellOf(pools, row, "cluster")));
+  if (teamless.length) parts.push(ofWorkloads(PARTS.teamless, { ...pools, rows: teamless }, "cost_requested"));
   return parts.sort((a, b) => waste(b) - waste(a) || (a.name > b.name) - (a.name < b.name));
 }
 
@@ -53,7 +56,7 @@ export function workOut(tables) {
   const [pools, teams] = [named(tables, "pools"), named(tables, "teams")];
   if (!pools || !columnOf(pools, key("cost"))?.summed) return null;
   const [today, after, packing] = ["cost", "cost_after", "saving_packing"].map((name) => sum(pools, name));
-  const shown = teams ? ofTeams(teams) : [ofWorkloads(PARTS.all, pools, "cost_requested")];
+  const shown = teams ? ofTeams(teams, pools) : [ofWorkloads(PARTS.all, pools, "cost_requested")];
   const rest = restOf(pools, shown), isAll = !Number.isNaN(today) && !rest.others && !rest.unread;
   if (!teams && !isAll) shown[0].name = PARTS.shown;
   const parts = [...shown, ...Object.values(rest)];

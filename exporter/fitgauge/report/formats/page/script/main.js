@@ -117,7 +117,7 @@ function draw() {
   if (main.lastChild !== content) main.replaceChildren(content);
   // The table stays where it is, so that typing in its search box goes on.
   if (main.firstChild !== content) main.firstChild.remove();
-  if (!isOpen && tab === "teams" && answer.bill) main.prepend(partsCard(answer.bill, tables, Infinity));
+  if (!isOpen && tab === "teams" && named(tables, "bill") && answer.bill) main.prepend(partsCard(answer.bill, tables, Infinity));
   fitTable();
   const hasOpened = isOpen && idOf(wasOpen) !== idOf(view.open), hasClosed = !isOpen && wasOpen.length > 0;
   if (arrival === "back" || hasClosed) scrollTo(0, scroll);

@@ -3,7 +3,7 @@ import { tabAddress } from "./address.js";
 import { FIELDS, known, stepsOf, sumOf } from "./bill.js";
 import { isFleet, named, report } from "./data.js";
 import { card, legend, make } from "./elements.js";
-import { show } from "./units.js";
+import { counted, show } from "./units.js";
 
 const MOST_PARTS = 12; // in the overview
 const OF_ALL = ["cost", "saving", "after"]; // every part has these, and only the workloads shown have the others
@@ -22,9 +22,9 @@ function span(name, from, to, most) {
 // What a step means depends on its sign, and on the filters.
 function meaningOf({ name, meaning, change }, { way }, nodes) {
   const shown = way.shown === null ? "" : " in these workloads";
-  if (name === "packing" && change < 0 && nodes[1] !== null && nodes[1] < nodes[0]) return `${show(nodes[1], "count")} nodes would hold what runs on ${show(nodes[0], "count")}, with no resize, if nothing blocks them`;
+  if (name === "packing" && change < 0 && nodes[1] !== null && nodes[1] < nodes[0]) return `${counted(nodes[1], "node")} would hold what runs on ${show(nodes[0], "count")}, with no resize, if nothing blocks them`;
   if (name === "packing" && change === 0) return "No node can go without a resize";
-  if (name === "idle" && change > 0) return "Freed room that stays on the bill, since only whole nodes can go";
+  if (name === "idle" && change > 0) return "More room that no pod requests, since nodes come and go whole";
   if (name === "idle" && change < 0) return "Spare room that goes too, since nodes go whole";
   return meaning + (["cuts", "raises"].includes(name) ? shown : "");
 }
@@ -63,7 +63,7 @@ function withFewer(parts, most) {
   const teams = parts.filter((each) => each.team), small = teams.length > most + 1 ? teams.slice(most) : [];
   if (!small.length) return parts;
   const sums = Object.values(FIELDS).slice(1).map((field) => [field, totalIn(small, field)]);
-  return [...teams.slice(0, most), { name: `${small.length} more teams`, more: true, ...Object.fromEntries(sums) }, ...parts.slice(teams.length)];
+  return [...teams.slice(0, most), { name: `${small.length} more teams`, more: true, ...Object.fromEntries(sums) }, ...parts.filter((each) => !each.team)];
 }
 
 // Only workloads have cuts or usage, so a blank adds nothing there, unless it is for want of a price.

@@ -60,6 +60,6 @@ export function overview(tables, answer) {
   const [workloads, findings, pools] = ["workloads", "findings", "pools"].map((name) => named(tables, name));
   if (!workloads.rows.length && !findings.rows.length) return card("Nothing to show", empty("No workload matches."));
   return make("div.overview",
-    answer.bill && make("div.money", wayCard(answer.bill, answer.nodes), partsCard(answer.bill, tables)),
+    named(tables, "bill") && answer.bill && make("div.money", wayCard(answer.bill, answer.nodes), partsCard(answer.bill, tables)),
     make("div.advice", largestChanges(workloads), atRisk(findings, answer), poolSummary(pools, answer)));
 }
