@@ -116,7 +116,8 @@ def _with_its_cpu_limit(step: Step, record: ContainerRecord, manifest: Manifest 
     limit = record.container.in_force.cpu_limit
     if not limit or not manifest or "cpu" in step.limits or "cpu" not in step.requests:
         return step
-    declared = (each for each in in_template(manifest.as_built or manifest.found) if each.container == record.key[3])
+    name = record.key.container
+    declared = (e for e in in_template(manifest.as_built or manifest.found, sidecars=[name]) if e.container == name)
     is_over_its_manifest = any(0 < (each.amounts.cpu_limit or 0) < limit for each in declared)
     return (
         step._replace(limits={"cpu": limit, **step.limits}) if is_over_its_manifest or record.cpu_limit_rose else step

@@ -8,17 +8,19 @@ from fitgauge.model.requests import Demand, spec_total
 
 def charge_with(shape: PodShape, resource: str, requests: Mapping[str, float | None]) -> float:
     """`requests` is by container name. The other containers keep the request in force."""
+    pod_level, overhead = shape.pod_level.request(resource), shape.overhead.of(resource)
+    amounts = [requests.get(each.name, each.in_force.request(resource)) or 0.0 for each in shape.containers]
+    if pod_level is None and all(each.role != "init" for each in shape.containers):  # a plain sum, and far quicker
+        return round(sum(amounts) + overhead, 9)
     demands = [
         Demand(
-            {resource: requests.get(container.name, container.in_force.request(resource)) or 0.0},
+            {resource: amount},
             init=container.in_init_list,
             restartable=container.role == "sidecar",
         )
-        for container in shape.containers
+        for container, amount in zip(shape.containers, amounts, strict=True)
     ]
-    pod_level = shape.pod_level.request(resource)
-    overhead = {resource: shape.overhead.of(resource)}
-    return spec_total(demands, {} if pod_level is None else {resource: pod_level}, overhead)[resource]
+    return spec_total(demands, {} if pod_level is None else {resource: pod_level}, {resource: overhead})[resource]
 
 
 def split_among_containers(shape: PodShape, amount: float, moves: Mapping[str, float]) -> dict[str, float]:

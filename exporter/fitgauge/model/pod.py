@@ -1,7 +1,7 @@
 """A pod, reduced to what fitgauge uses. Times are Unix seconds; None is unset or unknown."""
 
 from collections.abc import Mapping
-from typing import Literal, cast
+from typing import Literal
 
 import msgspec
 
@@ -18,10 +18,6 @@ ALLOW_OVERSIZE = "fitgauge.io/allow-oversize"
 FINISHED_PHASES = ("Succeeded", "Failed")
 KILLED = 137  # the exit code after SIGKILL
 MIRROR = "kubernetes.io/config.mirror"
-
-
-_REQUEST_FIELDS = {name: f"{name}_request" for name in COMPUTE}
-_LIMIT_FIELDS = {name: f"{name}_limit" for name in COMPUTE}
 
 
 class Amounts(Record, frozen=True, omit_defaults=True):
@@ -41,13 +37,13 @@ class Amounts(Record, frozen=True, omit_defaults=True):
         return cls(*named, tuple([each for each in others if each[1:] != (None, None)]))
 
     def request(self, resource: str) -> float | None:
-        if resource in _REQUEST_FIELDS:
-            return cast(float | None, getattr(self, _REQUEST_FIELDS[resource]))
+        if resource in COMPUTE:
+            return self.cpu_request if resource == "cpu" else self.memory_request
         return next((request for name, request, _ in self.others if name == resource), None)
 
     def limit(self, resource: str) -> float | None:
-        if resource in _LIMIT_FIELDS:
-            return cast(float | None, getattr(self, _LIMIT_FIELDS[resource]))
+        if resource in COMPUTE:
+            return self.cpu_limit if resource == "cpu" else self.memory_limit
         return next((limit for name, _, limit in self.others if name == resource), None)
 
     def requests(self) -> dict[str, float]:

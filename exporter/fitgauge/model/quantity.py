@@ -82,6 +82,7 @@ def format_cpu(cores: float) -> str:
     return f"{millicores}m" if millicores % 1000 else str(millicores // 1000)
 
 
+@lru_cache(4096)  # a page writes the same few amounts thousands of times
 def format_memory(size: float) -> str:
     """As a manifest would have it, in the largest binary unit that is exact."""
     whole = ceil_to(size)

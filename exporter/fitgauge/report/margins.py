@@ -83,7 +83,8 @@ def _peaks(record: ContainerRecord, resource: Resource, timeline: Timeline | Non
     if peak and record.history_seconds:
         words = _amount(peak, resource) + (" for an hour" if own.busiest_hour else "")
         start, usage = (timeline.start, timeline.usage[resource.name]) if timeline else (0, [])
-        if hours := [hour for hour, amount in enumerate(usage) if amount and abs(amount / peak - 1) < 1e-4]:
+        low, high = peak * (1 - 1e-4), peak * (1 + 1e-4)
+        if hours := [hour for hour, amount in enumerate(usage) if amount and low < amount < high]:
             words += f", {'last ' * (len(hours) > 1)}on {day_of(start + hours[-1] * HOUR)}"
         if own.busiest_hour and own.peak and own.peak > peak * 1.1:
             words += f"; {_amount(own.peak, resource)} for five minutes"

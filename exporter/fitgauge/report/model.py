@@ -188,12 +188,15 @@ def amount(resource: str, name: str, title: str, short: str = "", **more: Any) -
 
 def rows_of(columns: list[Column], records: Iterable[Mapping[str, Cell]]) -> list[tuple[Cell, ...]]:
     """A missing key, NaN and infinity are unknown."""
-    return [tuple([_cleaned(record.get(column.key), column.unit) for column in columns]) for record in records]
+    return [
+        tuple(
+            [_cleaned(cell, each.unit) if isinstance(cell := record.get(each.key), float) else cell for each in columns]
+        )
+        for record in records
+    ]
 
 
-def _cleaned(cell: Cell, unit: Unit) -> Cell:
-    if not isinstance(cell, float):
-        return cell
+def _cleaned(cell: float, unit: Unit) -> Cell:
     if not math.isfinite(cell):
         return None
     return round(cell) if unit in ("count", "bytes", "seconds", "time") else round(cell, 6) + 0.0

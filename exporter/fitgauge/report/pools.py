@@ -1,7 +1,7 @@
 """What the workloads shown add up to, by pool and by team. Nodes, their bill and idle capacity are the whole pool's."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from fitgauge.analysis.cost.bill import PoolBill
 from fitgauge.analysis.cost.prices import WEIGHTS
@@ -34,11 +34,11 @@ _SHAPE_NODES = Column("best_shape_nodes", "Nodes of that shape", "count")
 _SHAPE_COST = money.cost("best_shape_cost", "Cost of those nodes")
 
 
-def pool_table(shown: Selection, workloads: Table) -> Table:
+def pool_table(shown: Selection, all_parts: Iterable[Part]) -> Table:
     assessment = shown.assessment
     nodes, platforms = _nodes_and_platforms(assessment)
     columns = _pool_columns(assessment, bills_pods=bool(platforms))
-    pools = {str(each["node_pool"]): each for each in add_up(parts(shown, workloads), "node_pool") if each["node_pool"]}
+    pools = {str(each["node_pool"]): each for each in add_up(all_parts, "node_pool") if each["node_pool"]}
     for pool, record in pools.items():
         record |= {"nodes": nodes.get(pool), "pods_billed_by": ", ".join(sorted(platforms.get(pool, ()))) or None}
         if assessment.bill and assessment.savings and (bill := assessment.bill.pools.get(pool)):
@@ -50,14 +50,14 @@ def pool_table(shown: Selection, workloads: Table) -> Table:
     return Table("pools", "Pools", columns, sorted(rows_of(columns, pools.values())), ("node_pool",))
 
 
-def team_table(shown: Selection, workloads: Table) -> Table:
+def team_table(shown: Selection, all_parts: Iterable[Part]) -> Table:
     """People see its money in the table `bill`, where that adds up."""
     assessment = shown.assessment
     columns = [Column("team", "Team"), *_amount_columns(assessment)]
     if assessment.bill:
         columns += [money.cost("cost", "Cost"), *money.worth_columns(assessment, money.USED)]
     columns += gpus.columns(assessment, "teams")
-    sums = add_up(_workload_parts(shown, workloads), "team")
+    sums = add_up((each for each in all_parts if "workload" in each), "team")
     records = [each | {money.COST.key: each.get(money.REQUESTED.key)} for each in sums]
     records.sort(key=_largest_waste_first)
     return Table("teams", "Teams", columns, rows_of(columns, records), ("team",))

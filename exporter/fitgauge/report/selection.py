@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
+from typing import TypeVar
 
 from fitgauge.analysis.sizing.preferences import selects
 from fitgauge.engine import Assessment
@@ -15,18 +16,28 @@ from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.workload import Workload
 from fitgauge.report.model import NO_TEAMS, Filters
 
+_Item = TypeVar("_Item")
+_MOST_KEPT = 5000  # workloads in pools
+
 
 class Selection:
     """An assessment makes its records anew for each call, so those that several tables read are held here."""
 
     def __init__(self, assessment: Assessment, filters: Filters) -> None:
         self.assessment = assessment
-        self.filters = with_pending(resolved(filters, assessment.labels, assessment.teams), assessment.snapshot)
+        self.filters = chosen = with_pending(
+            resolved(filters, assessment.labels, assessment.teams), assessment.snapshot
+        )
         self.gpus = assessment.gpus()
         placements = assessment.placements()
         self.prices = {each.placement: each.price for each in placements}  # of all, whichever are shown
         self.placements = [each for each in placements if self.filters.has_placement(each.placement)]
+        self.containers = self.kept(lambda: filter(chosen.has_container, assessment.containers()))
         self._placed = {each.placement[:3] for each in self.placements}
+
+    def kept(self, make: Callable[[], Iterable[_Item]]) -> Callable[[], Iterable[_Item]]:
+        """For what is read several times. Making it anew takes a fifth of a page's time, and keeping much, memory."""
+        return cache(lambda: list(make())) if len(self.placements) <= _MOST_KEPT else make
 
     def has(self, workload: tuple[str, str, str]) -> bool:
         """A workload is in each pool that it has pods in, or that could take a pod of its that is pending."""

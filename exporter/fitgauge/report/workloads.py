@@ -98,7 +98,7 @@ def waste(cells: dict[str, Cell], price: Price) -> float:
 
 def _rows(shown: Selection) -> Iterator[dict[str, Cell]]:
     assessment, filters, worth = shown.assessment, shown.filters, _worth(shown.assessment)
-    for record in filter(filters.has_container, assessment.containers()):
+    for record in shown.containers():
         common = _container_cells(record) | explanations(record, assessment.settings.advice)
         for in_pool in record.pools:
             if filters.shows_in(record.key[:3], in_pool.pool):

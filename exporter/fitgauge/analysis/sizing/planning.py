@@ -40,7 +40,8 @@ def plan(tables: Tables, advice: Advice, headroom: float) -> dict[WorkloadContai
     subjects, planned = advice.subjects, defaultdict[WorkloadContainer, dict[str, Planned]](dict)
     rows = {key: row for row, key in enumerate(advice.keys)}
     tight = _without_room_to_round(tables, advice, headroom)
-    for position in subjects.oldest_first:
+    newest = set({key: at for at in subjects.oldest_first for key in subjects.shape_keys[at]}.values())
+    for position in filter(newest.__contains__, subjects.oldest_first):
         keys, sized = subjects.shape_keys[position], advice.sized[position]
         for name, resource in DECLARED.items():
             sizes = [each.size(name) for each in advice.by_shape[position]]
