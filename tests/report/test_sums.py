@@ -31,7 +31,7 @@ def test_the_note_on_lower_limits_counts_the_replicas_that_are_shown():
         fall = show(
             (8 * GI - next(report.table("workloads").records())["memory_limit_lowest_bytes"]) * replicas, "bytes"
         )
-        assert f"would take {fall} off memory limits, and free {fall} more of requests" in " ".join(report.notes)
+        assert f"they fall by {fall}, which frees {fall} more of requests" in " ".join(report.notes)
 
 
 def test_the_note_on_a_cheaper_shape_follows_the_pages_pool(tmp_path, page):

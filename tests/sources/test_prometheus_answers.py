@@ -94,7 +94,7 @@ async def test_usage_prices_gpus_and_the_search_all_see_a_failure(body):
 
     supplement = Supplement(lambda: answering(body))
     await supplement.added_to(with_gpu())
-    assert [problem.split()[-1] for problem in supplement.failures] == ["prices", "GPUs"]
+    assert [problem.rpartition(" the ")[2] for problem in supplement.failures] == ["prices of nodes", "usage of GPUs"]
 
     with pytest.raises(KubeError):
         await examine(answering(body), sample_of(snapshot(node(), pod())), 1)

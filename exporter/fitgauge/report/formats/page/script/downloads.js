@@ -20,16 +20,16 @@ export function csv(table) {
   return [table.columns.map((column) => column.key), ...table.rows].map((row) => `${row.map(field).join(",")}\n`).join("");
 }
 
-export function json(tables, notes) {
+export function json(tables, notes, explanations = []) {
   const head = { version: 1, title: report.title, time: rfc3339(report.time), timestamp: report.time, notes, currency: report.currency || null };
   const records = tables.map(({ name, columns, rows }) => [name, rows.map((row) => Object.fromEntries(columns.map(({ key }, index) => [key, row[index]])))]);
-  return `${JSON.stringify({ ...head, ...Object.fromEntries(records), layout: report.tables })}\n`;
+  return `${JSON.stringify({ ...head, ...Object.fromEntries(records), explanations, layout: report.tables })}\n`;
 }
 
 // CSV holds the open table. The others hold every table, and that one as it is searched and sorted.
-export function download(format, { table, tables: filtered, notes: given }) {
+export function download(format, { table, tables: filtered, notes: given, explanations }) {
   const tables = filtered.map((each) => (each.name === table.name ? table : each));
   const notes = view.search ? [...given, `${table.title} has only the rows with "${view.search}".`] : given;
   if (format === "csv") save(`fitgauge-${table.name}.csv`, csv(table));
-  else save(`fitgauge-report.${format}`, format === "json" ? json(tables, notes) : { xlsx, ods }[format](sheetsOf(tables, notes)));
+  else save(`fitgauge-report.${format}`, format === "json" ? json(tables, notes, explanations) : { xlsx, ods }[format](sheetsOf(tables, notes)));
 }

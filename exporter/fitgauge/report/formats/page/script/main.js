@@ -69,8 +69,7 @@ function whyNothing(tables) {
   return `No workload matches ${chosen.join(" and ")}.`;
 }
 
-function drawNotes(notes, warnings) {
-  const explanations = notes.filter((note) => !warnings.includes(note));
+function drawNotes(warnings, explanations) {
   byId("warnings").replaceChildren(...warnings.map((note) => make("li", note)));
   byId("explanations").replaceChildren(...explanations.map((note) => make("li", note)));
   byId("explanations").parentElement.hidden = !explanations.length;
@@ -94,7 +93,9 @@ export function onScreen() {
   const filters = idOf(FILTERS.map((key) => view[key]));
   if (lastFiltered.filters !== filters) {
     const tables = isFleet ? filteredTables(view) : withBill(filteredTables(view));
-    lastFiltered = { filters, tables, notes: notesOf(named(tables, "workloads"), view), answer: hasOverview && headline(tables) };
+    const [notes, warnings] = [notesOf, warningsOf].map((read) => read(named(tables, "workloads"), view));
+    const explanations = notes.filter((note) => !warnings.includes(note));
+    lastFiltered = { filters, tables, notes, warnings, explanations, answer: hasOverview && headline(tables) };
   }
   const { tables } = lastFiltered, tab = TABS.includes(view.tab) ? view.tab : TABS[0];
   const table = searchedAndSorted(named(tables, tab === "change" ? view.of : tab) ?? tables[0], view.search, view.sort);
@@ -105,13 +106,13 @@ function draw() {
   const focused = document.activeElement.id, wasOpen = view.open ?? [], main = document.querySelector("main");
   readAddress();
   const { scroll } = place(), arrival = takeArrival();
-  const isOpen = view.open.length > 0, { tab, tables, table, notes, answer } = onScreen();
+  const isOpen = view.open.length > 0, { tab, tables, table, notes, warnings, explanations, answer } = onScreen();
   byId("summary").hidden = byId("downloads").hidden = byId("unfolding").hidden = isOpen;
   drawFilters();
   const problem = whyNothing(tables);
   Object.assign(byId("problem"), { hidden: !problem, textContent: problem });
   byId("answer").replaceChildren(...(problem ? [] : tiles(tables, answer)));
-  drawNotes(notes, warningsOf(named(tables, "workloads"), view));
+  drawNotes(warnings, explanations);
   drawTabs(tables, tab);
   const content = isOpen ? containerView(view.open) : tab === "overview" ? overview(tables, answer) : tab === "change" ? changeView(table, notes) : tableView(table);
   if (main.lastChild !== content) main.replaceChildren(content);
