@@ -134,7 +134,7 @@ def test_a_namesake_of_another_kind_is_kept_out_of_the_command_or_named(tmp_path
     expect(page.locator("#command")).to_contain_text("PATH --workload shop/b ")
     page.goto(at(address, tab="change", of="findings"))
     expect(page.locator("#command")).to_contain_text("--kind Deployment --kind StatefulSet")
-    expect(page.locator("main .warning")).to_contain_text("1 workload of another kind")
+    expect(page.locator("main .warning").last).to_contain_text("1 workload of another kind")
 
 
 def test_names_stay_text_in_the_page_the_command_the_patch_and_the_files(tmp_path, page):

@@ -91,7 +91,8 @@ def bill_tables(tables: Mapping[str, Table]) -> list[Table]:
 
     left_out = {"others"} if way.others == 0 else set()
     if money.CUTS.key not in of_pools:
-        left_out = {"cuts", "raises", "others", "idle"}
+        left_out = {"cuts", "raises", "others", "idle"}  # and the teams' savings are unknown, not zero
+        columns[-2:] = replace(columns[-2], short="Packing saves"), replace(columns[-1], short="After packing")
     names = [name for name in STEPS if name not in left_out]
     changes = [getattr(way, name) for name in names[:-1]]
     steps = [

@@ -127,12 +127,12 @@ def _on_the_bill(way: Way, unit: str, has_advice: bool) -> Iterator[str]:
         bill = "The whole pools' bill"
         after = f", and {way.shown + way.cuts + way.raises:,.0f} after the advice" if has_advice else ""
         yield f"The requests of these workloads cost {known(way.shown)}{after}."
-    if math.isnan(way.after):
+    if math.isnan(way.after) or not (has_advice or way.packing):
         yield f"{bill} is {known(way.today)}."
         return
     by_advice = way.today + way.packing - way.after
     advice = f"saves {by_advice:,.0f}" if by_advice >= 0 else f"costs {-by_advice:,.0f}"
-    split = [f"packing alone saves {abs(way.packing):,.0f}"] if way.packing or not has_advice else []
+    split = [f"packing alone saves {abs(way.packing):,.0f}"] if way.packing else []
     split += [f"the advice {advice}, net of raises"] if has_advice else []
     yield f"{bill} is {known(way.today)}, and would be {way.after:,.0f}: {', and '.join(split)}."
 

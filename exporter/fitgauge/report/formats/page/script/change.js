@@ -119,7 +119,7 @@ function effectOf(patched) {
     const own = [cores * sign > 0 && ofCpu, memory * sign > 0 && `${show(Math.abs(memory), "bytes")} of memory`].filter(Boolean);
     return own.length ? `${verb} ${own.join(" and ")}` : [];
   });
-  const worth = money ? `, ${money < 0 ? "worth" : "at a cost of"} ${show(Math.abs(money), "money")} ${A_MONTH}` : "";
+  const worth = money ? `, ${money < 0 ? "worth" : "at a cost of"} ${show(Math.abs(money), "money")} ${A_MONTH}${amounts.length > 1 ? " net" : ""}` : "";
   return amounts.length > 0 && make("p", { id: "effect" }, make("b", `For all replicas it ${amounts.join(", and ")}${worth}.`),
     " The totals elsewhere are of the exact advice, which a patch rounds up, and of which it leaves small or unsure cuts.");
 }

@@ -34,9 +34,10 @@ function billTile({ way, hasAdvice }) {
     if (!hasAdvice) return tile("cost", title, inMoney(way.shown), whole);
     return fromTo("cost", title, [way.shown, way.shown + way.cuts + way.raises].map(known), "money", () => [`Cuts ${inMoney(-way.cuts)}, raises ${inMoney(way.raises)}`, whole]);
   }
+  if (!hasAdvice && way.packing === 0) return tile("cost", billTitle, inMoney(way.today), "There is no advice on what to save");
   const byAdvice = way.today + way.packing - way.after;
   return fromTo("cost", billTitle, [way.today, way.after].map(known), "money", () => [
-    (way.packing < 0 || !hasAdvice) && `Packing alone saves ${inMoney(-way.packing)}`,
+    way.packing < 0 && `Packing alone saves ${inMoney(-way.packing)}`,
     hasAdvice && `The advice ${byAdvice < 0 ? "costs" : "saves"} ${inMoney(Math.abs(byAdvice))}, net of raises`]);
 }
 
