@@ -294,7 +294,7 @@ def test_a_fleet_counts_the_workloads_of_a_cluster_without_teams(tmp_path, page)
 
 @pytest.mark.parametrize(
     ("days", "note", "warns"),
-    [(2, "busiest hour in 2 d, but no Job that has been deleted", False), (0.25, "only 6 h of history", True)],
+    [(2, "busiest hour in 2 d; of deleted Jobs", False), (0.25, "only 6 h of history", True)],
 )
 def test_nodes_needed_say_how_much_history_they_hold(days, note, warns):
     report = priced(*machines(1), pod(node="n0"), state=lambda config: with_history(1, GI, days=days, config=config))

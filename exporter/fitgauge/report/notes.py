@@ -92,7 +92,9 @@ def on_packing(packing: Packing | None) -> Iterator[Note]:
     hours = max(each.history_hours for each in packing.values())
     span = show(hours * HOUR, "seconds")
     if hours >= _HOURS_A_DAY:
-        yield Note("always", f"Nodes needed hold each pool's busiest hour in {span}, but no Job that has been deleted.")
+        yield Note(
+            "always", f"Nodes needed hold each pool's busiest hour in {span}; of deleted Jobs, only a CronJob's."
+        )
     else:
         known = f"only {span} of history" if hours else "this moment alone"
         yield Note("always", f"Nodes needed are for {known}, so a busier hour may need more.", warns=True)
