@@ -33,12 +33,17 @@ _STEPS = {
 def one_visit(page: Page, address: str) -> dict[str, float]:
     page.goto("about:blank")
     started = time.perf_counter()
-    page.goto(address, timeout=0)
+    page.goto(address, timeout=0, wait_until="commit")
+    page.wait_for_selector(".changes li", timeout=0)
     page.evaluate(_PAINTED)
     seconds = {"request to the painted overview": time.perf_counter() - started}
+    page.wait_for_load_state(timeout=0)
+    seconds["request to the last chart and patch"] = time.perf_counter() - started
     assert page.locator(".changes li").count() > 5
     assert set(page.evaluate(_PATCHED)) == {True}
-    seconds["of that, the daemon"] = page.evaluate("performance.getEntriesByType('navigation')[0].responseStart") / 1000
+    seconds["request to the first byte"] = (
+        page.evaluate("performance.getEntriesByType('navigation')[0].responseStart") / 1000
+    )
     for name, step in _STEPS.items():
         started = time.perf_counter()
         page.evaluate(step)

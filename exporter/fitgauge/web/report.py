@@ -20,7 +20,7 @@ from fitgauge.model.selector import parse_selector
 from fitgauge.report.model import ALL_TABLES, Filters
 from fitgauge.report.writing import FORMATS, SERVED_FORMATS, write_report
 from fitgauge.web.routes import not_ready
-from fitgauge.web.sending import send_bytes, send_gzip
+from fitgauge.web.sending import send_bytes, send_gzip, send_gzip_as_it_grows
 
 _MOST_WAITING = 8
 # In a larger cluster, reports and ticks take turns: at once they would hold three assessments.
@@ -47,36 +47,49 @@ class _Built(NamedTuple):
 def report_route(latest: Callable[[], Assessment | None], tick_lock: asyncio.Lock | None = None) -> web.RouteDef:
     """The daemon holds `tick_lock` through each tick."""
     builder = ThreadPoolExecutor(1, thread_name_prefix="report")
-    waiting = 0
+    waiting: set[asyncio.Task[bytes]] = set()
     last: _Built | None = None
 
-    def build(wanted: _Wanted) -> bytes:
+    def build(wanted: _Wanted, on_start: Callable[[bytes], object]) -> bytes:
         nonlocal last
         assessment = cast(Assessment, latest())
         if last is None or last.wanted != wanted or last.assessment() is not assessment:
             last = None
-            last = _Built(wanted, weakref.ref(assessment), _render(assessment, wanted))
+            last = _Built(wanted, weakref.ref(assessment), _render(assessment, wanted, on_start))
         return last.body
 
+    async def in_turn(wanted: _Wanted, pods: int, start: asyncio.Future[bytes]) -> bytes:
+        loop = asyncio.get_running_loop()
+
+        def on_start(piece: bytes) -> None:
+            loop.call_soon_threadsafe(start.set_result, piece)
+
+        try:
+            async with tick_lock if tick_lock and pods > MOST_PODS_BESIDE_A_TICK else contextlib.nullcontext():
+                return await loop.run_in_executor(builder, build, wanted, on_start)
+        except ConfigError as error:
+            raise web.HTTPBadRequest(text=f"{error}\n") from None
+
     async def report(request: web.Request) -> web.StreamResponse:
-        nonlocal waiting
         wanted = _read_query(request)
         if (pods := _count_pods(latest())) is None:
             return not_ready()
-        if waiting >= _MOST_WAITING:
+        if len(waiting) >= _MOST_WAITING:
             return web.Response(status=429, text="too many reports are being built\n", headers={"Retry-After": "10"})
-        waiting += 1
-        try:
-            async with tick_lock if tick_lock and pods > MOST_PODS_BESIDE_A_TICK else contextlib.nullcontext():
-                body = await asyncio.get_running_loop().run_in_executor(builder, build, wanted)
-        except ConfigError as error:
-            raise web.HTTPBadRequest(text=f"{error}\n") from None
-        finally:
-            waiting -= 1
         headers = _HEADERS | {"Content-Type": SERVED_FORMATS[wanted.format][1]}
         if wanted.format not in ("html", "table"):
             headers["Content-Disposition"] = f'attachment; filename="{_file_name(wanted)}"'
-        return await (send_bytes if wanted.format in _PACKED_FORMATS else send_gzip)(request, body, headers)
+        start: asyncio.Future[bytes] = asyncio.Future()
+        body = asyncio.create_task(in_turn(wanted, pods, start))
+        waiting.add(body)
+        body.add_done_callback(waiting.discard)
+        try:
+            await asyncio.wait([start, body], return_when=asyncio.FIRST_COMPLETED)
+            if not body.done():
+                return await send_gzip_as_it_grows(request, start.result(), body, headers)
+            return await (send_bytes if wanted.format in _PACKED_FORMATS else send_gzip)(request, await body, headers)
+        finally:
+            body.cancel()
 
     return web.get("/report", report)
 
@@ -115,7 +128,7 @@ def _read_query(request: web.Request) -> _Wanted:
     return wanted
 
 
-def _render(assessment: Assessment, wanted: _Wanted) -> bytes:
+def _render(assessment: Assessment, wanted: _Wanted, on_start: Callable[[bytes], object]) -> bytes:
     from fitgauge.report.build import build_report
     from fitgauge.report.formats import page
 
@@ -127,8 +140,13 @@ def _render(assessment: Assessment, wanted: _Wanted) -> bytes:
         write_report(report, wanted.format, body)
         return body.getvalue()
     with gzip.GzipFile(fileobj=body, mode="wb", compresslevel=1) as packed:
+
+        def hand_over_start() -> None:
+            packed.flush()
+            on_start(body.getvalue())
+
         if wanted.format == "html":
-            page.write(report, cast(BinaryIO, packed), downloads=not wanted.saved)
+            page.write(report, cast(BinaryIO, packed), downloads=not wanted.saved, on_start=hand_over_start)
         else:
             write_report(report, wanted.format, cast(BinaryIO, packed))
     return body.getvalue()

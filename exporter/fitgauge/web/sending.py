@@ -2,7 +2,7 @@
 
 import asyncio
 import struct
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
 
 from aiohttp import web
 from isal import isal_zlib
@@ -53,6 +53,17 @@ async def send_bytes(
     return await _send(request, response, _slices(body))
 
 
+async def send_gzip_as_it_grows(
+    request: web.Request, start: bytes, whole: Awaitable[bytes], headers: Mapping[str, str]
+) -> web.StreamResponse:
+    """`whole` will begin with `start`, which ends on a flush, so that a browser can show that much meanwhile."""
+    if request.method == "HEAD" or not accepts_gzip(request.headers.get("Accept-Encoding", "")):
+        return await send_gzip(request, await whole, headers)
+    response = web.StreamResponse(headers={**headers, "Vary": "Accept-Encoding", "Content-Encoding": "gzip"})
+    await _send(request, response, _slices(start), ends=False)
+    return await _send(request, response, _slices((await whole)[len(start) :]))
+
+
 def accepts_gzip(header: str) -> bool:
     accepted = {}
     for entry in header.lower().replace(" ", "").split(","):
@@ -83,7 +94,7 @@ def _unpacked(compressed: bytes | Sequence[bytes]) -> Iterator[bytes]:
 
 
 async def _send(
-    request: web.Request, response: web.StreamResponse, slices: Iterable[bytes | memoryview]
+    request: web.Request, response: web.StreamResponse, slices: Iterable[bytes | memoryview], *, ends: bool = True
 ) -> web.StreamResponse:
     transport = request.transport
     if transport is None:
@@ -100,7 +111,8 @@ async def _send(
                 if clock() > turn_ends:  # a write to a fast client never waits, and probes need their turn
                     await asyncio.sleep(0)
                     turn_ends = clock() + _TURN_SECONDS
-            await response.write_eof()
+            if ends:
+                await response.write_eof()
     except (TimeoutError, ConnectionError):
         transport.abort()  # close() would wait for the client to read what is buffered
     return response

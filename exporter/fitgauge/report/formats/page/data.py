@@ -1,4 +1,4 @@
-"""The page's data, as one JSON object that is written a piece at a time."""
+"""The page's data, as two JSON objects that are written a piece at a time."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -29,9 +29,12 @@ def write_data(report: Report, file: BinaryIO, *, served: bool) -> None:
         _write_list(file, b',{"rows":' if number else b'{"rows":', _as_rows(parts, keys))
         file.write(b',"keys":' + _json(list(keys)) + b',"sums":' + _json([each._asdict() for each in sums]) + b"}")
     _write_list(file, b'],"workloads":', _workloads(breakdown))
-    del breakdown
+    file.write(b"}")
+
+
+def write_extras(report: Report, file: BinaryIO) -> None:
     charted, patched = extras.choose(report)
-    _write_list(file, b',"details":', map(extras.packed, report.details(charted)))
+    _write_list(file, b'{"details":', map(extras.packed, report.details(charted)))
     _write_list(file, b',"patches":', extras.patches_of(report, patched))
     file.write(b"}")
 

@@ -17,10 +17,18 @@ export const CONTAINER = [...WORKLOAD, "container"];
 export const idOf = (names) => JSON.stringify(names);
 export const namesOf = (table, row, keys) => keys.map((key) => cellOf(table, row, key));
 export const workloadId = (table, row) => idOf(namesOf(table, row, isFleet ? ["cluster", ...WORKLOAD] : WORKLOAD));
-const byWorkload = (list, value) => new Map(list.map((each) => [idOf(each.slice(0, 3)), value(...each.slice(3))]));
-export const workloadFacts = byWorkload(data.workloads, (team, labels) => ({ team, labels }));
-export const patches = byWorkload(data.patches, (patch) => patch);
-export const details = new Map(data.details.map((detail) => [idOf(detail.key), detail]));
+export const workloadFacts = new Map(data.workloads.map(([namespace, kind, name, team, labels]) => [idOf([namespace, kind, name]), { team, labels }]));
+
+// These two are at the end of the file, which may still be on its way. Without them the page gives commands instead.
+export const patches = new Map();
+export const details = new Map();
+export const isLoading = () => document.readyState === "loading";
+export function readExtras() {
+  const extras = JSON.parse(document.getElementById("extras").textContent);
+  for (const [namespace, kind, name, patch] of extras.patches) patches.set(idOf([namespace, kind, name]), patch);
+  for (const detail of extras.details) details.set(idOf(detail.key), detail);
+}
+
 export const allParts = data.parts.map((parts) => ({ ...parts, at: positions(parts.keys) }));
 
 export const allWorkloads = named(allTables, "workloads");

@@ -3,9 +3,9 @@ import { addressOf, go, isTypingIn, place, readAddress, tabAddress, takeArrival,
 import { withBill } from "./bill.js";
 import { changeView } from "./change.js";
 import { containerView } from "./container.js";
-import { allParts, allTables, cellOf, hasChanges, hasOverview, idOf, isFleet, listOf, named, report, workloadFacts } from "./data.js";
+import { allParts, allTables, cellOf, hasChanges, hasOverview, idOf, isFleet, isLoading, listOf, named, readExtras, report, workloadFacts } from "./data.js";
 import { download } from "./downloads.js";
-import { button, byId, make } from "./elements.js";
+import { button, byId, card, empty, make } from "./elements.js";
 import { filteredTables, FILTERS, isFiltered, isUnknown, narrowsPools, NO_FILTERS } from "./filters.js";
 import { asTyped, globsOf, parseSelector } from "./matching.js";
 import { partsCard } from "./money.js";
@@ -102,6 +102,8 @@ export function onScreen() {
   return { ...lastFiltered, tab, table };
 }
 
+const needsExtras = () => view.open.length > 0 || view.tab === "change";
+
 function draw() {
   const focused = document.activeElement.id, wasOpen = view.open ?? [], main = document.querySelector("main");
   readAddress();
@@ -114,7 +116,8 @@ function draw() {
   byId("answer").replaceChildren(...(problem ? [] : tiles(tables, answer)));
   drawNotes(warnings, explanations);
   drawTabs(tables, tab);
-  const content = isOpen ? containerView(view.open) : tab === "overview" ? overview(tables, answer) : tab === "change" ? changeView(table, notes) : tableView(table);
+  const content = needsExtras() && isLoading() ? card("Loading", empty("The charts and patches are on their way."))
+    : isOpen ? containerView(view.open) : tab === "overview" ? overview(tables, answer) : tab === "change" ? changeView(table, notes) : tableView(table);
   if (main.lastChild !== content) main.replaceChildren(content);
   // The table stays where it is, so that typing in its search box goes on.
   if (main.firstChild !== content) main.firstChild.remove();
@@ -134,4 +137,11 @@ byId("explanations").parentElement.open = getComputedStyle(byId("unfolding")).di
 setUpControls();
 addEventListener("redraw", draw);
 addEventListener("resize", fitTable);
+addEventListener("DOMContentLoaded", () => {
+  try {
+    readExtras();
+  } finally {
+    if (needsExtras()) draw();
+  }
+});
 draw();
