@@ -134,6 +134,14 @@ def test_a_pool_with_both_kinds_packs_its_machines_and_adds_its_pods():
     assert costs == pytest.approx([3 + hourly(1, 2), 1 + hourly(1, 2), 1 + hourly(1, 2)])
 
 
+def test_advice_for_fargates_pods_alone_leaves_the_machines_of_their_pool():
+    other = web(1, "1Gi", "other-1", node="m0", owner=("Deployment", "other"))
+    state = with_history(0.1, 100 * MI, days=14, config={"prices": {"instanceTypes": {"m": 1}, "fargate": UNIT}})
+    assessment = assess(FARGATE, node("m0", labels={TYPE: "m"}), web("2500m", "7Gi"), other, state=state)
+    assert the_pool(assessment)["cost_after_per_month"] == pytest.approx((1 + hourly(0.25, 0.5)) * MONTH)
+    assert headline(build_report(assessment, Filters())).nodes == (1, 1, 1)
+
+
 def test_with_pods_hidden_the_bill_is_unknown_and_no_price_is_missed():
     seen = snapshot(AUTOPILOT, web(1, "1Gi", node="gk3-a")).within(["shop"])
     assessment = engine.step(new_state(CONFIG), seen)

@@ -311,3 +311,15 @@ def test_more_room_is_taken_as_the_smallest_node_that_will_do():
     nodes = [node("large", 32, "128Gi", labels={TYPE: "g"}), *machines(1)]
     pods = [pod(f"p{at}", [container(cpu=2)], node="large") for at in range(19)]
     assert by_name(priced(*nodes, *pods), "pools")["main"]["cost_needed_per_month"] == (6 + 1 + 1) * MONTH
+
+
+def test_advice_for_a_job_that_is_not_running_saves_idle_capacity():
+    box = container(cpu=3)
+    spec = {"jobTemplate": {"spec": {"template": {"spec": {"containers": [box], "restartPolicy": "Never"}}}}}
+
+    def state(config):
+        return with_history(0.1, MI, days=14, config=config, key=("shop", "CronJob", "etl", "app"))
+
+    objects = *machines(2), pod(containers=[box], node="n0"), make.manifest("batch/v1", "CronJob", "etl", spec=spec)
+    way = steps(priced(*objects, state=state))
+    assert [way[name] for name in ("Packing alone", "Cuts", "Idle capacity", "Bill after")] == [0, 0, -MONTH, MONTH]

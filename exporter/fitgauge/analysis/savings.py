@@ -71,7 +71,7 @@ def work_out_savings(tables: Tables, bill: Bill, advice: Advice, packing: Packin
     idle_gpus = np.full(len(containers.pod), np.nan)
     if gpus := tables.gpus:
         idle_gpus[gpus.container] = gpus.idle * rates[2, gpus.container]
-    has_advice = any(each.has_advice for each in specs)
+    has_advice = any(each.has_advice for each in (*advice.recommendations, *specs))
     unused = only(_worth(unused, rates), containers.long_running)
     savings = Savings(has_advice, {}, tables.groups, priced, *map(by_group, (cuts, raises, unused, idle_gpus)))
 
@@ -138,7 +138,8 @@ def _with_nodes(
     if needed is None or advised is None:
         return saving
     after_packing, after = within_what_runs(running, needed, advised)
-    if packed and "recommended" not in costs and (saving.cuts or saving.raises):  # it was packed before it had advice
+    net = (saving.cuts or 0) - (saving.raises or 0)
+    if packed and "recommended" not in costs and abs(net - at_once) > 1e-6:  # it was packed before it had advice
         return saving._replace(needed=round(needed + bill.of_pods, 9), by_packing=round(running - after_packing, 9))
     by_advice = after_packing - after + at_once
     share_of_gpus = (bill.of_gpus or 0) / running if running else 0
@@ -149,7 +150,7 @@ def _with_nodes(
         "after": after + bill.of_pods - at_once,
     }
     if has_advice:
-        amounts |= {"by_advice": by_advice, "of_idle": by_advice - (saving.cuts or 0) + (saving.raises or 0)}
-    if "recommended" in costs or (has_advice and not packed):
+        amounts |= {"by_advice": by_advice, "of_idle": by_advice - net}
+    if "recommended" in costs or at_once or (has_advice and not packed):
         amounts["recommended"] = advised + bill.of_pods - at_once
     return saving._replace(**{name: round(amount, 9) + 0.0 for name, amount in amounts.items()})

@@ -78,10 +78,13 @@ def _at_risk(findings: Table) -> dict[tuple[str, ...], list[str]]:
 
 def _sum(pools: list[dict[str, Any]], key: str) -> float | None:
     """Unknown if any pool's is. A pool without advice counts at today's requests."""
-    values = [
-        row["nodes_needed"] if row[key] is None and not any(map(row.get, _ADVISED)) else row[key] for row in pools
-    ]
+    values = [row["nodes_needed"] if row[key] is None and not _has_advice(row) else row[key] for row in pools]
     return None if not values or None in values else sum(filter(None, values))
+
+
+def _has_advice(pool: dict[str, Any]) -> bool:
+    """For the pods on its nodes, as far as its row tells."""
+    return any(map(pool.get, _ADVISED)) and not pool.get("pods_billed_by")
 
 
 def sentences(report: Report) -> list[str]:

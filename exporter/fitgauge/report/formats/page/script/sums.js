@@ -40,7 +40,7 @@ export function headline(tables) {
   const counted = pools.rows.filter((row) => cellOf(pools, row, "nodes"));
   const clusters = new Set([...counted, ...pools.rows.filter((row) => cellOf(pools, row, "pods_billed_by"))].map((row) => cellOf(pools, row, "cluster")));
   const withNodes = workloads.rows.every((row) => clusters.has(cellOf(workloads, row, "cluster"))) ? counted : [];
-  const moves = (row) => resources.some(({ key }) => cellOf(pools, row, key("reclaimable")) || cellOf(pools, row, key("missing")));
+  const moves = (row) => !cellOf(pools, row, "pods_billed_by") && resources.some(({ key }) => cellOf(pools, row, key("reclaimable")) || cellOf(pools, row, key("missing")));
   const sum = (key) => total(withNodes.map((row) => cellOf(pools, row, key) ?? (moves(row) ? null : cellOf(pools, row, "nodes_needed")) ?? UNKNOWN));
   const risky = report.risks.flatMap((reason) => findings.rows.filter((row) => cellOf(findings, row, "reason") === reason));
   const hasNoAdvice = !workloads.rows.some((row) => cellOf(workloads, row, "confidence"));
