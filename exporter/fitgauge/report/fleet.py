@@ -64,7 +64,10 @@ def _has_money(table: Table) -> bool:
 def _joined(tables: Mapping[str, Table], unlike_currencies: Mapping[str, str]) -> Table:
     """Where a cluster lacks a column, as one without prices or GPUs does, its cells are unknown."""
     widest_first = sorted(tables.values(), key=lambda table: -len(table.columns))
-    columns = [_CLUSTER, *{each.key: each for table in widest_first for each in table.columns}.values()]
+    by_key = {_CLUSTER.key: _CLUSTER}
+    for table in widest_first:  # so the headers are those of a cluster that has advice
+        by_key |= {each.key: each for each in table.columns if each.key not in by_key}
+    columns = list(by_key.values())
     # A sum of money that left out a cluster or a node without a price would look whole.
     whole = {each.key for table in tables.values() for each in table.columns if each.whole}
     if not all(map(_has_money, tables.values())):
