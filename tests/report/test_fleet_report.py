@@ -133,7 +133,10 @@ def address(fleet, tmp_path):
 
 
 def befores(page):
-    return page.locator("#tile-nodes .before:first-child, #tile-cost .before:first-child").all_text_contents()
+    now = (
+        text.partition(" \u2192 ")[0] for text in page.locator("#tile-nodes > b, #tile-cost > b").all_text_contents()
+    )
+    return [each for each in now if each != "unknown"]
 
 
 def test_the_page_adds_up_the_clusters_that_are_chosen(page, address, cluster):
