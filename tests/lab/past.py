@@ -5,6 +5,8 @@ import time
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 
+import pytest
+
 from tests.lab.control_plane import fetch
 from tests.lab.monitoring import Prometheus
 from tests.lab.processes import Process, free_port, run
@@ -81,3 +83,6 @@ def thanos(past, folder):
         querier.wait_until(lambda: "sidecar" in fetch(f"{querier.url}/api/v1/stores").json()["data"])
         querier.store = store
         yield querier
+
+
+STORES = [Past.prometheus, *(pytest.param(each, marks=pytest.mark.long) for each in (victoria_metrics, thanos))]

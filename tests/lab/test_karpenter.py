@@ -6,7 +6,7 @@ import pytest
 
 from tests.builders import cli, node, pod, saved, stamp
 from tests.lab.exporter import Exporter
-from tests.lab.past import NOW, Past, thanos, victoria_metrics
+from tests.lab.past import NOW, STORES, Past
 from tests.scrape import Scrape
 
 pytestmark = pytest.mark.lab
@@ -84,10 +84,7 @@ expect("quoted", 0.8, 'a"} or (\\')
 expect("pattern", None, ".*")
 
 
-@pytest.fixture(
-    scope="module",
-    params=[Past.prometheus, *(pytest.param(each, marks=pytest.mark.long) for each in (victoria_metrics, thanos))],
-)
+@pytest.fixture(scope="module", params=STORES)
 def store(request, tmp_path_factory):
     with request.param(PAST, tmp_path_factory.mktemp("store")) as server:
         yield f"--prometheus.url={server.url}", '--prometheus.selector=cluster="prod"'

@@ -77,8 +77,8 @@ def work_out_savings(tables: Tables, bill: Bill, advice: Advice, packing: Packin
 
     numbers = {pool: number for number, pool in enumerate(bill.pools)}
     of_group = ints([numbers.get(each.pool, -1) for each in tables.groups])
-    by_pod = only(np.nan_to_num(cuts) - np.nan_to_num(raises), bill.platforms[containers.pod] != "")
-    at_once = strict_sum_by(of_group[containers.group], np.nan_to_num(by_pod), len(numbers)).tolist()
+    by_pod = np.where(bill.platforms[containers.pod] != "", np.nan_to_num(cuts) - np.nan_to_num(raises), 0)
+    at_once = strict_sum_by(of_group[containers.group], by_pod, len(numbers)).tolist()
     is_known = has_advice and tables.snapshot.all_pods_visible
     sums = (optional(savings.sum_of(each, of_group, len(numbers))) for each in (savings.cuts, savings.raises))
     for (pool, own), of_pods, *worth in zip(bill.pools.items(), at_once, *sums, strict=True):

@@ -123,8 +123,10 @@ def work_out(tables: Mapping[str, Table]) -> tuple[list[Part], Way] | None:
     _apportion(parts, "cost", today)
     for field in ("unused", "held_gpus", "cuts", "raises"):
         _apportion(parts, field)
-    for each in parts:
-        each.saving = each.cuts - each.raises if each in shown else _rounded(each.saving)
+    for each in shown:
+        each.saving = each.cuts - each.raises
+    for each in rest.values():
+        each.saving = _rounded(each.saving)
     if "idle" in rest:  # it is what is left, so it takes what rounding left too
         rest["idle"].saving = _rounded(today) - _rounded(after) - sum(each.saving for each in parts[:-1])
 

@@ -10,7 +10,7 @@ from fitgauge.report.bill import Way, work_out
 from fitgauge.report.model import Report, Table, amount_key
 from fitgauge.report.remedies import in_plain_words
 from fitgauge.report.sums import totals
-from fitgauge.report.units import show
+from fitgauge.report.units import in_words, show
 
 # The findings that mean an outage has begun, or will.
 RISKS = (
@@ -144,7 +144,7 @@ def _amounts(amounts: tuple[float | None, float | None]) -> str:
     cores, size = amounts
     parts = []
     if cores is not None:
-        parts.append(f"{show(cores, 'cores')} {'cores' if cores > 1 else 'core' if cores == 1 else 'of CPU'}")
+        parts.append(in_words(cores, "cores"))
     if size is not None:
         parts.append(f"{show(size, 'bytes')} of memory")
     return " and ".join(parts)

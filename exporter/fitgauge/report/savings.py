@@ -15,16 +15,17 @@ _CAUSES = ("saved", "scaled_away", "removed")
 def pool_savings(old: WorkloadPods, new: WorkloadPods, pool: str) -> Part:
     was, now = old.pools.get(pool, Replicas()), new.pools.get(pool, Replicas())
     in_both = old.whole.replicas and new.whole.replicas
+    earlier = was if was.replicas else old.whole
     sums: dict[str, float] = {}
     for resource in RESOURCES:
         # Today's replicas, had they kept the old size.
-        unresized = (was if was.replicas else old.whole).each(resource) * now.replicas if in_both else 0
+        unresized = earlier.each(resource) * now.replicas if in_both else 0
         resized = unresized - now.charge[resource] if in_both else 0
         rest = was.charge[resource] - now.charge[resource] - resized
         amounts = {"saved": resized, "scaled_away": rest if in_both else 0, "removed": 0 if in_both else rest}
         amounts |= {"scheduled_before": was.charge[resource], "scheduled_after": now.charge[resource]}
         sums |= {amount_key(resource, name): float(value) for name, value in amounts.items()}
-    price, earlier = now.price or was.price, was if was.replicas else old.whole
+    price = now.price or was.price
     if not price:
         return {**sums, SAVING.key: UNKNOWN if pool else 0.0}
     freed = earlier.billed / earlier.replicas * now.replicas - now.billed if in_both else (0, 0)

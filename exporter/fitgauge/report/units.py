@@ -25,6 +25,12 @@ def show(cell: Cell, unit: Unit) -> str:
     return f"{cell:.0%}" if unit == "share" else f"{_digits(cell)}x" if unit == "ratio" else f"{cell:,.0f}"
 
 
+def in_words(amount: float, unit: Unit) -> str:
+    if unit != "cores":
+        return show(amount, unit)
+    return f"{show(amount, unit)} {'cores' if amount > 1 else 'core' if amount == 1 else 'of CPU'}"
+
+
 def rfc3339(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 

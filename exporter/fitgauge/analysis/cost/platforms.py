@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fitgauge.analysis.tables import Tables
-from fitgauge.model.arrays import Bools
 from fitgauge.model.node import ReportedPrice
 from fitgauge.model.platforms import (
     AUTOPILOT,
@@ -39,11 +38,6 @@ def node_platforms(tables: Tables) -> list[str]:
         if found[node] == AUTOPILOT and takes_a_node[cohort]:
             found[node] = ""
     return found
-
-
-def billed_by_pod(tables: Tables) -> Bools:
-    """For each node."""
-    return np.array(list(map(bool, node_platforms(tables))), dtype=bool)
 
 
 def pod_platforms(tables: Tables, of_nodes: list[str]) -> NDArray[np.str_]:

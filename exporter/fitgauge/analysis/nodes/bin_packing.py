@@ -20,7 +20,7 @@ class Item(NamedTuple):
 
 
 class Nodes:
-    """`bins` has a row for each node there is, in the order to use them. More are copies of the first that will do."""
+    """`bins` has a row for each node there is, in the order to use them. More are copies of those."""
 
     def __init__(self, bins: Floats, zones: Ints) -> None:
         self._empty, self._zones = bins.T, zones

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitgauge.analysis.cohorts import Placement
-from fitgauge.analysis.cost.platforms import billed_by_pod
+from fitgauge.analysis.cost.platforms import node_platforms
 from fitgauge.analysis.nodes.demand import Replicas, mean_usage
 from fitgauge.analysis.nodes.hours import Hourly, expected_counts, replaced
 from fitgauge.analysis.nodes.machines import Machine, admitted
@@ -46,7 +46,7 @@ class _Idle(NamedTuple):
 
 
 def occupants(tables: Tables, advice: Advice, read_replicas: ReadReplicas) -> Occupants:
-    records, pods, by_pod = tables.nodes.records, tables.pods, billed_by_pod(tables).tolist()
+    records, pods, by_pod = tables.nodes.records, tables.pods, node_platforms(tables)
     real = [not (node.virtual or billed) for node, billed in zip(records, by_pod, strict=True)]
     lasting = np.array([pod.deleted_at is None for pod in pods.records], dtype=bool)
     on_real = np.array([*real, False], dtype=bool)[pods.node]

@@ -12,8 +12,8 @@ from fitgauge.manifests.containers import Field, Values
 from fitgauge.model.resources import MEMORY
 from fitgauge.model.wording import counted, some
 from fitgauge.report.explain import sentence, what_was_seen
-from fitgauge.report.pull_request.totals import Totals, in_words
-from fitgauge.report.units import show
+from fitgauge.report.pull_request.totals import Totals
+from fitgauge.report.units import in_words, show
 
 _NAMED = 3
 _NO_AMOUNT = ("ChildKilled", "Killed", "Evicted", "WaitsForCpu", "WaitsForMemory")

@@ -9,8 +9,7 @@ from fitgauge.gitops.editing import Edited
 from fitgauge.manifests.containers import Field
 from fitgauge.model.resources import DECLARED, MI, Resource
 from fitgauge.report.explain import what_was_seen
-from fitgauge.report.pull_request.totals import in_words
-from fitgauge.report.units import show
+from fitgauge.report.units import in_words, show
 
 # A cut of less than this on one replica is no outage, even if it is wrong.
 _LARGE_CUT = {"cpu": 0.25, "memory": 256 * MI}

@@ -15,7 +15,7 @@ from fitgauge.model.settings.prices import HOURS_A_MONTH
 from fitgauge.model.wording import counted, some
 from fitgauge.model.workload import WorkloadContainer
 from fitgauge.report.model import Unit
-from fitgauge.report.units import show
+from fitgauge.report.units import in_words, show
 
 Row = tuple[str, str, str, str]  # what it is, now, after, and the change
 
@@ -147,12 +147,6 @@ def _pool(before: PoolPacking, after: PoolPacking, running: list[NodeCost | None
         hourly = within_what_runs(sum(each.whole for each in running if each), needed, advised)
         costs = [each * HOURS_A_MONTH for each in hourly]
     return _Pool(len(running), counts, list(map(int, within_what_runs(len(running), *counts))), costs)
-
-
-def in_words(amount: float, unit: Unit) -> str:
-    if unit != "cores":
-        return show(amount, unit)
-    return f"{show(amount, unit)} {'cores' if amount > 1 else 'core' if amount == 1 else 'of CPU'}"
 
 
 def _row(title: str, before: float | None, after: float | None, unit: Unit) -> Row:

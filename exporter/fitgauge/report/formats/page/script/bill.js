@@ -63,7 +63,8 @@ export function workOut(tables) {
 
   apportion(parts, "cost", today);
   for (const field of ["unused", "heldGpus", "cuts", "raises"]) apportion(parts, field);
-  for (const each of parts) each.saving = shown.includes(each) ? each.cuts - each.raises : rounded(each.saving);
+  for (const each of shown) each.saving = each.cuts - each.raises;
+  for (const each of Object.values(rest)) each.saving = rounded(each.saving);
   if (rest.idle) rest.idle.saving = rounded(today) - rounded(after) - sumOf(parts.slice(0, -1), "saving");
   for (const each of parts) each.after = each.cost - each.saving;
 

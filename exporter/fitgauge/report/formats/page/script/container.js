@@ -6,7 +6,7 @@ import { figures } from "./columns.js";
 import { allWorkloads, cellOf, CONTAINER, containersOf, details, idOf, isProse, listOf, namesOf, patches, report, resources } from "./data.js";
 import { arrow, bar, card, empty, make, tag, withCode } from "./elements.js";
 import { NO_FILTERS } from "./filters.js";
-import { notesOf } from "./notes.js";
+import { fixedWarnings, notesOf } from "./notes.js";
 import { total } from "./sums.js";
 import { counted, inWords, show } from "./units.js";
 
@@ -90,7 +90,7 @@ export function containerView(names) {
     make("div.heading", make("h2", { id: "heading", tabindex: -1 }, names[2], make("span.container", ` / ${names[3]}`)), make("p.faint", facts.filter(Boolean).join(" \u00b7 ")),
       siblings.length > 0 && make("p.siblings", "Beside it: ", siblings.map((name) => make("a", { href: addressOf({ open: [...workload, name] }) }, name)))),
     elsewhere.length > 0 && make("p.warning", { id: "elsewhere" }, `It also runs in ${elsewhere.join(", ")}. The charts and the advice cover those replicas too, and the change reaches them.`),
-    report.fixedNotes.map((note) => !report.explanations.includes(note) && make("p.warning", note)),
+    fixedWarnings.map((note) => make("p.warning", note)),
     trustCard(table, rows, detail, written), resources.map((resource) => resourceCard(table, rows, resource, { detail, written: written[resource.name], where })),
     !detail && withoutChart(names),
     changeCards([workload], only, notesOf({ ...table, rows: family }, only)),

@@ -34,5 +34,5 @@ function worded(notes, workloads, filters) {
 }
 
 export const notesOf = (workloads, filters) => report.fixedNotes.concat(worded(report.varyingNotes, workloads, filters));
-export const warningsOf = (workloads, filters) => report.fixedNotes.filter((note) => !report.explanations.includes(note))
-  .concat(worded(report.varyingNotes.filter((note) => note.warns), workloads, filters));
+export const fixedWarnings = report.fixedNotes.filter((note) => !report.explanations.includes(note));
+export const warningsOf = (workloads, filters) => fixedWarnings.concat(worded(report.varyingNotes.filter((note) => note.warns), workloads, filters));
