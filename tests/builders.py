@@ -157,7 +157,7 @@ def hardly_used(seconds):
     return np.where(seconds % 86400 < 600, 0.05, 0)
 
 
-# The second in which the demo starts moves its advice by a MiB or a millicore, which is enough to reorder rows.
+# With a time, so that the dates in its output are fixed too.
 DEMO = ("--demo", f"--now={stamp(NOW)}")
 
 

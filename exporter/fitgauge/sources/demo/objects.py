@@ -29,8 +29,9 @@ def objects_at(start: float, now: float) -> Iterator[Json]:
         metadata = {"name": namespace, "uid": namespace, "labels": {"team": team} if team else {}}
         yield {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
     measured: dict[str, list[Json]] = defaultdict(list)
+    full_hour = start // HOUR * HOUR  # where the past ends
     for app in APPS:
-        box, since = _revision(app, start, now)
+        box, since = _revision(app, full_hour, now)
         if app.kind in ("Deployment", "StatefulSet", "DaemonSet"):
             yield _workload(app, box)
         for replica, node in enumerate(app.nodes):
@@ -102,7 +103,8 @@ def _spec(app: App, box: Box) -> Json:
 def _pod(app: App, box: Box, replica: int, since: float, start: float, now: float) -> Json:
     node, revision = app.nodes[replica], _template_hash(box)
     owner_kind, owner = ("ReplicaSet", f"{app.name}-{revision}") if app.kind == "Deployment" else (app.kind, app.name)
-    suffix = {"StatefulSet": replica, "StaticPod": node}.get(app.kind, _hash((app.name, replica, since - start), 5))
+    rollout = since - start // HOUR * HOUR
+    suffix = {"StatefulSet": replica, "StaticPod": node}.get(app.kind, _hash((app.name, replica, rollout), 5))
     name = f"{owner}-{suffix}"
     if app.kind == "StaticPod":
         owner_kind, owner = "Node", node

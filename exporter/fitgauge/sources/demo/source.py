@@ -1,4 +1,8 @@
-"""The demo as a source, with two weeks behind it."""
+"""The demo as a source, with two weeks behind it.
+
+History is kept by the hours of the clock. So the past ends at the last full hour, and the present goes on from there
+after a gap: the figures are then the same whenever the demo starts, and its time is still the real one.
+"""
 
 import asyncio
 import time
@@ -27,17 +31,18 @@ class DemoSource:
     def __init__(self, settings: Settings, namespaces: tuple[str, ...] = (), now: float | None = None) -> None:
         self._settings, self._namespaces = settings, namespaces
         self.began_at = float(int(time.time() if now is None else now))
+        self._past_ends_at = self.began_at // HOUR * HOUR
         self._first_read_at: float | None = None
 
     def earlier_snapshots(self) -> Iterator[Snapshot]:
         """Around each resize, so that the ledger sees them happen."""
-        resized_at = {self.began_at - resize.hours_ago * HOUR for app in APPS for resize in app.resizes}
+        resized_at = {self._past_ends_at - resize.hours_ago * HOUR for app in APPS for resize in app.resizes}
         for moment in sorted({at + offset for at in resized_at for offset in (-HOUR, 0, 60, HOUR)}):
             yield self._snapshot_at(moment)
 
     def past_usage(self) -> PastUsage:
-        start = int(self.began_at - WINDOW_SECONDS) // SLOT_SECONDS * SLOT_SECONDS
-        seconds = np.arange(start, self.began_at - SLOT_SECONDS, SLOT_SECONDS) + SLOT_SECONDS / 2 - self.began_at
+        start = int(self._past_ends_at - WINDOW_SECONDS)
+        seconds = np.arange(-WINDOW_SECONDS, -SLOT_SECONDS, SLOT_SECONDS, dtype=np.float64) + SLOT_SECONDS / 2
         series = [
             (app, box, replica)
             for app in APPS
@@ -67,7 +72,7 @@ class DemoSource:
 
     def _snapshot_at(self, now: float) -> Snapshot:
         collector = Collector(self._settings, self._namespaces)
-        for each in objects_at(self.began_at, now):
+        for each in objects_at(self._past_ends_at if now < self.began_at else self.began_at, now):
             collector.add(msgspec.json.encode(each))
         snapshot = collector.snapshot(now, demo=True)
         return replace(snapshot, usage=_with_throttling(snapshot), gpu_usage=list(_gpu_usage(snapshot)))
