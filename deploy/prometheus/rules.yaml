@@ -119,7 +119,7 @@ groups:
         annotations:
           summary: "A container is held back by its CPU limit."
           description: "Container {{ $labels.container }} of {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} is throttled in {{ $value | humanizePercentage }} of its CPU periods. Raise or remove the limit."
-          runbook_url: "docs/runbooks.md#fitgaugecputhrottled"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugecputhrottled"
       - record: alert:fitgauge_data_stale:held
         expr: |-
           min by (cluster, source) (fitgauge_source_up) == 0
@@ -141,7 +141,7 @@ groups:
         annotations:
           summary: "fitgauge can't read one of its sources."
           description: "The source {{ $labels.source }} is not working, so what depends on it is old or absent. fitgauge's log names the cause."
-          runbook_url: "docs/runbooks.md#fitgaugedatastale"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugedatastale"
       - alert: FitgaugeExporterAbsent
         expr: |-
           (max by (cluster) (max_over_time(fitgauge_build_info[1d])) unless max by (cluster) (fitgauge_build_info))
@@ -151,8 +151,8 @@ groups:
           severity: warning
         annotations:
           summary: "fitgauge is not being scraped."
-          description: "No fitgauge metrics arrive, so its other alerts can't fire. Check its pod, and its target in Prometheus."
-          runbook_url: "docs/runbooks.md#fitgaugeexporterabsent"
+          description: "No fitgauge metrics arrive, so its other alerts can't fire. Check its pod, and its target in Prometheus. After a new install, see that Prometheus selects the labels of its ServiceMonitor."
+          runbook_url: "http://localhost:10093/runbooks#fitgaugeexporterabsent"
       - record: alert:fitgauge_history_not_kept:held
         expr: |-
           group by (cluster) (fitgauge_source_up unless ignoring (source) fitgauge_source_up{source="state_file"})
@@ -172,7 +172,7 @@ groups:
         annotations:
           summary: "fitgauge has no volume for its history."
           description: "Each restart of fitgauge loses its history and its change ledger, and so the rollback of a harmful cut. Set the chart's value persistence.enabled=true, which needs a default StorageClass."
-          runbook_url: "docs/runbooks.md#fitgaugehistorynotkept"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugehistorynotkept"
       - record: alert:fitgauge_idle_node_blocked:held
         expr: |-
           max by (cluster, node_pool, node) (fitgauge_node_scale_down_blocked) == 1
@@ -192,7 +192,7 @@ groups:
         annotations:
           summary: "An idle node can't be removed."
           description: "Node {{ $labels.node }} is idle, but pinned by{{ range printf \"fitgauge_scale_down_blocker{cluster=%q,node=%q}\" $labels.cluster $labels.node | printf \"%[1]s or on () last_over_time(%[1]s[15m])\" | printf \"topk(5, max by (namespace, pod, reason) (%s))\" | query | sortByLabel \"pod\" }} {{ if .Labels.pod }}{{ .Labels.namespace }}/{{ .Labels.pod }}{{ else }}itself{{ end }} ({{ .Labels.reason }}){{ end }}. Apply the remedy for each reason."
-          runbook_url: "docs/runbooks.md#fitgaugeidlenodeblocked"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugeidlenodeblocked"
       - record: alert:fitgauge_memory_leak:held
         expr: |-
           min by (cluster, namespace, workload_kind, workload, container) (fitgauge_workload_memory_exhaustion_seconds) < 72 * 3600
@@ -218,7 +218,7 @@ groups:
         annotations:
           summary: "A container's memory keeps growing."
           description: "Container {{ $labels.container }} of {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }}{{ with printf \"fitgauge_workload_memory_worst_replica_info{cluster=%q,namespace=%q,workload_kind=%q,workload=%q,container=%q}\" $labels.cluster $labels.namespace $labels.workload_kind $labels.workload $labels.container | printf \"%[1]s or on () last_over_time(%[1]s[15m])\" | query }} (pod {{ . | first | label \"worst_pod\" }} on {{ . | first | label \"node\" }}){{ end }} will run out of memory in about {{ $value | humanizeDuration }}. Restart it before then, and find the leak."
-          runbook_url: "docs/runbooks.md#fitgaugememoryleak"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugememoryleak"
       - record: alert:fitgauge_node_over_utilized:held
         expr: |-
           max by (cluster, node_pool, node) (fitgauge_node_utilization_ratio{basis="usage",resource=~"cpu|memory"}) > 0.9
@@ -238,7 +238,7 @@ groups:
         annotations:
           summary: "A node is running out of CPU or memory."
           description: "Node {{ $labels.node }} uses {{ $value | humanizePercentage }} of its CPU or memory. Raise the requests of the pods that exceed theirs, or move some."
-          runbook_url: "docs/runbooks.md#fitgaugenodeoverutilized"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugenodeoverutilized"
       - record: alert:fitgauge_node_pool_under_utilized:held
         expr: |-
           node_pool:fitgauge_cpu_requested:ratio < 0.3
@@ -262,7 +262,7 @@ groups:
         annotations:
           summary: "A node pool is mostly empty."
           description: "Pods request {{ $value | humanizePercentage }} of the CPU of pool {{ $labels.node_pool }}, and little of its memory. Lower its minimum size, or remove what blocks scale-down."
-          runbook_url: "docs/runbooks.md#fitgaugenodepoolunderutilized"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugenodepoolunderutilized"
       - record: alert:fitgauge_oom_killed:held
         expr: |-
           time() - max by (cluster, namespace, workload_kind, workload, container) (fitgauge_workload_last_oom_timestamp_seconds) < 1800
@@ -288,7 +288,7 @@ groups:
         annotations:
           summary: "A container was OOM-killed."
           description: "Container {{ $labels.container }} of {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} was killed for lack of memory. Raise its limit and its request, or fix the leak."
-          runbook_url: "docs/runbooks.md#fitgaugeoomkilled"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugeoomkilled"
       - record: alert:fitgauge_oom_risk:held
         expr: |-
           max by (cluster, namespace, workload_kind, workload, container) (fitgauge_workload_usage_to_limit_ratio{resource="memory"}) > 0.9
@@ -314,7 +314,7 @@ groups:
         annotations:
           summary: "A container is close to its memory limit."
           description: "Container {{ $labels.container }} of {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }}{{ with printf \"fitgauge_workload_memory_worst_replica_info{cluster=%q,namespace=%q,workload_kind=%q,workload=%q,container=%q}\" $labels.cluster $labels.namespace $labels.workload_kind $labels.workload $labels.container | printf \"%[1]s or on () last_over_time(%[1]s[15m])\" | query }} (pod {{ . | first | label \"worst_pod\" }} on {{ . | first | label \"node\" }}){{ end }} uses {{ $value | humanizePercentage }} of its memory limit. Raise the limit, or find out what grew."
-          runbook_url: "docs/runbooks.md#fitgaugeoomrisk"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugeoomrisk"
       - record: alert:fitgauge_quota_rejects_pods:held
         expr: |-
           max by (cluster, namespace, workload_kind, workload) (fitgauge_workload_finding{reason="QuotaRejectsPods"})
@@ -340,7 +340,7 @@ groups:
         annotations:
           summary: "A quota or a LimitRange refuses a workload's pods."
           description: "New pods of {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} are refused. Free unused requests in the namespace, raise the quota, or fit the pod to the LimitRange."
-          runbook_url: "docs/runbooks.md#fitgaugequotarejectspods"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugequotarejectspods"
       - record: alert:fitgauge_regressed_after_resize:held
         expr: |-
           max by (cluster, namespace, workload_kind, workload, container) (fitgauge_workload_finding{reason="RegressedAfterResize"})
@@ -366,7 +366,7 @@ groups:
         annotations:
           summary: "A workload got worse after its resources were cut."
           description: "Container {{ $labels.container }} of {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} has had more OOM kills, evictions, restarts or throttling since a cut. The advice is now the rollback: apply the patch from `fitgauge report --format patch`."
-          runbook_url: "docs/runbooks.md#fitgaugeregressedafterresize"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugeregressedafterresize"
       - record: alert:fitgauge_request_reverted:held
         expr: |-
           max by (cluster, namespace, workload_kind, workload, container) (fitgauge_workload_finding{reason="RequestReverted"})
@@ -392,7 +392,7 @@ groups:
         annotations:
           summary: "A changed request went back to its old value."
           description: "Container {{ $labels.container }} of {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} has its old request again. If that was not meant, commit the change where GitOps reads it. If the change was a cut that did harm, leave it: the advice and the patch are now the rollback."
-          runbook_url: "docs/runbooks.md#fitgaugerequestreverted"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugerequestreverted"
       - record: alert:fitgauge_sandbox_failure:held
         expr: |-
           max by (cluster, namespace, workload_kind, workload) (fitgauge_workload_finding{reason="SandboxFailure"})
@@ -418,7 +418,7 @@ groups:
         annotations:
           summary: "A pod's sandbox or container fails to start."
           description: "A pod of {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} can't start. Read its events, and raise its memory limit if that is a few Mi."
-          runbook_url: "docs/runbooks.md#fitgaugesandboxfailure"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugesandboxfailure"
       - record: alert:fitgauge_sidecar_overhead_high:held
         expr: |-
           max by (cluster, namespace, workload_kind, workload) (
@@ -477,7 +477,7 @@ groups:
         annotations:
           summary: "Sidecars take a large share of a workload's requests."
           description: "Sidecars are {{ $value | humanizePercentage }} of the requests of {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }}. Lower the injector's default, or size them by annotation."
-          runbook_url: "docs/runbooks.md#fitgaugesidecaroverheadhigh"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugesidecaroverheadhigh"
       - record: alert:fitgauge_usage_above_request:held
         expr: |-
           max by (cluster, namespace, workload_kind, workload, container, resource) (
@@ -536,7 +536,7 @@ groups:
         annotations:
           summary: "A container uses far more than it requests."
           description: "Container {{ $labels.container }} of {{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} uses {{ $value | printf \"%.1f\" }} times its {{ $labels.resource }} request. Raise the request, so that the scheduler leaves room for it."
-          runbook_url: "docs/runbooks.md#fitgaugeusageaboverequest"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugeusageaboverequest"
       - alert: FitgaugeWorkloadOversized
         expr: |-
           (
@@ -589,4 +589,4 @@ groups:
         annotations:
           summary: "A workload requests far more than it needs."
           description: "{{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }} could give up {{ with printf \"workload:fitgauge_cpu_waste_cores:sum{cluster=%q,namespace=%q,workload_kind=%q,workload=%q}\" $labels.cluster $labels.namespace $labels.workload_kind $labels.workload | printf \"%[1]s or on () last_over_time(%[1]s[15m])\" | query }}{{ . | first | value | printf \"%.2f\" }} cores{{ else }}some CPU{{ end }} and {{ with printf \"workload:fitgauge_memory_waste_bytes:sum{cluster=%q,namespace=%q,workload_kind=%q,workload=%q}\" $labels.cluster $labels.namespace $labels.workload_kind $labels.workload | printf \"%[1]s or on () last_over_time(%[1]s[15m])\" | query }}{{ . | first | value | humanize1024 }}B{{ else }}some memory{{ end }}. Lower its requests to the advice in `fitgauge report`."
-          runbook_url: "docs/runbooks.md#fitgaugeworkloadoversized"
+          runbook_url: "http://localhost:10093/runbooks#fitgaugeworkloadoversized"

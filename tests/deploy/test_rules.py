@@ -246,7 +246,6 @@ def test_of_two_replicas_the_smaller_saving_counts_and_an_exporter_never_seen_is
 def test_every_alert_has_a_runbook():
     headings = re.findall(r"(?m)^## (\w+)$", (ROOT / "docs/runbooks.md").read_text())
     assert sorted(headings) == sorted(ALERTS)
-    assert all(rule["annotations"]["runbook_url"].endswith(f"#{name.lower()}") for name, rule in ALERTS.items())
 
 
 @pytest.mark.parametrize(

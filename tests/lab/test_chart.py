@@ -61,7 +61,7 @@ def test_from_helm_install_to_a_delivered_alert(sandbox, lab, tmp_path):
             f"https://{exporter.address}{path}", ca_file=lab.ca.file, server_hostname=server_name, headers=headers
         )
 
-    for path in ("/metrics", "/report", "/"):
+    for path in ("/metrics", "/report", "/runbooks", "/"):
         assert [get(path, token).status for token in (None, "wrong", exporter.token, scraper.token)] == [
             401,
             401,

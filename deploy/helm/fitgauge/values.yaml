@@ -128,7 +128,7 @@ prometheus:
     additionalLabels: {}
     alertLabels: {}
     maxGap: 15m  # how long an alert keeps its state while fitgauge's data is missing
-    runbookUrl: docs/runbooks.md  # set it to where your copy of this page can be opened
+    runbookUrl: ""  # your ingress's /runbooks, or a copy of docs/runbooks.md; by default /runbooks through a port-forward
 
 alerts:
   workloadOversized: {enabled: true, severity: info, for: 6h, window: 1h, share: 0.5, cpuCores: 0.5, memoryGiB: 1}

@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 from aiohttp import web
 
 from fitgauge import __version__
+from fitgauge.web.runbooks import runbooks
 from fitgauge.web.sending import send_gzip
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -37,6 +38,7 @@ _DEMO_NOTE = "This is a demo. The cluster is simulated, and none of its numbers 
 _WAITING_NOTE = "No data yet: the cluster is still being read. If this lasts, the log says why."
 _LINKS = {
     "/metrics": "The gauges, for Prometheus",
+    "/runbooks": "What to do about each alert",
     "/healthz": "Liveness: the exporter's own loop is running",
     "/readyz": "Readiness: the cluster has been read",
 }
@@ -97,7 +99,7 @@ def main_routes(served: Served, *, demo: bool, links: Mapping[str, str]) -> list
         )
         return web.Response(text=page, content_type="text/html")
 
-    return [web.get("/", landing), web.get("/metrics", metrics), *probe_routes(served)]
+    return [web.get("/", landing), web.get("/metrics", metrics), web.get("/runbooks", runbooks), *probe_routes(served)]
 
 
 def _link(path: str, text: str) -> str:

@@ -172,6 +172,7 @@ exporterAbsent:
   summary: fitgauge is not being scraped.
   description: >-
     No fitgauge metrics arrive, so its other alerts can't fire. Check its pod, and its target in Prometheus.
+    After a new install, see that Prometheus selects the labels of its ServiceMonitor.
 dataStale:
   by: cluster
   input: fitgauge_source_up

@@ -1,4 +1,7 @@
 {{- if include "fitgauge.withOperator" (list . .Values.prometheus.rules.enabled) }}
+{{- /* The exporter serves them. A browser can't resolve its Service, so this is the port-forward of NOTES.txt. */}}
+{{- $forwarded := printf "http%s://localhost:%v/runbooks" (ternary "s" "" (not (empty (include "fitgauge.tlsSecret" .)))) .Values.service.port }}
+{{- $runbooks := .Values.prometheus.rules.runbookUrl | default $forwarded }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
@@ -35,7 +38,7 @@ spec:
           annotations:
             summary: {{ quote $alert.summary }}
             description: {{ trim $alert.description | replace "<<" "{{" | replace ">>" "}}" | quote }}
-            runbook_url: {{ printf "%s#%s" $.Values.prometheus.rules.runbookUrl (lower $name) | quote }}
+            runbook_url: {{ printf "%s#%s" $runbooks (lower $name) | quote }}
         {{- end }}
         {{- end }}
 {{- end }}

@@ -71,7 +71,7 @@ subjects:
 {{- include "fitgauge.grant" (dict "root" $ "name" $name "namespace" . "rules" (include "fitgauge.namespacedRules" $) "subjects" $self) }}
 {{- end }}
 {{- if .Values.auth.kubernetes.enabled }}
-{{- $rules := "- {nonResourceURLs: [/, /metrics, /report], verbs: [get]}" }}
+{{- $rules := "- {nonResourceURLs: [/, /metrics, /report, /runbooks], verbs: [get]}" }}
 {{- include "fitgauge.grant" (dict "root" . "name" (print $name ":reader") "rules" $rules "subjects" .Values.auth.kubernetes.readers) }}
 {{- end }}
 {{- end }}
