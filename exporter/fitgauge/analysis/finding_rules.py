@@ -50,6 +50,7 @@ def _no_request(resource: str, tables: Tables, _: FindingSettings) -> Found:
 
 
 def _limit_range_default(tables: Tables, _: FindingSettings) -> Found:
+    """By LimitRanger's annotation, which can miss some where there are several LimitRanges or injectors."""
     for shape in _shapes(tables):
         for each in shape.containers:
             if "cpu_request" in each.defaulted or "memory_request" in each.defaulted:

@@ -1,6 +1,7 @@
 """Sustained growth of memory within one container's life.
 
-It reads each hour's lowest level, which bursts and a garbage collector's sawtooth don't move.
+It reads each hour's lowest level, which bursts and a garbage collector's sawtooth don't move. After an OOM kill
+less is asked, so the rising hours of a daily cycle can then pass for a leak.
 """
 
 import numpy as np

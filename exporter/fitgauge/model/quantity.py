@@ -1,4 +1,7 @@
-"""Kubernetes quantities, as floats in base units (cores, bytes)."""
+"""Kubernetes quantities, as floats in base units (cores, bytes).
+
+The parser is our own, since it must round as apimachinery does.
+"""
 
 import math
 import re

@@ -1,4 +1,7 @@
-"""How many nodes hold each pool's busiest hour, at today's requests and as advised, and which shape costs least."""
+"""How many nodes hold each pool's busiest hour, at today's requests and as advised, and which shape costs least.
+
+Preferences and limits on attached volumes are ignored, and unlike other such constraints are not reported.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence

@@ -36,7 +36,7 @@ from fitgauge.model.workload import INTERMITTENT_KINDS, WorkloadContainer
 _LEAST_CPU_MARGIN = 0.01  # hourly means blur the edges of a peak
 _MARGIN_ON_ONE_DAY = 0.30  # a short history has not seen the highest peak yet
 _DAYS_TO_CALL_A_PEAK_LONE = 13
-_HELD_BACK = 0.04
+_HELD_BACK = 0.04  # from the last tick's advice, so that gauges are steady. Between edits, `dead_band` does that
 _THROTTLED_SHARE = 0.05  # of the time
 _RUNS_TO_SEE = 2
 _COARSE_STEP = 1.02
