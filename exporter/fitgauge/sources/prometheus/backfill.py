@@ -17,6 +17,7 @@ from fitgauge.history.layout import DAY, HOUR, LOOK_BACK_SECONDS, SLOT_SECONDS, 
 from fitgauge.model.snapshot import Snapshot, SourceStatus
 from fitgauge.net.backoff import Backoff
 from fitgauge.net.errors import KubeError
+from fitgauge.sources.prometheus.block import Block
 from fitgauge.sources.prometheus.blocks import BlockReader, hours_of
 from fitgauge.sources.prometheus.client import MEMORY, Prometheus
 from fitgauge.sources.prometheus.naming import Naming, namings
@@ -35,7 +36,7 @@ _SETTLING_SECONDS = HOUR  # what is younger is read again: a start takes that lo
 
 # One namespace's blocks. None follows a failed query, and lets the other namespaces go first.
 _Blocks = AsyncIterator[PastUsage | None]
-_Read = Callable[[Naming, int, int, Pace], Awaitable[PastUsage | None]]
+_Read = Callable[[Naming, int, int, Pace], Awaitable[Block | None]]
 
 
 class Backfill:
@@ -54,6 +55,7 @@ class Backfill:
         self._partly_read: set[str] = set()  # namespaces, until all that was partial has been read again
         self._work = self._work_done = 0  # containers times seconds
         self._partial_old: set[str] = set()  # namespaces
+        self._series, self._has_usage = 0, False
 
     @property
     def has_partial_hours(self) -> bool:
@@ -84,8 +86,8 @@ class Backfill:
         finally:
             await self._prometheus.close()
         self.progress = 1.0
-        if self._reader.series:
-            log.info("backfill done", series_read=self._reader.series, series_without_workload=self._reader.unnamed)
+        if self._has_usage:
+            log.info("backfill done", series_read=self._series)
         elif not self._unread:
             log.warning(f"backfill found no {MEMORY} for these pods; check --prometheus.selector and cAdvisor's scrape")
 
@@ -183,7 +185,18 @@ class Backfill:
             return self._give_up(naming, start, error), start
         pace.succeeded()
         self.status = SourceStatus(self.status.source, not self._unread, time.time())
-        return block, start
+        return self._taken_in(block, naming, range(start, end), is_old=pace.step == HOUR), start
+
+    def _taken_in(self, block: Block, naming: Naming, span: range, *, is_old: bool) -> PastUsage:
+        """What is history's, after the rest has gone where it belongs."""
+        self._series += block.series
+        self._reader.lacking.found(block.tags)
+        if block.named:
+            self._has_usage = True
+            self._reader.lacking.found_usage(block.seen.start)
+        if not is_old and not block.usage.partial and (ledger := self._reader.ledgers.get(naming.namespace)):
+            ledger.add(block.amounts, block.incidents, span)
+        return replace(block.usage, signs=[naming.believed(each) for each in block.usage.signs])
 
     def _with_coverage(self, block: PastUsage, naming: Naming, start: int, end: int, oldest: int) -> PastUsage:
         partial, keys = self._partial[naming.namespace], list(naming.keys.union(block.keys))

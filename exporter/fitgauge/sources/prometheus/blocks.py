@@ -1,6 +1,7 @@
 """One namespace's usage and evidence in one span of time, from queries to a block of history."""
 
 import asyncio
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -13,9 +14,10 @@ from fitgauge.history.layout import HOUR, SLOT_SECONDS, Floats, Key
 from fitgauge.model.arrays import numbered
 from fitgauge.model.measuring import not_measured
 from fitgauge.model.workload import Workload
+from fitgauge.sources.prometheus.block import Block
 from fitgauge.sources.prometheus.client import MEMORY, Prometheus
 from fitgauge.sources.prometheus.concurrency import count_replicas
-from fitgauge.sources.prometheus.evidence import Evidence, EvidenceReader, glance_at
+from fitgauge.sources.prometheus.evidence import EvidenceReader, glance_at
 from fitgauge.sources.prometheus.lacking import Lacking
 from fitgauge.sources.prometheus.lineage import Lineage, read_lineage
 from fitgauge.sources.prometheus.naming import Match, Naming
@@ -35,7 +37,6 @@ _PROBE_SECONDS = 30.0
 
 class BlockReader:
     def __init__(self, prometheus: Prometheus, group_labels: Sequence[str]) -> None:
-        self.series = self.unnamed = 0
         self.newest = 0  # the end of the last whole slot
         self.lacking = Lacking()
         self.ledgers: dict[str, PastLedger] = {}  # by namespace, until all of its window has been read
@@ -49,7 +50,7 @@ class BlockReader:
         selector = self._prometheus.select(MEMORY, equal("namespace", "-"))
         await self._prometheus.over(selector, end - SLOT_SECONDS, end, SLOT_SECONDS, _PROBE_SECONDS)
 
-    async def read(self, naming: Naming, start: int, end: int, pace: Pace) -> PastUsage | None:
+    async def read(self, naming: Naming, start: int, end: int, pace: Pace) -> Block | None:
         """None if the span holds too many series; `pace` then gives a shorter one.
 
         The slot before it and the one after it show who starts and ends on the borders.
@@ -59,12 +60,9 @@ class BlockReader:
         if not pace.fits(await span.count(), end - start):
             return None
         ledger = self.ledgers.get(naming.namespace) or PastLedger({})
-        block, evidence = await self._read(naming, span, ledger, look_ahead=end < self.newest)
-        if not (block := self._with_warnings(block)).partial:
-            ledger.add(evidence.amounts, evidence.incidents, range(start, end))
-        return block
+        return self._with_warnings(await self._read(naming, span, ledger, look_ahead=end < self.newest))
 
-    async def read_old(self, naming: Naming, start: int, end: int, pace: Pace) -> PastUsage | None:
+    async def read_old(self, naming: Naming, start: int, end: int, pace: Pace) -> Block | None:
         """Only signs, from before the window. As `read`, but of whole hours."""
         self._prometheus.take_warnings()
         span = Span(self._prometheus, naming, pace, start - OVERLAP_SECONDS, end, HOUR)
@@ -73,13 +71,12 @@ class BlockReader:
         lives = await span.memory(look_ahead=False)
         matches = await self._matches(naming, span, {pod for pod, _, _ in lives})
         if signs := daily_peaks("old_memory", lives, matches, naming, span.start):
-            self.lacking.found_usage(span.start + HOUR * _first_column(lives))
             cpu = await span.cpu()
             signs += daily_peaks("old_cpu", cpu, matches, naming, span.start)
             signs += await read_starts(span, naming, lives, cpu, _keys(lives, matches), self.newest)
-        return self._with_warnings(PastUsage([], start, signs=signs))
+        return self._with_warnings(_block(PastUsage([], start, signs=signs), span, lives, matches))
 
-    def _with_warnings(self, block: PastUsage) -> PastUsage:
+    def _with_warnings(self, block: Block) -> Block:
         if not (warnings := self._prometheus.take_warnings()):
             return block
         if warnings not in self._logged and len(self._logged) < _MOST_WARNINGS_LOGGED:
@@ -87,7 +84,7 @@ class BlockReader:
             log.warning(
                 "Prometheus gives partial history; it raises peaks, and is no basis for a cut", warnings=warnings
             )
-        return replace(block, partial=True)
+        return replace(block, usage=replace(block.usage, partial=True))
 
     async def _matches(self, naming: Naming, span: Span, pods: set[str]) -> dict[str, Match]:
         lineage, known = Lineage(), naming.last_matches
@@ -100,9 +97,7 @@ class BlockReader:
         naming.last_matches = {pod: matches[pod] for pod in pods & told if matches[pod].workload}
         return matches
 
-    async def _read(
-        self, naming: Naming, span: Span, ledger: PastLedger, *, look_ahead: bool
-    ) -> tuple[PastUsage, Evidence]:
+    async def _read(self, naming: Naming, span: Span, ledger: PastLedger, *, look_ahead: bool) -> Block:
         start, slots = span.start, (span.end - span.start) // SLOT_SECONDS
         lives = await span.memory(look_ahead=look_ahead)
         ending = {life for life, row in lives.items() if look_ahead and np.isnan(row[-1])}
@@ -111,25 +106,24 @@ class BlockReader:
         glance = await glance_at(span, naming)
         matches = await self._matches(naming, span, {each[0] for each in (*lives, *glance.with_endings)})
         keys, doubted = _keys(lives, matches), self._doubts(naming, lives, matches, start)
-        self.series += len(keys)
-        self.unnamed += len(lives) - len(keys)
         workloads = {pod: match.workload for pod, match in matches.items()}
         if not any(workloads.values()):
-            return PastUsage([], start, doubted=doubted), Evidence([], {}, [])
+            return _block(PastUsage([], start, doubted=doubted), span, lives, matches)
 
         evidence = await EvidenceReader(span, naming, ledger, lives, workloads).read(glance, look_ahead=look_ahead)
-        self.lacking.found([*glance.tags, *(each.kind for each in evidence.signs)])
+        tags = {*glance.tags, *(each.kind for each in evidence.signs)}
         if naming.namespace not in self.probed:
-            self.lacking.found(each.name(TAG) for each in await span.at_its_end(self.lacking.probes))
+            self.lacking.found(tags)
+            tags.update(each.name(TAG) for each in await span.at_its_end(self.lacking.probes))
             self.probed.add(naming.namespace)
         del glance
-        if not keys:
-            return PastUsage([], start, doubted=doubted, signs=evidence.signs), evidence
-        cpu = await span.cpu()
-        signs = evidence.signs + await read_starts(span, naming, lives, cpu, keys, self.newest)
-        self.lacking.found_usage(start + SLOT_SECONDS * _first_column(lives))
-        usage = await self._usage(naming, span, lives, cpu, keys, ending)
-        return replace(usage, doubted=doubted, signs=signs), evidence
+        usage, signs = PastUsage([], start), evidence.signs
+        if keys:
+            cpu = await span.cpu()
+            signs = signs + await read_starts(span, naming, lives, cpu, keys, self.newest)
+            usage = await self._usage(naming, span, lives, cpu, keys, ending)
+        block = _block(replace(usage, doubted=doubted, signs=signs), span, lives, matches)
+        return replace(block, tags=frozenset(tags), amounts=evidence.amounts, incidents=evidence.incidents)
 
     async def _usage(
         self, naming: Naming, span: Span, lives: Rows, rates: Rows, keys: Mapping[Life, Key], ending: set[Life]
@@ -183,8 +177,11 @@ def _keys(lives: Rows, matches: Mapping[str, Match]) -> dict[Life, Key]:
     return {life: (*workload, life[1]) for life in lives if (workload := matches[life[0]].workload)}
 
 
-def _first_column(lives: Rows) -> int:
-    return min(int(np.isnan(row).argmin()) for row in lives.values())
+def _block(usage: PastUsage, span: Span, lives: Rows, matches: Mapping[str, Match]) -> Block:
+    columns = np.flatnonzero(functools.reduce(np.fmax, lives.values(), np.array([np.nan])) >= 0)
+    first, last = (span.start + span.step * columns[[0, -1]]).tolist() if len(columns) else (0, -span.step)
+    strays = frozenset(pod for pod, match in matches.items() if not match.workload)
+    return Block(usage, len(lives), range(first, last + span.step), frozenset(_keys(lives, matches).values()), strays)
 
 
 def hours_of(start: int, end: int) -> range:

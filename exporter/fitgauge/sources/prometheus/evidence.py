@@ -27,7 +27,6 @@ _INCIDENTS: dict[Cause, IncidentKind] = {
     "restart": "restarts",
 }
 _LIMIT_OVER_A_NODE = 4
-_MOST_OVER_TODAY = 8  # of the limit at a kill. More is likelier a bad series, and would be written into Git
 _WAITING_TAGS = {each.tag for each in series.WAITING.values()}
 _MOST_WAITING = 1.05  # of the time; over 1, since `rate` extrapolates
 
@@ -167,8 +166,6 @@ class EvidenceReader:
         pod = self._naming.with_incidents.get(subject.pod)
         pod = pod if pod and subject.uid in ("", pod.uid) else None
         in_use = self._in_use.get(subject[:2], self._never)
-        today = self._naming.today[key].container.spec
-        most = (today.memory_limit or today.memory_request or np.inf) * _MOST_OVER_TODAY
         for told in find_endings(rows, self._span.start, in_use, was_watched=was_watched):
             if not (ending := _as_the_pod_has_it(told, pod, subject.container) if pod else told):
                 continue
@@ -176,7 +173,7 @@ class EvidenceReader:
             amounts = amounts_in(rows, ending.column - 1) or amounts_in(rows, ending.column)
             if ending.cause != "restart":
                 limit = (amounts and ending.cause == "oom_killed" and ending.is_dated and amounts.memory_limit) or 0
-                found.signs.append(Sign(key, ending.cause, ending.at, limit if limit <= most else 0))
+                found.signs.append(Sign(key, ending.cause, ending.at, limit))
             if amounts and ending.is_dated and ending.cause in _INCIDENTS and self._ledger.follows(key):
                 uid = pod.uid if pod else subject.uid or subject.pod
                 found.incidents.append((key, Incident(_INCIDENTS[ending.cause], ending.at, uid, amounts)))

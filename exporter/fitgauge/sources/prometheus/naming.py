@@ -1,11 +1,13 @@
 """Which workload a pod belonged to, when the pod is gone."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from fitgauge.history.layout import Key
+from fitgauge.history.signs import Sign
 from fitgauge.model.measuring import largest_capacity
 from fitgauge.model.pod import Container, Pod, PodShape
 from fitgauge.model.resources import COMPUTE
@@ -21,6 +23,7 @@ _PARENTS = {
 }
 _COMMON_KINDS = (*STABLE_KINDS, *_PARENTS, "Node", *(kind for _, kinds in _PARENTS.values() for kind in kinds))
 _KNATIVE_DEPLOYMENT = re.compile("(.+)-[0-9]{5}-deployment")
+_MOST_OVER_TODAY = 8  # of the limit at a kill. More is likelier a bad series, and would be written into Git
 
 
 class Match(NamedTuple):
@@ -41,6 +44,7 @@ class Naming:
 
     def __init__(self, namespace: str) -> None:
         self.namespace = namespace
+        self.pod_prefix = ""  # where only one workload is wanted, how its pods' names begin
         self.pods: dict[str, Workload] = {}
         self.workloads: set[Workload] = set()
         self.keys: set[Key] = set()
@@ -99,6 +103,14 @@ class Naming:
     def add_group_member(self, workload: Workload, pod: str) -> None:
         if workload.kind not in STABLE_KINDS:
             self._outlines[workload].add(pod_names.outline(pod))
+
+    def believed(self, sign: Sign) -> Sign:
+        """A kill stays one, even if its limit can't be true."""
+        if sign.kind != "oom_killed" or sign.key not in self.today:
+            return sign
+        spec = self.today[sign.key].container.spec
+        most = (spec.memory_limit or spec.memory_request or math.inf) * _MOST_OVER_TODAY
+        return sign if sign.amount <= most else sign._replace(amount=0)
 
     def spell_kind(self, kind: str) -> str:
         """As the cluster spells it. Azure returns label values in any case."""

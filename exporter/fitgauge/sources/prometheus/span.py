@@ -41,7 +41,9 @@ class Span:
         self.start, self.end, self.step = start, end, step
         self._prometheus, self._naming, self._pace = prometheus, naming, pace
         self._namespace = equal("namespace", naming.namespace)
-        self._parts = [part_of("pod", number, pace.parts) for number in range(pace.parts)]
+        wanted = starting_with("pod", naming.pod_prefix) if naming.pod_prefix else ""
+        parts = (part_of("pod", number, pace.parts) for number in range(pace.parts))
+        self._parts = [",".join(filter(None, (wanted, part))) for part in parts]
         self._counter_fell = False
 
     async def count(self) -> int:
