@@ -101,3 +101,22 @@ def test_what_an_edit_wrote_or_left_is_asked_about_no_more(tmp_path, seed):
         with_history(cores, memory, days=14, state=state, key=("shop", "Deployment", name, name))
     metrics = scrape(node(cpu=9000, memory="9000Gi"), *pods(after, 60), *around, state=state, config=config)
     check_alert(tmp_path, (metrics, MINUTES + 1), fires=False)
+
+
+@pytest.mark.parametrize(("drift", "moves"), [(0.96, False), (1.04, False), (0.6, True), (1.3, True)])
+def test_a_drift_of_4_percent_leaves_what_the_last_edit_wrote(tmp_path, drift, moves):
+    (file := tmp_path / "git/web.yaml").parent.mkdir()
+    spec = {"template": {"spec": {"containers": [container("app", "4", "8Gi")]}}}
+    file.write_text(yaml.safe_dump(manifest("apps/v1", "Deployment", "web", spec=spec)))
+
+    def edited(week, factor):
+        """Each has a history of its own, and knows nothing of the last one's advice."""
+        (folder := tmp_path / week).mkdir()
+        boxes = yaml.safe_load(file.read_text())["spec"]["template"]["spec"]["containers"]
+        run = runner(folder, [pod("web-1", boxes, owner=("Deployment", "web"))], {"app": (factor, factor * 1000 * MI)})
+        before = file.read_text()
+        assert run("edit", file.parent, "--write").exit_code == 0
+        return file.read_text() != before
+
+    assert edited("first", 1)
+    assert edited("second", drift) == moves
