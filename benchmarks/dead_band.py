@@ -11,8 +11,8 @@ from benchmarks.advice import judge
 from fitgauge import engine
 from fitgauge.analysis.records import ContainerRecord
 from fitgauge.analysis.steps import Brakes, next_step
-from fitgauge.history.backfill import PastUsage
 from fitgauge.history.layout import DAY, SLOT_SECONDS, WINDOW_SECONDS
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.model.arrays import Floats
 from fitgauge.model.pod import Amounts
 from fitgauge.model.resources import COMPUTE, DECLARED

@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.dead_band import SLOTS_A_DAY, usage_in
 from fitgauge import engine
-from fitgauge.history.backfill import PastUsage
 from fitgauge.history.layout import DAY, SLOT_SECONDS, SLOTS_AN_HOUR, WINDOW_SECONDS
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.history.patterns import held_for_four_hours
 from fitgauge.history.signs import Kind, Sign
 from fitgauge.model.arrays import Floats

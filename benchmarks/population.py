@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fitgauge import engine
-from fitgauge.history.backfill import PastUsage
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.model.settings import Settings
 from fitgauge.store.state_folder import StateFolder
 from tests.lab.manifests import POOL_LABEL

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from fitgauge import engine
 from fitgauge.cli.config import settings_from
 from fitgauge.cli.main import fitgauge
-from fitgauge.history.backfill import PastUsage
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.metrics.exposition import Exposition, ExpositionSettings
 from fitgauge.sources.files.collector import Collector
 from tests.scrape import Scrape

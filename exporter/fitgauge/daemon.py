@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from fitgauge import engine
 from fitgauge.analysis.nodes.packing import Packing
 from fitgauge.errors import ConfigError
-from fitgauge.history.backfill import PastUsage
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.memory import Trimmer
 from fitgauge.metrics.exposition import Exposition, ExpositionSettings
 from fitgauge.metrics.process import ProcessMetrics

@@ -8,7 +8,7 @@ import pytest
 
 from fitgauge import engine
 from fitgauge.analysis.nodes.what_if import effect_of, packed_with
-from fitgauge.history.backfill import PastUsage
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.history.replay import PastEntry, Since
 from fitgauge.model.pod import Amounts
 from fitgauge.model.workload import WorkloadContainer

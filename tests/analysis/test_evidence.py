@@ -4,7 +4,7 @@ import pytest
 
 from fitgauge import engine
 from fitgauge.analysis.steps import Brakes, next_step
-from fitgauge.history.backfill import PastUsage
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.history.rows import decode_row, joined
 from fitgauge.history.signs import Sign
 from fitgauge.report.explain import what_was_seen

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from fitgauge import engine
-from fitgauge.history.backfill import PastUsage
 from fitgauge.history.live import Recorder, Replicas
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.history.statistics import Statistics
 from fitgauge.history.usage import UsageHistory
 from tests.builders import (

@@ -3,8 +3,9 @@ import pytest
 from msgspec.structs import replace
 
 from fitgauge import engine
-from fitgauge.history.backfill import PastUsage, merge
+from fitgauge.history.backfill import merge
 from fitgauge.history.layout import DAY, HOUR
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.history.statistics import Statistics
 from fitgauge.history.usage import UsageHistory
 from tests.builders import GI, NOW, container, exposition_of, manifest, pod, scrape, snapshot, with_history

@@ -8,7 +8,7 @@ import pytest
 
 from fitgauge import engine
 from fitgauge.analysis.steps import Brakes, next_step
-from fitgauge.history.backfill import PastUsage
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.model.resources import CPU, MEMORY
 from tests.analysis.test_advice_properties import autoscaler
 from tests.analysis.test_surroundings import Rollout

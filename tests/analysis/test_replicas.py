@@ -3,7 +3,7 @@ import pytest
 from msgspec.structs import replace
 
 from fitgauge import engine
-from fitgauge.history.backfill import PastUsage
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.report.build import build_report
 from fitgauge.report.model import Filters
 from tests.builders import (

@@ -1,7 +1,7 @@
 """A cluster with history, as a state folder and a dump, for `edit` and `check` to be run against."""
 
 from fitgauge import engine
-from fitgauge.history.backfill import PastUsage
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.history.signs import Sign
 from fitgauge.store.state_folder import StateFolder
 from tests.builders import NOW, cli, hardly_used, new_state, node, saved, snapshot, stamp, with_history

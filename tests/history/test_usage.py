@@ -4,9 +4,10 @@ import msgspec
 import numpy as np
 import pytest
 
-from fitgauge.history.backfill import PastUsage, merge
+from fitgauge.history.backfill import merge
 from fitgauge.history.layout import DAY, HOUR, ROW, decode_cpu
 from fitgauge.history.live import Recorder, Replicas
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.history.summary import summarise
 from fitgauge.history.usage import NO_ROW, UsageHistory
 

@@ -26,7 +26,8 @@ from fitgauge.engine.recording import record
 from fitgauge.engine.state import State
 from fitgauge.engine.timekeeping import keep_time
 from fitgauge.engine.timelines import read_replicas, read_timelines
-from fitgauge.history.backfill import PastUsage, merge
+from fitgauge.history.backfill import merge
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.history.replay import replay
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.workload import Workload

@@ -12,8 +12,8 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from fitgauge.history.backfill import PastUsage
 from fitgauge.history.layout import HOUR, SLOT_SECONDS, WINDOW_SECONDS
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.model.gpus import GpuUsage
 from fitgauge.model.settings import Settings
 from fitgauge.model.snapshot import Snapshot

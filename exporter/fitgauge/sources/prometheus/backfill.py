@@ -11,9 +11,9 @@ import structlog
 from msgspec import structs
 
 from fitgauge.errors import FitgaugeError
-from fitgauge.history.backfill import PastUsage
 from fitgauge.history.coverage import Coverage
 from fitgauge.history.layout import DAY, HOUR, LOOK_BACK_SECONDS, SLOT_SECONDS, WINDOW_SECONDS
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.model.snapshot import Snapshot, SourceStatus
 from fitgauge.net.backoff import Backoff
 from fitgauge.net.errors import KubeError

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from fitgauge.history.backfill import PastUsage
 from fitgauge.history.layout import Key
 from fitgauge.history.ledger import Incident
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.history.replay import Since
 
 

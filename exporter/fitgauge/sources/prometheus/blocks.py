@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 import structlog
 
-from fitgauge.history.backfill import PastUsage
 from fitgauge.history.coverage import Coverage
 from fitgauge.history.layout import HOUR, SLOT_SECONDS, Floats, Key
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.model.arrays import numbered
 from fitgauge.model.measuring import not_measured
 from fitgauge.model.workload import Workload

@@ -7,7 +7,7 @@ import structlog
 from msgspec.structs import replace
 
 from fitgauge.errors import FitgaugeError
-from fitgauge.history.backfill import PastUsage
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.net.backoff import Backoff
 from fitgauge.net.errors import KubeError

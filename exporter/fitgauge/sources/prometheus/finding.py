@@ -9,7 +9,7 @@ import structlog
 from msgspec import structs
 
 from fitgauge.errors import FitgaugeError
-from fitgauge.history.backfill import PastUsage
+from fitgauge.history.past_usage import PastUsage
 from fitgauge.kube.client import ApiClient
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.net.backoff import Backoff
