@@ -4,9 +4,10 @@ import json
 import pytest
 from aiohttp import web
 
-from fitgauge.kube.resources import Collection, list_pages, watch
+from fitgauge.kube.resources import Collection, watch
 from fitgauge.net.backoff import Backoff
 from fitgauge.net.errors import StatusError, TransportError
+from fitgauge.sources.cluster.lists import list_pages
 from tests.kube.mock_server import MockServer, line, refusal
 
 PODS = Collection("v1", "pods")

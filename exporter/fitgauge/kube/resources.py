@@ -1,6 +1,5 @@
-"""Paged lists and watches of one collection. Objects stay undecoded JSON."""
+"""A collection, its pages and its watch. Objects stay undecoded JSON."""
 
-import asyncio
 import contextlib
 import math
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -11,10 +10,6 @@ import msgspec
 from fitgauge.kube.client import JSON, ApiClient
 from fitgauge.kube.status import event_error
 from fitgauge.net.http import read_lines
-
-PAGE_SIZE = 500
-# Version 0 says the same, but the server then ignores `limit`.
-_ANY_VERSION = {"resourceVersion": "1", "resourceVersionMatch": "NotOlderThan"}
 
 
 class Collection(msgspec.Struct, frozen=True):
@@ -63,31 +58,6 @@ class Event(msgspec.Struct):
 
 PAGE_DECODER = msgspec.json.Decoder(Page)
 _EVENT_DECODER = msgspec.json.Decoder(Event)
-
-
-async def list_pages(client: ApiClient, collection: Collection, *, cached: bool = False) -> AsyncGenerator[Page]:
-    """A list of one moment. The server prepares the next page while the caller works on this one.
-
-    A `cached` one spares etcd but may be behind it, so it is only for a caller that knows nothing newer and will watch.
-    An expired continue token raises 410: the caller starts over, since going on would mix two states.
-    """
-
-    async def fetch(continue_token: str) -> Page:
-        start = {"continue": continue_token} if continue_token or not cached else _ANY_VERSION
-        query = collection.query(limit=str(PAGE_SIZE), **start)
-        body = await client.get(collection.path, query, accept=collection.accept("PartialObjectMetadataList"))
-        return client.decode(body, PAGE_DECODER)
-
-    page = await fetch("")
-    while page.metadata.continue_token:
-        following = asyncio.create_task(fetch(page.metadata.continue_token))
-        try:
-            yield page
-            page = await following
-        finally:
-            following.cancel()
-            await asyncio.gather(following, return_exceptions=True)
-    yield page
 
 
 @contextlib.asynccontextmanager

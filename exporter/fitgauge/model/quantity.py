@@ -5,9 +5,7 @@ The parser is our own, since it must round as apimachinery does.
 
 import math
 import re
-from collections.abc import Sequence
 from functools import lru_cache
-from typing import Literal
 
 _FORM = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE]i)|[eE]([+-]?[0-9]+)|([numkMGTPE]?))")
 _DECIMAL_EXPONENTS = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
@@ -34,19 +32,6 @@ def parse_quantity(value: str | float) -> float:
         if value[-2:] == "Ki" and len(value) < 17 and value[:-2].isdigit():
             return float(int(value[:-2]) * 1024)
     return _parse(str(value))
-
-
-def parse_quantities(values: Sequence[str | float | None], usual_suffix: Literal["n", "Ki"]) -> list[float]:
-    """NaN for None. Whole numbers with the usual suffix skip a call, which makes this twice as fast."""
-    times, over = (1, _NANO) if usual_suffix == "n" else (1024, 1)
-    amounts = []
-    for value in values:
-        digits = value.removesuffix(usual_suffix) if isinstance(value, str) else ""
-        if digits != value and digits.isdigit() and digits.isascii() and len(digits) < 15:
-            amounts.append(int(digits) * times / over)
-        else:
-            amounts.append(math.nan if value is None else _parse(str(value)))
-    return amounts
 
 
 @lru_cache(maxsize=2048)

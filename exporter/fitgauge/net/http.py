@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import socket
 from collections.abc import AsyncIterator, Iterator
 
 import aiohttp
@@ -11,6 +12,7 @@ from fitgauge.net.errors import TransportError, UntrustedError
 
 CONNECT_TIMEOUT_SECONDS = 10.0
 _TRICKLE_BYTES = 32 << 10
+_GATHER_BYTES = 128 << 10
 _GATHER_SECONDS = 0.25
 
 
@@ -66,23 +68,26 @@ async def read_lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytearra
             for line in lines:
                 if line and not line.isspace():
                     yield line
-            if len(chunk) < _TRICKLE_BYTES:
-                await _let_lines_gather(response)
+            await let_gather(response, len(chunk), _GATHER_SECONDS)
     if pending.strip():
         raise TransportError(f"the stream from {response.url.host} ended in the middle of an event")
 
 
-async def _let_lines_gather(response: aiohttp.ClientResponse) -> None:
-    """Waking for each event of a trickle costs as much again as the event does.
+async def let_gather(response: aiohttp.ClientResponse, last_bytes: int, seconds: float) -> None:
+    """Waking for each piece of a trickle costs as much again as the piece does.
 
-    At 100 events of 5 kB a second, an event took 0.12 ms of CPU with this pause, 0.17 ms with the sleep alone
-    (the loop still wakes to decrypt), and 0.24 ms with neither.
+    Under TLS a paused transport still wakes the loop, so it is the kernel that is told to hold small amounts back.
     """
     transport = response.connection and response.connection.transport
-    if transport and not transport.is_closing() and transport.is_reading():
-        transport.pause_reading()
+    if last_bytes < _TRICKLE_BYTES and transport and not transport.is_closing():
+        connected = transport.get_extra_info("socket")
+        _wake_at(connected, _GATHER_BYTES)
         try:
-            await asyncio.sleep(_GATHER_SECONDS)
+            await asyncio.sleep(seconds)
         finally:
-            if not transport.is_closing():
-                transport.resume_reading()
+            _wake_at(connected, 1)
+
+
+def _wake_at(connected: socket.socket, size: int) -> None:
+    with contextlib.suppress(OSError):  # it has been closed, or the system has no such option
+        connected.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, size)

@@ -148,6 +148,8 @@ class ClusterSource:
         # A budget or an autoscaler that is missing from a list would be taken not to exist.
         if kind.field not in _NAMING_FIELDS and (len(known) < len(watches) or any(map(self._left_behind, known))):
             return None
+        if len(known) == 1:
+            return known[0].cache.records()
         return [record for watch in known for record in watch.cache.records()]
 
     def _left_behind(self, watch: Watch) -> bool:

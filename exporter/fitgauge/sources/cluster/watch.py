@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable
 
 from fitgauge.kube.client import ApiClient
-from fitgauge.kube.resources import Collection, list_pages, watch
+from fitgauge.kube.resources import Collection, watch
 from fitgauge.model.settings import Settings
 from fitgauge.net.backoff import Backoff
 from fitgauge.net.errors import CredentialsError, KubeError, StatusError, TransportError
 from fitgauge.sources.cluster.kinds import KINDS, Kind
+from fitgauge.sources.cluster.lists import list_pages
 from fitgauge.sources.cluster.problems import Problems
 from fitgauge.sources.cluster.watch_cache import WatchCache
 

@@ -1,6 +1,7 @@
 """The records of one watched collection."""
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterable
 
@@ -10,11 +11,11 @@ import structlog
 from fitgauge.kube.resources import Event, Page
 from fitgauge.model.record import Record
 from fitgauge.model.settings import Settings
+from fitgauge.sources.cluster.decode.wire import ODD_OBJECT_ERRORS
 from fitgauge.sources.cluster.kinds import Kind
 
 log = structlog.get_logger()
 
-ODD_OBJECT_ERRORS = (msgspec.MsgspecError, ValueError, ArithmeticError, RecursionError)
 MAX_LOGGED = 5
 _TURN_SECONDS = 0.005  # how long decoding may keep probes and scrapes waiting
 _MOST_UNDECODED_BYTES = 2 << 20
@@ -36,6 +37,11 @@ class _Entry(Record, frozen=True):
     odd: bool = False
 
 
+# How the API server begins an object. Reading only this saves a pass over all of it, which is a sixth of a list's time.
+_USUAL_HEAD = re.compile(
+    rb'\{(?:"kind":"\w+","apiVersion":"[\w./]+",)?"metadata":\{"name":"([\w.-]+)",(?:"generateName":"[\w.-]+",)?'
+    rb'"namespace":"([\w-]+)","uid":"[\w-]+","resourceVersion":"(\w+)"'
+)
 _ABSENT = _Entry("", None)
 _decode_head = msgspec.json.Decoder(_Head).decode
 
@@ -48,19 +54,23 @@ class WatchCache:
         # A pod changes several times in a row as it starts or ends, and only its last state needs decoding.
         self._undecoded: dict[str, tuple[str, msgspec.Raw]] = {}
         self._undecoded_bytes = 0
+        self._listed: list[Record] | None = None  # until something changes
         self._logged = 0
         self._turn_ends = 0.0
         self.filled = False
         self.odd_count = 0
 
     def records(self) -> list[Record]:
+        """Not to be changed. An object that has not changed keeps its record."""
         for key in list(self._undecoded):
             self._decode(key)
-        return [entry.record for entry in self._entries.values() if entry.record is not None]
+        if self._listed is None:
+            self._listed = [entry.record for entry in self._entries.values() if entry.record is not None]
+        return self._listed
 
     def reset(self, *, filled: bool) -> None:
         """Empty it: `filled` says that there are no such objects, as opposed to not knowing."""
-        self._entries, self.odd_count, self.filled = {}, 0, filled
+        self._entries, self.odd_count, self.filled, self._listed = {}, 0, filled, None
         self._undecoded.clear()
 
     async def replace(self, pages: AsyncIterable[Page]) -> str:
@@ -76,7 +86,7 @@ class WatchCache:
                 else:
                     nameless += 1
                 await self._share_the_loop()
-        self._entries, self.filled = entries, True
+        self._entries, self.filled, self._listed = entries, True, None
         self._undecoded.clear()
         self.odd_count = nameless + sum(entry.odd for entry in entries.values())
         return version
@@ -90,6 +100,7 @@ class WatchCache:
         if event.type == "DELETED":
             self._undecoded.pop(key, None)
             self.odd_count -= self._entries.pop(key, _ABSENT).odd
+            self._listed = None
         elif event.type in ("ADDED", "MODIFIED"):
             self._undecoded_bytes = len(event.object) + (self._undecoded_bytes if self._undecoded else 0)
             self._undecoded[key] = identity.resource_version, event.object
@@ -102,9 +113,11 @@ class WatchCache:
     def _decode(self, key: str) -> None:
         after = self._entry(key, *self._undecoded.pop(key))
         self.odd_count += after.odd - self._entries.get(key, _ABSENT).odd
-        self._entries[key] = after
+        self._entries[key], self._listed = after, None
 
     def _identify(self, raw: msgspec.Raw) -> _Identity | None:
+        if usual := _USUAL_HEAD.match(raw):
+            return _Identity(usual[2].decode(), usual[1].decode(), usual[3].decode())
         try:
             return _decode_head(raw).metadata
         except ODD_OBJECT_ERRORS as error:

@@ -8,8 +8,9 @@ import msgspec
 
 from fitgauge.errors import InputError
 from fitgauge.kube.client import ApiClient
-from fitgauge.kube.resources import Collection, list_pages
+from fitgauge.kube.resources import Collection
 from fitgauge.manifests.objects import Object
+from fitgauge.sources.cluster.lists import list_pages
 from fitgauge.sources.files.documents import parse_documents
 from fitgauge.sources.files.folders import contents_of
 from fitgauge.sources.files.objects import objects_in

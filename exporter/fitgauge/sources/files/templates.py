@@ -10,12 +10,13 @@ import msgspec
 
 from fitgauge.errors import InputError
 from fitgauge.kube.client import ApiClient
-from fitgauge.kube.resources import Collection, list_pages
+from fitgauge.kube.resources import Collection
 from fitgauge.manifests.kinds import PATCHABLE_KINDS, WORKLOAD_KINDS
 from fitgauge.manifests.workloads import RENAMED, Manifest
 from fitgauge.model.injection import RESOURCE_ANNOTATIONS, annotated_amounts
 from fitgauge.model.workload import Workload
 from fitgauge.sources.cluster.decode.wire import Metadata, Quantities, Wire, amounts
+from fitgauge.sources.cluster.lists import list_pages
 from fitgauge.sources.files.documents import parse_documents
 from fitgauge.sources.files.folders import File, contents_of
 from fitgauge.sources.files.layouts import place_of

@@ -16,8 +16,8 @@ from fitgauge.model.usage import Usage
 from fitgauge.net.errors import KubeError, TransportError
 from fitgauge.net.http import new_session, read_body, transport_errors
 from fitgauge.net.proxy import proxy_for
+from fitgauge.sources.cluster.decode.wire import ODD_OBJECT_ERRORS
 from fitgauge.sources.cluster.settings import KubeletSettings
-from fitgauge.sources.cluster.watch_cache import ODD_OBJECT_ERRORS
 from fitgauge.sources.usage.kubelet_pages import Reading, Subject, read_cadvisor, read_resource, read_summary, to_usage
 from fitgauge.sources.usage.kubelet_rates import Rates, merge
 

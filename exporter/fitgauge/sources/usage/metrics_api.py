@@ -5,25 +5,21 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
-import msgspec
-
 from fitgauge.kube.client import ApiClient
-from fitgauge.kube.resources import PAGE_DECODER, Collection
+from fitgauge.kube.resources import Collection
 from fitgauge.model.node import Node
 from fitgauge.model.pod import Pod
 from fitgauge.model.pod_samples import PodSamples
 from fitgauge.model.snapshot import SourceStatus
-from fitgauge.model.usage import NodeUsage, PodUsage, Usage
+from fitgauge.model.usage import NodeUsage, Usage
 from fitgauge.net.errors import KubeError, StatusError, TransportError
-from fitgauge.sources.cluster.decode.usage import PodSampleReader, decode_node_usage
+from fitgauge.sources.cluster.decode.usage import PodColumns, decode_node_list, decode_pod_list, pod_samples
+from fitgauge.sources.cluster.lists import list_parts
 from fitgauge.sources.cluster.problems import Problems
 from fitgauge.sources.cluster.settings import ClusterSettings
-from fitgauge.sources.cluster.watch_cache import ODD_OBJECT_ERRORS
 
-Key = TypeVar("Key")
-Sample = TypeVar("Sample", PodUsage, NodeUsage)
+Part = TypeVar("Part")
 Samples = TypeVar("Samples")
-_ITEMS_AT_ONCE = 250  # so that the event loop's thread gets its turns
 
 API_VERSION = "metrics.k8s.io/v1beta1"
 POD_METRICS, NODE_METRICS = "pod_metrics", "node_metrics"
@@ -41,19 +37,21 @@ _STALE = "the metrics API has only old samples; usage and ratios are absent. Che
 _EMPTY = "the metrics API has no samples; usage and ratios are absent. Check that metrics-server can reach the kubelets"
 
 
-class _Feed(Generic[Samples]):
+class _Feed(Generic[Part, Samples]):
     """One list of samples, and how reading it last went."""
 
     def __init__(
         self,
         client: ApiClient,
         collection: Collection,
-        decode: Callable[[Sequence[msgspec.Raw]], tuple[Samples, float | None, int]],
+        decode: Callable[[bytes], tuple[Part, int]],
+        join: Callable[[Sequence[Part]], tuple[Samples, float | None]],
         problems: Problems,
     ) -> None:
         self._client = client
         self._collection = collection
         self._decode = decode
+        self._join = join
         self._problems = problems
         self._not_before = 0.0
         self.up = False
@@ -63,8 +61,7 @@ class _Feed(Generic[Samples]):
 
     async def read(self, seconds: float) -> Samples | None:
         try:
-            body = await self._fetch(seconds)
-            samples, newest = await asyncio.to_thread(self._decode_list, body)
+            parts, odd_counts = zip(*await self._fetch(seconds), strict=True)
         except KubeError as error:
             status = error.status
             name = self._collection.rbac_name
@@ -72,7 +69,8 @@ class _Feed(Generic[Samples]):
             forbidden = f"missing permission to list {name}; their usage is absent until granted"
             self._failed(forbidden if status == 403 else _ABSENT if status == 404 else _FAILING, error=str(error))
             return None
-        self.missing_permission = None
+        self.missing_permission, self.odd_count = None, sum(odd_counts)
+        samples, newest = self._join(parts)
         if newest is not None and time.time() - newest > STALE_SECONDS:
             self._failed(_STALE, age_seconds=round(time.time() - newest))
             return None
@@ -80,7 +78,7 @@ class _Feed(Generic[Samples]):
         self._problems.clear(self)
         return samples
 
-    async def _fetch(self, seconds: float) -> bytearray:
+    async def _fetch(self, seconds: float) -> list[tuple[Part, int]]:
         """One try, or a few if the server names a time that is soon enough. The next tick is the back-off."""
         deadline = time.monotonic() + seconds
         error: KubeError = TransportError("waiting as long as Retry-After asked")
@@ -91,7 +89,7 @@ class _Feed(Generic[Samples]):
             try:
                 # Around the call, so that it also covers a credential plugin.
                 async with asyncio.timeout(deadline - time.monotonic()):
-                    return await self._client.get(self._collection.path, retries=0)
+                    return [part async for part in list_parts(self._client, self._collection.path, self._decode)]
             except TimeoutError:
                 raise TransportError(f"no answer in {seconds:.0f} s") from None
             except StatusError as refusal:
@@ -99,10 +97,6 @@ class _Feed(Generic[Samples]):
                     raise
                 error, self._not_before = refusal, time.monotonic() + refusal.retry_after_seconds
         raise error
-
-    def _decode_list(self, body: bytearray) -> tuple[Samples, float | None]:
-        samples, newest, self.odd_count = self._decode(self._client.decode(body, PAGE_DECODER).items or ())
-        return samples, newest
 
     def _failed(self, problem: str, **details: object) -> None:
         self.up = False
@@ -115,10 +109,10 @@ class MetricsApi:
         self._problems = problems
         self._prefetched: asyncio.Task[tuple[float, Usage]] | None = None
         self._pods = [
-            _Feed(client, Collection(API_VERSION, "pods", namespace), _decode_pods, problems)
+            _Feed(client, Collection(API_VERSION, "pods", namespace), decode_pod_list, _join_pods, problems)
             for namespace in dict.fromkeys(cluster.namespaces or (None,))
         ]
-        nodes = _Feed(client, Collection(API_VERSION, "nodes"), _decode_nodes, problems)
+        nodes = _Feed(client, Collection(API_VERSION, "nodes"), decode_node_list, _join_nodes, problems)
         self._nodes = [] if NODE_METRICS in cluster.skipped_sources else [nodes]
 
     def prefetch(self) -> None:
@@ -166,29 +160,12 @@ class MetricsApi:
         return time.monotonic(), Usage(pods, (nodes[0] if nodes else None) or {})
 
 
-def _decode_pods(items: Sequence[msgspec.Raw]) -> tuple[PodSamples, float | None, int]:
-    """The samples, the time of the newest, and the number of odd items."""
-    reader, odd_count = PodSampleReader(), 0
-    for first in range(0, len(items), _ITEMS_AT_ONCE):
-        part = items[first : first + _ITEMS_AT_ONCE]
-        try:
-            reader.add(part)
-        except ODD_OBJECT_ERRORS:
-            for item in part:
-                try:
-                    reader.add([item])
-                except ODD_OBJECT_ERRORS:
-                    odd_count += 1
-    samples = reader.samples()
-    return samples, float(samples.timestamps.max()) if samples else None, odd_count
+def _join_pods(parts: Sequence[PodColumns]) -> tuple[PodSamples, float | None]:
+    """The samples, and the time of the newest."""
+    samples = pod_samples(parts)
+    return samples, float(samples.timestamps.max()) if samples else None
 
 
-def _decode_nodes(items: Sequence[msgspec.Raw]) -> tuple[dict[str, NodeUsage], float | None, int]:
-    samples: dict[str, NodeUsage] = {}
-    odd_count = 0
-    for item in items:
-        try:
-            name, samples[name] = decode_node_usage(item)
-        except ODD_OBJECT_ERRORS:
-            odd_count += 1
-    return samples, max((sample.timestamp for sample in samples.values()), default=None), odd_count
+def _join_nodes(parts: Sequence[dict[str, NodeUsage]]) -> tuple[dict[str, NodeUsage], float | None]:
+    samples = {name: sample for part in parts for name, sample in part.items()}
+    return samples, max((sample.timestamp for sample in samples.values()), default=None)

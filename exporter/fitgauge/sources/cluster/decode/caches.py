@@ -21,6 +21,8 @@ _POSTGRES_FLAG = re.compile(rf"\b(?:postgres|postmaster) (?:[^\n]{{0,2000}}? )?(
 def read_cache(launch: Launch) -> Runtime | None:
     """Images pass variables on as flags, and which one wins depends on the image, so the largest counts."""
     text = "\n".join([" ".join(launch.words), *(f"{name}={value}" for name, value in launch.variables.items())])
+    if not ("buffer" in text.lower() or "cache" in text.lower() or "-B" in launch.words):
+        return None  # as for most containers, without a search for each setting
     patterns = [*_PATTERNS, (_POSTGRES_FLAG, _POSTGRES_PAGE)] if "-B" in launch.words else _PATTERNS
     sizes, unreadable = [], False
     for pattern, bare_unit in patterns:

@@ -9,7 +9,7 @@ from fitgauge.sources.cluster.decode.launch import FED, HIDDEN, Launch, split
 _Flags = dict[str, float]  # by the names in _SETTINGS
 
 _OWN_VARIABLES = ("JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")
-_OPTIONS = re.compile(r"(?:^|_)(?:OPTS?|OPTIONS|ARGS|(?:JVM)?FLAGS)(?:_APPEND)?$")
+_OPTIONS = ("OPT", "OPTS", "OPTIONS", "ARGS", "FLAGS", "JVMFLAGS")  # the last word of a variable's name
 _JVM_NAME = re.compile(r"JAVA|JVM|JDK|CATALINA|HEAP_OPTS")
 _IMAGE = re.compile(
     r"(?:^|-)(?:java\d*|jdk\d*|jre\d*|openjdk\d*|temurin|amazoncorretto|semeru|sapmachine|tomcat|jetty|wildfly"
@@ -69,7 +69,8 @@ def read_jvm(launch: Launch, image: str, limit: float | None) -> Runtime | None:
 def _script_flags(variables: dict[str, str]) -> list[_Flags]:
     found = {}
     for name, value in variables.items():
-        if name not in _OWN_VARIABLES and (_OPTIONS.search(name) or "-Xm" in value or "-XX:" in value):
+        has_options = name.removesuffix("_APPEND").rpartition("_")[2] in _OPTIONS
+        if name not in _OWN_VARIABLES and (has_options or "-Xm" in value or "-XX:" in value):
             flags = _flags(split(value))
             if _JVM_NAME.search(name) or flags.keys() - {"unreadable"}:
                 found[name] = flags

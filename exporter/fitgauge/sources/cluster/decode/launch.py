@@ -37,7 +37,8 @@ class Launch:
     def _value(self, entry: Mapping[str, Any], amounts: Amounts) -> str:
         source = entry.get("valueFrom")
         if not source or not isinstance(source, dict):
-            return _REFERENCE.sub(self._referred, text_of(entry.get("value")))
+            text = text_of(entry.get("value"))
+            return _REFERENCE.sub(self._referred, text) if "$" in text else text
         field = source.get("resourceFieldRef")
         if not isinstance(field, dict):
             return HIDDEN

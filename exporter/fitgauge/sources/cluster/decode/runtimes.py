@@ -16,6 +16,7 @@ _CLAIMING_NAME = re.compile(
     r"(?i)(?:(?:^|_)(?:MAX_?)?HEAP(?:_*(?:MAX|MIN|INITIAL))?(?:_*SIZE)?(?:_MB)?|XM[XS]|MAX_?MEMORY"
     r"|(?:JVM|JAVA|DAEMON|DRIVER|EXECUTOR)_(?:MAX_)?MEM(?:ORY)?)$"
 )
+_CLAIMING_WORD = re.compile(r"HEAP|XM|MEM")  # one of these is in each such name
 _CLAIMED_SIZE = re.compile(r"(?i)([0-9]{1,19}(?:\.[0-9]{1,19})?)(?:([kmgt])i?b?)?")
 _DIGITS = re.compile(r"[0-9]{1,19}")
 _HEXADECIMAL = re.compile(r"(?:0[xX])?[0-9a-fA-F]{1,16}")
@@ -55,7 +56,9 @@ def read_runtime(launch: Launch, image: str, limit: float | None) -> Runtime | N
 
 def _claimed(launch: Launch, programs: set[str]) -> float:
     """Start scripts make a heap, and caches a ceiling, of settings such as SOLR_HEAP=4g and --maxmemory 4gb."""
-    names = [name for name in launch.variables if name != "STRIMZI_DYNAMIC_HEAP_MAX"]  # only a cap on a share
+    # A search of each name took a fifth of the time for a new container, and few have such a name.
+    candidates = launch.variables if _CLAIMING_WORD.search(" ".join(launch.variables).upper()) else ()
+    names = [name for name in candidates if name != "STRIMZI_DYNAMIC_HEAP_MAX"]  # only a cap on a share
     texts = [launch.variables[name] for name in names if _CLAIMING_NAME.search(name)]
     flags = ("--maxmemory", "-m", "--memory-limit") if "memcached" in programs else ("--maxmemory",)
     words = [part for word in launch.words for part in word.split("=", 1)]

@@ -1,19 +1,30 @@
 """PodMetrics and NodeMetrics of metrics.k8s.io, from JSON to records."""
 
-from array import array
+import contextlib
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
+from itertools import chain, count
 from sys import intern
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from fitgauge.model.arrays import by_resource
+from fitgauge.kube.resources import PAGE_DECODER, ListMetadata
+from fitgauge.model.arrays import Floats, Ints, by_resource, floats, ints
 from fitgauge.model.pod_samples import PodKey, PodSamples
-from fitgauge.model.quantity import parse_quantities, parse_quantity
+from fitgauge.model.quantity import parse_quantity
 from fitgauge.model.usage import ContainerUsage, NodeUsage, PodUsage
-from fitgauge.sources.cluster.decode.wire import Wire, seconds
+from fitgauge.sources.cluster.decode.wire import ODD_OBJECT_ERRORS, Wire, seconds
+
+# What metrics-server writes, each followed by a comma. So few digits are exact as floats.
+_WHOLE_AMOUNTS = re.compile(r"(?:[0-9]{1,14}+(?:[num]|Ki|Mi|),)*+")
+_FACTORS, _DIVISORS = np.ones((2, 128))  # by the suffix's letter
+_FACTORS[list(b"KM")] = 2**10, 2**20
+_DIVISORS[list(b"num")] = 1e9, 1e6, 1e3
+_LARGEST_BINARY = 2.0**63
 
 
 class _Name(Wire):
@@ -43,6 +54,12 @@ class _NodeMetrics(Wire):
     usage: _Amounts
 
 
+class _PodMetricsList(Wire):
+    metadata: ListMetadata
+    items: list[_PodMetrics] | None
+
+
+_decode_pods = msgspec.json.Decoder(_PodMetricsList).decode
 _decode_pod = msgspec.json.Decoder(_PodMetrics).decode
 _decode_node = msgspec.json.Decoder(_NodeMetrics).decode
 
@@ -58,41 +75,77 @@ def decode_pod_usage(raw: bytes | msgspec.Raw) -> tuple[tuple[str, str], PodUsag
     return (intern(pod.metadata.namespace), pod.metadata.name), PodUsage(_seconds(pod.timestamp), containers)
 
 
-class PodSampleReader:
-    """Gathers the items of lists into columns."""
+class PodColumns(NamedTuple):
+    keys: list[PodKey]  # this and the next two: for each pod
+    timestamps: Floats
+    container_counts: Ints
+    names: list[str]  # this and the next two: for each container
+    cpu: Floats
+    memory: Floats
 
-    def __init__(self) -> None:
-        self._keys: list[PodKey] = []
-        self._names: list[str] = []
-        self._timestamps, self._counts, self._cpu, self._memory = array("d"), array("q"), array("d"), array("d")
 
-    def add(self, items: Sequence[msgspec.Raw]) -> None:
-        """All of them, or none if one is odd."""
-        pods = list(map(_decode_pod, items))
-        containers = [container for pod in pods for container in pod.containers or ()]
-        timestamps = [_seconds(pod.timestamp) for pod in pods]
-        cpu = parse_quantities([each.usage.cpu for each in containers], "n")
-        memory = parse_quantities([each.usage.memory for each in containers], "Ki")
-        self._keys += [(intern(pod.metadata.namespace), pod.metadata.name) for pod in pods]
-        self._names += [intern(each.name) for each in containers]
-        self._counts.extend([len(pod.containers or ()) for pod in pods])
-        self._timestamps.extend(timestamps)
-        self._cpu.extend(cpu)
-        self._memory.extend(memory)
+def decode_pod_list(body: bytes) -> tuple[PodColumns, int]:
+    """And the number of odd items, which are left out."""
+    with contextlib.suppress(*ODD_OBJECT_ERRORS):
+        return _columns(_decode_pods(body).items or ()), 0
+    items, sound = PAGE_DECODER.decode(body).items or (), []
+    for item in items:
+        with contextlib.suppress(*ODD_OBJECT_ERRORS):
+            decode_pod_usage(item)
+            sound.append(_decode_pod(item))
+    return _columns(sound), len(items) - len(sound)
 
-    def samples(self) -> PodSamples:
-        unknown = np.broadcast_to(np.nan, len(self._names))
-        amounts = {"cpu": np.array(self._cpu), "memory": np.array(self._memory)}
-        return PodSamples(
-            dict(zip(self._keys, range(len(self._keys)), strict=True)),
-            np.array(self._timestamps),
-            np.array(self._counts, dtype=np.intp),
-            None,
-            self._names,
-            by_resource(lambda name: amounts.get(name, unknown)),
-            memory_rss=unknown,
-            throttled_ratio=unknown,
-        )
+
+def decode_node_list(body: bytes) -> tuple[dict[str, NodeUsage], int]:
+    items, sound = PAGE_DECODER.decode(body).items or (), []
+    for item in items:
+        with contextlib.suppress(*ODD_OBJECT_ERRORS):
+            sound.append(decode_node_usage(item))
+    return dict(sound), len(items) - len(sound)
+
+
+def pod_samples(parts: Sequence[PodColumns]) -> PodSamples:
+    keys, timestamps, counts, names, cpu, memory = zip(*parts, strict=True)
+    amounts = {"cpu": np.concatenate(cpu), "memory": np.concatenate(memory)}
+    unknown = np.broadcast_to(np.nan, len(amounts["cpu"]))
+    return PodSamples(
+        dict(zip(chain.from_iterable(keys), count())),
+        np.concatenate(timestamps),
+        np.concatenate(counts),
+        None,
+        list(chain.from_iterable(names)),
+        by_resource(lambda name: amounts.get(name, unknown)),
+        memory_rss=unknown,
+        throttled_ratio=unknown,
+    )
+
+
+def _columns(pods: Sequence[_PodMetrics]) -> PodColumns:
+    containers = [container for pod in pods for container in pod.containers or ()]
+    return PodColumns(
+        [(intern(pod.metadata.namespace), pod.metadata.name) for pod in pods],
+        floats([_seconds(pod.timestamp) for pod in pods]),
+        ints([len(pod.containers or ()) for pod in pods]),
+        [intern(each.name) for each in containers],
+        _parse_quantities([each.usage.cpu for each in containers]),
+        _parse_quantities([each.usage.memory for each in containers]),
+    )
+
+
+def _parse_quantities(values: list[Any]) -> Floats:
+    """NaN for None. The usual forms are read all at once, which is several times faster."""
+    try:
+        text = ",".join(values) + ","
+    except TypeError:
+        text = ""
+    if text.count(",") != len(values) or not _WHOLE_AMOUNTS.fullmatch(text):
+        return floats([None if value is None else parse_quantity(value) for value in values])
+    written = text.encode().translate(None, b"i")
+    characters = np.frombuffer(written, np.uint8)
+    suffixes = characters[np.flatnonzero(characters == ord(",")) - 1]
+    numbers = np.fromstring(written.translate(None, b"numKM"), np.int64, len(values), sep=",")
+    amounts: Floats = np.minimum(numbers * _FACTORS[suffixes], _LARGEST_BINARY) / _DIVISORS[suffixes]
+    return amounts
 
 
 @lru_cache(maxsize=1024)  # the pods of a node are sampled in the same few seconds

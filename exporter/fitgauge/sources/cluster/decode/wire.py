@@ -11,6 +11,8 @@ from fitgauge.model.quantity import parse_quantity
 from fitgauge.model.selector import OPERATORS, Requirement, Selector
 from fitgauge.model.workload import OwnerReference, Workload
 
+ODD_OBJECT_ERRORS = (msgspec.MsgspecError, ValueError, ArithmeticError, RecursionError)
+
 Json = bytes | msgspec.Raw
 _Spec = TypeVar("_Spec")
 Quantities = dict[str, str | float]
