@@ -16,7 +16,7 @@ inputs:
   fleet:
     description: A fleet file, in the base branch or on the runner.
   args:
-    description: More arguments for fitgauge; one on each line, as in `--exclude=charts/*`.
+    description: More arguments for fitgauge; one on each line, as in `--exclude=charts/*`. No shell reads them, so write no quotes.
   branch:
     description: The branch of the pull request. Give each cluster its own.
     default: fitgauge/resize
@@ -29,7 +29,7 @@ inputs:
     description: For git and gh. fitgauge does not get it.
     default: ${{ github.token }}
   install:
-    description: "`false` takes fitgauge, helm, kustomize and gh from the runner's PATH."
+    description: "`false` takes fitgauge, helm, kustomize and gh from the runner's PATH, as `--prometheus.auth` needs."
     default: "true"
 outputs:
   url:

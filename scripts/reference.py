@@ -1,13 +1,7 @@
-"""The reference tables and the example of the docs, from the code that they describe."""
+"""The reference tables of the docs, from the code that they describe."""
 
-import os
-import re
-import subprocess
-import sys
-import tempfile
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 
 from fitgauge.analysis.sizing.cautions import CAUTIONS, WITHHELD
 from fitgauge.manifests.kinds import KNOWN_OPERATORS
@@ -16,10 +10,7 @@ from fitgauge.metrics.metric import CONTAINER
 from fitgauge.metrics.process import ProcessMetrics
 from fitgauge.report import remedies
 from fitgauge.web.runbooks import RUNBOOKS
-from tests.lab.programs import program
 
-_EXAMPLE = Path(__file__).parents[1] / "examples/shop"
-_ROWS_SHOWN = 3
 _WIDTH = 120
 _RAISED_WHEN = {
     "NoCpuRequest": "The container has none; 0 or a pod-level request counts as one",
@@ -83,17 +74,6 @@ def operators() -> str:
 
 def blockers() -> str:
     return _list(remedies.BLOCKERS)
-
-
-def summary() -> str:
-    """The demo's, down to its first rows."""
-    with tempfile.TemporaryDirectory() as folder:
-        file, path = Path(folder, "pr.md"), f"{program('kustomize').parent}{os.pathsep}{os.environ['PATH']}"
-        edit = [sys.executable, "-m", "fitgauge", "edit", str(_EXAMPLE), "--demo", "--now=2026-01-15T12:00:00Z"]
-        subprocess.run([*edit, f"--summary={file}"], env=os.environ | {"PATH": path}, capture_output=True, check=True)
-        lines = file.read_text().splitlines()
-    last = lines.index("### Changes, riskiest first") + 3 + _ROWS_SHOWN
-    return "\n".join(re.sub("^> #+", "> ####", f"> {line}".rstrip()) for line in lines[: last + 1])
 
 
 def _list(texts: Mapping[str, str]) -> str:

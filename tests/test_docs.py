@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.builders import container, node, pod, saved
+from tests.builders import DEMO, cli, container, node, pod, saved
 
 DOCS = Path(__file__).parents[1] / "docs"
 README = DOCS.parent / "README.md"
@@ -17,6 +17,12 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.endswith("web app None\n")
     assert b"fitgauge_workload_cpu_request_cores{" in names["text"]
     assert len(names["report"].table("workloads").rows) == 1
+
+
+def test_the_example_of_an_operator_is_a_valid_config(tmp_path):
+    [example] = re.findall(r"(?s)```yaml\n(operators:.*?)```", (DOCS / "gitops.md").read_text())
+    (config := tmp_path / "config.yaml").write_text(example)
+    assert cli("report", *DEMO, "--config", config).exit_code == 0
 
 
 def anchors(page):

@@ -60,7 +60,7 @@ def test_no_step_has_an_expression_in_its_script():
 
 
 def test_the_page_lists_the_inputs_and_the_versions():
-    assert re.findall(r"(?m)^\| `(\w+)` \|", PAGE) == list(ACTION["inputs"])
+    assert re.findall(r"`(\w+)`", re.search(r"describes each: ([^.]*)", PAGE)[1]) == list(ACTION["inputs"])
     for name, spec in PACKAGES.items():
         assert f"{name} {spec.partition('==')[2]}" in PAGE
 

@@ -8,13 +8,13 @@ nameOverride: ""
 fullnameOverride: ""
 commonLabels: {}
 
-replicas: 1  # or 2, for availability; each reads the whole cluster
+replicas: 1  # or 2, for availability; each reads the whole cluster, and the rules take the larger advice
 # For up to 10,000 pods. docs/performance.md has a table for larger clusters.
 resources:
   requests: {cpu: 20m, memory: 192Mi}
   limits: {memory: 512Mi}
 
-namespaces: []  # only these, with a Role in each; by default the whole cluster
+namespaces: []  # only these, with a Role in each; by default the whole cluster. Node loads are then unknown
 usageSource: metrics-api  # or kubelet, prometheus, none
 detail: workload  # or pod
 interval: 30s
@@ -55,8 +55,9 @@ backfill:  # history from the cAdvisor series in a Prometheus, Thanos or Mimir
 
 persistence:  # a volume for each replica's history and change ledger; makes it a StatefulSet
   # true, false, or auto: where Helm sees that a claim would be filled. Argo CD and `helm template` see nothing: set true.
+  # auto reads StorageClasses, CSIDrivers, claims, quotas and LimitRanges; if you may not, set true or false.
   enabled: auto
-  size: 1Gi
+  size: 1Gi  # neither this nor the class can change while the StatefulSet exists
   storageClass: ""  # by default the cluster's default
 
 rbac:
@@ -126,7 +127,7 @@ prometheus:
   rules:
     enabled: auto
     additionalLabels: {}
-    alertLabels: {}
+    alertLabels: {}  # on every alert; a `team` here overrides those from config.teams
     maxGap: 15m  # how long an alert keeps its state while fitgauge's data is missing
     runbookUrl: ""  # your ingress's /runbooks, or a copy of docs/runbooks.md; by default /runbooks through a port-forward
 

@@ -58,6 +58,8 @@ def command(
 
     PATH is a checkout, or a part of one, with manifests, overlays, helmfiles, or Argo CD's or Flux's objects. If it
     feeds several clusters, add --entry or --fleet. With --chart it is one Helm values file.
+
+    Exits 1 if a file could not be read and nothing in the others runs in the cluster.
     """
     tree, deployed, clusters = git.open(options, exporter, to_edit=True)
     problems = deployed.problems

@@ -204,7 +204,11 @@ _HOW_TO_RENDER = (
         "--values", type=PATH, multiple=True, help="A values file that is read first, and not changed; repeatable."
     ),
     click.option(
-        "--exclude", "excluded", multiple=True, metavar="GLOB", help="Pass over these files under PATH; repeatable."
+        "--exclude",
+        "excluded",
+        multiple=True,
+        metavar="GLOB",
+        help="Pass over these files under PATH, where * crosses folders; repeatable. What they read stays shared.",
     ),
     click.option(
         "--allow-host", "allowed_hosts", multiple=True, metavar="HOST", help="Pull from it without TLS too; repeatable."

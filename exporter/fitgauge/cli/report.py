@@ -37,7 +37,11 @@ def command(
     fleet: Path | None,
     exporter: EndpointSettings | None,
 ) -> None:
-    """Show requests against usage, with advice and findings."""
+    """Show requests against usage, with advice and findings.
+
+    Rows are ranked by what the advice would free, or without advice by what is unused now. Without prices, and in a
+    fleet, a core weighs as much as 8 GiB.
+    """
     filters = replace(presentation.filters(options.namespaces), workloads=choice.workloads, selector=choice.selector)
     if fleet:
         if presentation.format == "patch":
