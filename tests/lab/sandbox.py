@@ -50,8 +50,12 @@ class Sandbox:
     def add_namespace(self, stem="test", labels=None):
         name = self.lab.unique(stem)
         self.lab.create_namespace(name, labels)
-        self._namespaces.append(name)
+        self.adopt_namespace(name)
         return name
+
+    def adopt_namespace(self, name):
+        """So that it is removed afterwards, whoever makes it."""
+        self._namespaces.append(name)
 
     def add_node(self, pool="general", **options):
         """Returns the node's name. For the options, see Kubelets.add_node."""
