@@ -166,7 +166,7 @@ class Daemon:
         if not self.ready and len(snapshot.pods) <= _FEW_PODS:  # the first exposition can wait for these
             assessment = engine.with_packing(assessment)
             self._packing = assessment.packing
-        return assessment, OpenGzip(self._renderer.text(assessment))
+        return assessment, OpenGzip(self._renderer.sections(assessment), self._rendered)
 
     async def _fill_history(self, backfill: Backfill) -> None:
         shortest_pause = pause = _TICKS_BEFORE_READING_AGAIN * self._interval

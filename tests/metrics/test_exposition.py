@@ -35,12 +35,13 @@ def test_the_writer_says_what_prometheus_client_says(values, same, help_text):
 
     writer = Writer()
     for _ in range(2):  # the second time, from its cache
-        assert lines(b"".join(writer.write([metric.mapped(values, c=same)]))) == lines(generate_latest(Fixed(family)))
+        text = b"".join(b"".join(text) for _, text in writer.sections([metric.mapped(values, c=same)]))
+        assert lines(text) == lines(generate_latest(Fixed(family)))
 
 
 def test_unknown_and_infinite_values_give_no_series():
     samples = Metric("x", "", ("a",)).mapped({("1",): None, ("2",): float("inf"), ("3",): float("nan")})
-    assert list(Writer().write([samples])) == []
+    assert list(Writer().sections([samples])) == []
 
 
 def test_the_golden_scrape_and_one_in_pod_detail_pass_promtool():

@@ -38,7 +38,7 @@ async def test_metrics_are_sent_as_stored_or_unpacked(start, get, served, accept
 @pytest.mark.parametrize("ending", [b"", b"up 1\n" * 500], ids=["none", "some"])
 async def test_an_open_gzip_and_its_ending_are_one_member(start, get, served, size, ending):
     text = [random.Random(1).randbytes(size), b"", b"up 1\n" * size]
-    parts = sending.OpenGzip(text).ending_with(ending)
+    parts = sending.OpenGzip([("key", text)]).ending_with(ending)
     served.ready, served.exposition_parts = True, lambda: parts
     url = (await start()).url + "/metrics"
 

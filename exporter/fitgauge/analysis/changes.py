@@ -7,6 +7,7 @@ from typing import cast
 
 import numpy as np
 
+from fitgauge.analysis.cohorts import Roster, kept_with_roster
 from fitgauge.analysis.tables import Tables
 from fitgauge.history.layout import DAY, WINDOW_SECONDS, Key
 from fitgauge.history.ledger import (
@@ -86,7 +87,9 @@ def _saved(tables: Tables, changed: Mapping[WorkloadContainer, Entry]) -> dict[s
     originals: dict[tuple[str, ...], dict[str, Amounts]] = defaultdict(dict)
     for key, entry in changed.items():
         originals[key[:3]][key.container] = entry.original
-    saved = {resource: dict.fromkeys((p.pool for p in tables.placements), 0.0) for resource in RESOURCES}
+    saved = {resource: dict.fromkeys(tables.roster.pools, 0.0) for resource in RESOURCES}
+    if not originals:
+        return saved
     for shape, placement, replicas in zip(tables.shapes, tables.cohort_placements, tables.replicas, strict=True):
         if placement[:3] not in originals:
             continue
@@ -99,17 +102,23 @@ def _saved(tables: Tables, changed: Mapping[WorkloadContainer, Entry]) -> dict[s
 
 def _amounts_by_key(tables: Tables) -> dict[WorkloadContainer, Amounts | None]:
     """None where replicas differ. A pod that waits for a node has a say, so a stalled rollout stays mixed."""
-    found: dict[WorkloadContainer, Amounts | None] = {}
-    for shape, keys in zip(tables.shapes, tables.cohort_keys, strict=True):
-        if shape.group and keys and keys[0].kind not in STABLE_KINDS:
-            continue  # unrelated pods that share a label: one is no revision of another
-        for key, container in zip(keys, shape.containers, strict=True):
-            if not container.boosted and found.setdefault(key, container.in_force) != container.in_force:
-                found[key] = None
+    found = _in_force(tables.roster).copy()
     for pod in tables.waiting:
         for container in pod.shape.containers:
             key = WorkloadContainer(*tables.snapshot.workload_of(pod.shape), container.name)
             if not container.boosted and found.get(key, container.spec) != container.spec:
+                found[key] = None
+    return found
+
+
+@kept_with_roster
+def _in_force(roster: Roster) -> dict[WorkloadContainer, Amounts | None]:
+    found: dict[WorkloadContainer, Amounts | None] = {}
+    for shape, keys in zip(roster.shapes, roster.cohort_keys, strict=True):
+        if shape.group and keys and keys[0].kind not in STABLE_KINDS:
+            continue  # unrelated pods that share a label: one is no revision of another
+        for key, container in zip(keys, shape.containers, strict=True):
+            if not container.boosted and found.setdefault(key, container.in_force) != container.in_force:
                 found[key] = None
     return found
 

@@ -37,8 +37,9 @@ def container_records(
     for finding in findings:
         reasons[finding[:4]].append(finding.reason)
     groups_of = defaultdict(list)
-    for group, position in enumerate(tables.group_key.tolist()):
-        groups_of[position].append(group)
+    group_key = tables.group_key.tolist()
+    for group in dict.fromkeys(tables.containers.group.tolist()):
+        groups_of[group_key[group]].append(group)
     by_group = {resource: _pool_amounts(tables, sums, advice, resource) for resource in RESOURCES}
     evidence = advice.evidence
     statistics, growth = np.stack([evidence.basis, evidence.p95, evidence.peak], -1), optional(evidence.memory_growth)
@@ -54,7 +55,7 @@ def container_records(
         basis, p95, peak = optional(statistics[AXIS[name], position])
         own = advice.recommendations[position]
         ceilings = room.ceilings(advice.keys[position].namespace, name, own.container.spec, replicas)
-        need = advice.needs[position]
+        need = advice.needs.records[position]
         return ResourceRecord(
             basis,
             p95,

@@ -7,6 +7,7 @@ the bill moves by whole nodes, so the difference is a change in idle capacity:
 """
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from fitgauge.analysis.sizing.advice import Advice
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.arrays import Bools, Floats, Ints, ints, only, optional, ratio, strict_sum_by, sum_by
 from fitgauge.model.platforms import FARGATE
-from fitgauge.model.resources import AXIS, COMPUTE, RESOURCES
+from fitgauge.model.resources import AXIS, COMPUTE
 
 
 class PoolSaving(NamedTuple):
@@ -61,17 +62,13 @@ def work_out_savings(tables: Tables, bill: Bill, advice: Advice, packing: Packin
     def by_group(amounts: Floats) -> Floats:
         return only(sum_by(containers.group, amounts, size), priced)
 
-    specs = [each for own in advice.by_cohort for each in own]
-    frees, takes = (
-        np.array(amounts).reshape(-1, len(RESOURCES))[containers.spec].T[[AXIS[name] for name in COMPUTE]]
-        for amounts in ([each.frees for each in specs], [each.takes for each in specs])
-    )
+    frees, takes = (each[[AXIS[name] for name in COMPUTE]][:, containers.spec] for each in (advice.frees, advice.takes))
     cuts, raises = _in_fargates_sizes(tables, bill, frees, takes, rates)
     unused = np.array([np.maximum(containers.request(name) - containers.used(name), 0) for name in COMPUTE])
     idle_gpus = np.full(len(containers.pod), np.nan)
     if gpus := tables.gpus:
         idle_gpus[gpus.container] = gpus.idle * rates[2, gpus.container]
-    has_advice = any(each.has_advice for each in (*advice.recommendations, *specs))
+    has_advice = any(each.has_advice for each in chain(advice.recommendations, *advice.by_cohort))
     unused = only(_worth(unused, rates), containers.long_running)
     savings = Savings(has_advice, {}, tables.groups, priced, *map(by_group, (cuts, raises, unused, idle_gpus)))
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitgauge.analysis.cohorts import Placement
+from fitgauge.analysis.cohorts import Placement, Roster, kept_with_roster
 from fitgauge.analysis.tables import Tables
-from fitgauge.model.arrays import Bools, Floats, count_by, ints, only, optional, ratio, row_of, sum_by
+from fitgauge.model.arrays import Bools, Floats, Ints, count_by, ints, only, optional, ratio, row_of, sum_by
 from fitgauge.model.resources import RESOURCES
 
 
@@ -38,29 +38,35 @@ class Sidecars:
 
 def sum_sidecars(tables: Tables) -> Sidecars:
     containers = tables.containers
+    uses, by_spec = _uses(tables.roster)
     is_sidecar = np.array([group.role == "sidecar" for group in tables.groups], dtype=bool)[containers.group]
     rows = np.flatnonzero(is_sidecar)
-    positions: dict[tuple[str, ...], int] = {}
-    by_spec = [
-        positions.setdefault((placement.namespace, placement.pool, each.sidecar), len(positions))
-        if each.sidecar
-        else -1
-        for shape, placement in zip(tables.shapes, tables.cohort_placements, strict=True)
-        for each in shape.containers
-    ]
-    use = ints(by_spec)[containers.spec[rows]]
-    size = len(positions)
+    use, size = by_spec[containers.spec[rows]], len(uses)
     overhead = {}
     for resource in RESOURCES:
         overhead[resource, "requests"] = _request_share(tables, is_sidecar, resource)
         overhead[resource, "usage"] = _usage_share(tables, is_sidecar, resource)
     return Sidecars(
-        [SidecarUse._make(position) for position in positions],
+        uses,
         np.bincount(use, minlength=size).astype(np.float64),
         {resource: sum_by(use, containers.request(resource)[rows], size) for resource in RESOURCES},
         {resource: sum_by(use, containers.used(resource)[rows], size) for resource in RESOURCES},
         overhead,
     )
+
+
+@kept_with_roster
+def _uses(roster: Roster) -> tuple[list[SidecarUse], Ints]:
+    """With each spec's position among them, or -1."""
+    positions: dict[tuple[str, ...], int] = {}
+    by_spec = [
+        positions.setdefault((placement.namespace, placement.pool, each.sidecar), len(positions))
+        if each.sidecar
+        else -1
+        for shape, placement in zip(roster.shapes, roster.cohort_placements, strict=True)
+        for each in shape.containers
+    ]
+    return [SidecarUse._make(position) for position in positions], ints(by_spec)
 
 
 def sidecar_shares(tables: Tables) -> list[SidecarShare]:

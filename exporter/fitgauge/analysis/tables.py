@@ -10,15 +10,15 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from fitgauge.analysis.cohorts import Cohorts, Group, Placement, cohort_of, unpacked
+from fitgauge.analysis.cohorts import Group, Placement, Roster, find_cohorts
 from fitgauge.analysis.gpus import GpuTable, find_gpus
 from fitgauge.analysis.usage import ContainerSamples, Running, join_container_usage, join_node_usage
-from fitgauge.model.arrays import Bools, Floats, Ints, by_resource, floats, ints, numbered, row_of, take
+from fitgauge.model.arrays import Bools, Floats, Ints, by_resource, floats, ints, min_by, numbered, row_of, take
 from fitgauge.model.node import NO_POOL, Node
 from fitgauge.model.pod import FINISHED_PHASES, Container, ContainerState, Pod, PodShape
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.usage import Usage
-from fitgauge.model.workload import ONE_OFF_KINDS, Workload, WorkloadContainer
+from fitgauge.model.workload import Workload, WorkloadContainer
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +38,8 @@ class PodTable:
     node: Ints  # a row of NodeTable; -1 if the node is not known
     workload: Ints  # in Tables.workloads
     placement: Ints  # in Tables.placements
+    created_at: Floats
+    deleted_at: Floats
     charges: Floats  # as the scheduler counts
     specified: Floats  # by the spec alone, as the descheduler counts
     pod_level_requests: Floats
@@ -53,7 +55,7 @@ class ContainerTable:
     records: list[Container]
     states: list[ContainerState]
     pod: Ints  # a row of PodTable
-    spec: Ints  # its position among the containers of all of Tables.shapes
+    spec: Ints  # in Roster.specs
     key: Ints  # in Tables.keys
     group: Ints  # in Tables.groups
     long_running: Bools  # not an ordinary init container
@@ -85,8 +87,8 @@ class Tables:
     keys: list[WorkloadContainer]
     groups: list[Group]
     group_key: Ints  # for each group, its position in `keys`
-    # A cohort is the pods of one shape in one pool. These five have an entry for each.
-    cohorts: Cohorts
+    roster: Roster
+    # A cohort is the pods of one shape in one pool. These four have an entry for each.
     shapes: list[PodShape]
     replicas: list[int]
     cohort_placements: list[Placement]
@@ -98,76 +100,74 @@ class Tables:
     last_oom_at: dict[WorkloadContainer, float]
     gpus: GpuTable | None = None
 
+    def in_pod_order(self) -> Ints:
+        """The cohorts by their first pods, to break ties. Their own order depends on earlier ticks."""
+        rows = np.arange(len(self.pods.cohort), dtype=np.float64)
+        return np.argsort(min_by(self.pods.cohort, rows, len(self.shapes)))
 
-def build_tables(snapshot: Snapshot, earlier: Cohorts | None = None) -> Tables:
+
+def build_tables(snapshot: Snapshot, earlier: Tables | None = None) -> Tables:
     nodes = sorted(snapshot.nodes or (), key=lambda node: node.name)
     node_rows: dict[str | None, int] = {node.name: row for row, node in enumerate(nodes)}
-    pools = [node.pool for node in nodes] + [NO_POOL]
+    pools, node_pool = numbered([*(node.pool for node in nodes), NO_POOL])
     pods, waiting, finished = _split_by_phase(snapshot.pods)
-    pod_node = [node_rows.get(pod.node, -1) for pod in pods]
-    pod_cohort, by_identity = _find_cohorts(snapshot, pods, [pools[node] for node in pod_node], earlier or {})
-    cohorts = list(by_identity.values())
-    shapes = [each.shape for each in cohorts]
-    workloads, cohort_workload = numbered([each.workload for each in cohorts])
-    placements, cohort_placement = numbered([each.placement for each in cohorts])
-    keys, spec_key = numbered([key for each in cohorts for key in each.keys])
-    groups, spec_group = numbered([group for each in cohorts for group in each.groups])
-    group_key = np.zeros(len(groups), dtype=np.intp)
-    group_key[spec_group] = spec_key
+    node = ints([node_rows.get(pod.node, -1) for pod in pods])
+    known = (earlier.roster, earlier.snapshot) if earlier else (Roster([]), snapshot)
+    roster, cohort = find_cohorts(snapshot, [pod.shape for pod in pods], pools, node_pool[node], *known)
+    group_key = np.zeros(len(roster.groups), dtype=np.intp)
+    group_key[roster.spec_group] = roster.spec_key
 
-    container_pod, spec = _expand(ints([len(shape.containers) for shape in shapes]), pod_cohort)
-    requests, limits = unpacked([each.container_amounts for each in cohorts], 2).take(spec, axis=2)
-    pod_amounts = unpacked([each.pod_amounts for each in cohorts], 3).take(pod_cohort, axis=2)
+    container_pod, spec = _expand(roster.sizes, cohort)
+    requests, limits = roster.spec_amounts.take(spec, axis=2)
     states = [state for pod in pods for state in pod.states]
     started_at = floats([state.started_at for state in states])
-    node = ints(pod_node)
     capacity = by_resource(lambda name: [each.capacity.get(name) or None for each in nodes])
-    running = Running(container_pod, [each for pod in pods for each in pod.shape.containers], states, started_at)
+    running = Running(container_pod, [roster.specs[at] for at in spec.tolist()], states, started_at)
+    sandboxed = np.array([bool(shape.runtime_class) for shape in roster.shapes], dtype=bool)[cohort[container_pod]]
     with_incidents = [pod for pod in snapshot.pods if pod.has_incidents]
-    one_offs = (each for each in cohorts if each.workload.kind in ONE_OFF_KINDS and not each.shape.group)
     return Tables(
         replace(snapshot, usage=Usage()),
         NodeTable(nodes, node_rows, join_node_usage(snapshot, nodes, capacity)),
-        PodTable(pods, pod_cohort, node, cohort_workload[pod_cohort], cohort_placement[pod_cohort], *pod_amounts),
+        PodTable(
+            pods,
+            cohort,
+            node,
+            roster.cohort_workload[cohort],
+            roster.cohort_placement[cohort],
+            floats([pod.created_at for pod in pods]),
+            floats([pod.deleted_at for pod in pods]),
+            *roster.pod_amounts.take(cohort, axis=2),
+        ),
         ContainerTable(
             records=running.records,
             states=states,
             pod=container_pod,
             spec=spec,
-            key=spec_key[spec],
-            group=spec_group[spec],
-            long_running=np.array([group.role != "init" for group in groups], dtype=bool)[spec_group[spec]],
+            key=roster.spec_key[spec],
+            group=roster.spec_group[spec],
+            long_running=roster.long_running[spec],
             requests=requests,
             limits=limits,
             started_at=started_at,
-            usage=join_container_usage(snapshot, pods, running, take(capacity, node[container_pod])),
+            usage=join_container_usage(snapshot, pods, running, take(capacity, node[container_pod]), sandboxed),
         ),
-        workloads,
-        placements,
-        keys,
-        groups,
+        roster.workloads,
+        roster.placements,
+        roster.keys,
+        roster.groups,
         group_key,
-        cohorts=by_identity,
-        shapes=shapes,
-        replicas=np.bincount(pod_cohort).tolist(),
-        cohort_placements=[each.placement for each in cohorts],
-        cohort_keys=[each.keys for each in cohorts],
-        one_offs={key for each in one_offs for key in each.keys},
+        roster,
+        shapes=roster.shapes,
+        replicas=np.bincount(cohort).tolist(),
+        cohort_placements=roster.cohort_placements,
+        cohort_keys=roster.cohort_keys,
+        one_offs=roster.one_offs,
         waiting=waiting,
         finished=finished,
         with_incidents=with_incidents,
         last_oom_at=_last_oom_kills(snapshot, with_incidents),
-        gpus=find_gpus(snapshot, nodes, shapes, pod_cohort, pods, running),
+        gpus=find_gpus(snapshot, nodes, roster.shapes, cohort, pods, running),
     )
-
-
-def _find_cohorts(snapshot: Snapshot, pods: list[Pod], pools: list[str], earlier: Cohorts) -> tuple[Ints, Cohorts]:
-    identities, pod_cohort = numbered([(id(pod.shape), pool) for pod, pool in zip(pods, pools, strict=True)])
-    shapes = [pods[first].shape for first in np.unique(pod_cohort, return_index=True)[1].tolist()]
-    return pod_cohort, {
-        identity: cohort_of(shape, snapshot.workload_of(shape), identity[1], earlier.get(identity))
-        for identity, shape in zip(identities, shapes, strict=True)
-    }
 
 
 def _split_by_phase(pods: Iterable[Pod]) -> tuple[list[Pod], list[Pod], list[Pod]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from fitgauge.analysis.tables import Tables
-from fitgauge.model.arrays import argmax_by, floats
+from fitgauge.model.arrays import argmax_by
 from fitgauge.model.pod import Labels
 from fitgauge.model.workload import Workload
 
@@ -35,7 +35,7 @@ def _labels(tables: Tables) -> Iterator[tuple[Workload, Labels]]:
             yield snapshot.workload_of(controller.shape), controller.pod_labels
     for pod in tables.waiting:
         yield snapshot.workload_of(pod.shape), pod.labels
-    created_at = np.nan_to_num(floats([pod.created_at for pod in pods.records]))
+    created_at = np.nan_to_num(pods.created_at)
     newest = argmax_by(pods.workload, created_at, len(tables.workloads)).tolist()
     yield from zip(tables.workloads, [pods.records[row].labels for row in newest], strict=True)
 

@@ -46,7 +46,7 @@ class Running(NamedTuple):
 
 
 def join_container_usage(
-    snapshot: Snapshot, pods: Sequence[Pod], running: Running, capacity: Floats
+    snapshot: Snapshot, pods: Sequence[Pod], running: Running, capacity: Floats, sandboxed: Bools
 ) -> ContainerSamples:
     samples = PodSamples.of({} if snapshot.stale else snapshot.usage.pods)
     pod_rows = _own_rows(pods, samples)[running.pod]
@@ -59,7 +59,6 @@ def join_container_usage(
     sampled_at, given = take(samples.timestamps, pod_rows), take(samples.amounts, at)
     largest = by_resource(lambda name: [largest_capacity(snapshot.nodes, name)])
     possible = _possible(given, np.where(np.isnan(capacity), largest, capacity), _fresh(sampled_at, snapshot.time))
-    sandboxed = np.array([bool(pod.shape.runtime_class) for pod in pods], dtype=bool)[running.pod]
     possible = only(possible, ~not_measured(row_of(given, "cpu"), row_of(given, "memory"), sandboxed))
     rejected = (np.isnan(possible) != np.isnan(given)).any(axis=0)
     amounts = only(possible, ~(sampled_at < started_at))  # an earlier sample is of the container's last life

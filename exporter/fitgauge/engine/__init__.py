@@ -39,9 +39,8 @@ def step(state: State, snapshot: Snapshot, packing: Packing | None = None) -> As
     settings = state.settings
     with state.lock:
         snapshot = keep_time(state, snapshot)
-    tables = build_tables(snapshot, state.cohorts)
-    state.cohorts = tables.cohorts
-    advice = _record_and_advise(state, tables)
+    tables = state.tables = build_tables(snapshot, state.tables)
+    advice = state.advice = _record_and_advise(state, tables)
     state.node_usage = smooth_usage(tables, state.node_usage)
     state.budgets = BudgetIndex(snapshot.budgets, state.budgets)
     sums = sum_groups(tables)
@@ -92,6 +91,6 @@ def _record_and_advise(state: State, tables: Tables) -> Advice:
     with state.lock:
         rows = record(state, tables, subjects.keys)
     past = state.statistics.read(rows, tables.snapshot.time)
-    advice, state.sized = advise(tables, subjects, past, state.ledger.entries, state.settings, state.sized)
+    advice = advise(tables, subjects, past, state.ledger.entries, state.settings, state.advice)
     state.statistics.remember_advised(rows, advice.evidence.need)
     return replace(advice, history_rows=len(history), history_dropped=history.evicted_total + history.refused_total)

@@ -1,18 +1,18 @@
 """Writes what one tick shows into history and the ledger."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from fitgauge.analysis.changes import observe
+from fitgauge.analysis.cohorts import Roster, kept_with_roster
 from fitgauge.analysis.tables import Tables
 from fitgauge.engine.state import State
 from fitgauge.history.layout import SLOT_SECONDS
 from fitgauge.history.live import Replicas, record_oom_kill
 from fitgauge.history.signs import Sign, note_all
 from fitgauge.history.usage import NO_ROW
-from fitgauge.model.arrays import Bools, Ints, floats
+from fitgauge.model.arrays import Bools, Ints, ints
 from fitgauge.model.resources import FURTHER
 from fitgauge.model.workload import INTERMITTENT_KINDS, WorkloadContainer
 
@@ -56,8 +56,9 @@ def _forget_one_offs(state: State, tables: Tables) -> None:
 def _replicas(tables: Tables, rows: Ints) -> Replicas:
     containers = tables.containers
     row = rows[containers.key]
-    pod_ids = np.array([hash((pod.uid, pod.name)) for pod in tables.pods.records], dtype=np.int64)
-    first_row = np.searchsorted(containers.pod, containers.pod)
+    pod_ids = ints([hash((pod.uid, pod.name)) for pod in tables.pods.records])
+    sizes = tables.roster.sizes[tables.pods.cohort]
+    first_row = (np.cumsum(sizes) - sizes)[containers.pod]
     return Replicas(
         row,
         pod_ids[containers.pod] + (np.arange(len(row)) - first_row),
@@ -74,12 +75,18 @@ def _replicas(tables: Tables, rows: Ints) -> Replicas:
 def _passing(tables: Tables) -> Bools:
     """The pods that are ending, and a rollout's surge until it has lasted a slot, as in history from Prometheus."""
     pods, since = tables.pods, tables.snapshot.time - SLOT_SECONDS
-    ending = np.array([pod.deleted_at is not None for pod in pods.records], dtype=bool)
-    young = floats([pod.created_at for pod in pods.records]) > since
-    revisions = Counter(each.workload for each in {id(c.shape): c for c in tables.cohorts.values()}.values())
-    rolling = [revisions[each] > 1 and each.kind not in INTERMITTENT_KINDS for each in tables.workloads]
-    passing: Bools = ending | (young & np.array(rolling, dtype=bool)[pods.workload])
+    passing: Bools = ~np.isnan(pods.deleted_at) | ((pods.created_at > since) & _rolling(tables.roster)[pods.workload])
     return passing
+
+
+@kept_with_roster
+def _rolling(roster: Roster) -> Bools:
+    """For each workload."""
+    first_of_shape = np.unique(roster.shape_ids, return_index=True)[1]
+    revisions = np.bincount(roster.cohort_workload[first_of_shape], minlength=len(roster.workloads))
+    lasting = np.array([each.kind not in INTERMITTENT_KINDS for each in roster.workloads], dtype=bool)
+    rolling: Bools = (revisions > 1) & lasting
+    return rolling
 
 
 def _record_oom_kills(state: State, tables: Tables) -> None:

@@ -2,10 +2,10 @@
 
 import threading
 
-from fitgauge.analysis.cohorts import Cohorts
 from fitgauge.analysis.nodes.budgets import BudgetIndex
 from fitgauge.analysis.nodes.classification import SmoothedUsage
-from fitgauge.analysis.sizing.advice import SizingCache
+from fitgauge.analysis.sizing.advice import Advice
+from fitgauge.analysis.tables import Tables
 from fitgauge.engine.watching import Watch
 from fitgauge.history.checkpoint import Checkpoint
 from fitgauge.history.clock import Clock
@@ -39,8 +39,8 @@ class State:
         self.one_offs: set[WorkloadContainer] = set()
         # Caches.
         self.statistics = Statistics(self.history)
-        self.cohorts: Cohorts = {}
-        self.sized: SizingCache = {}
+        self.tables: Tables | None = None  # this and the next: of the last step
+        self.advice: Advice | None = None
         self.budgets = BudgetIndex()
 
     @property

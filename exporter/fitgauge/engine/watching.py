@@ -6,17 +6,24 @@ from typing import cast
 
 import numpy as np
 
+from fitgauge.analysis.cohorts import Roster, kept_with_roster
 from fitgauge.analysis.tables import Tables
+from fitgauge.analysis.usage import MAX_SAMPLE_AGE_SECONDS
 from fitgauge.history.layout import HOUR, SLOT_SECONDS, Key
 from fitgauge.history.signs import WAITING, Kind, Sign
 from fitgauge.history.starts import STEADY_SECONDS, start_cpu_seconds
-from fitgauge.model.arrays import max_by, min_by, row_of
+from fitgauge.model.arrays import Floats, floats, max_by, min_by, row_of
 from fitgauge.model.workload import INTERMITTENT_KINDS
 
 _LONGEST_GAP_SECONDS = 150  # between samples, and before the first
 _YOUNG_SECONDS = HOUR + STEADY_SECONDS
 _LEAST_RUN_SECONDS = 120
 _LEAST_WAITING = 0.01  # less adds little to an hour, and is true of most containers
+
+
+@kept_with_roster
+def _start_seconds(roster: Roster) -> Floats:
+    return floats([each.start_seconds or None for each in roster.specs])
 
 
 class Watch:
@@ -34,10 +41,13 @@ class Watch:
         containers, earlier = tables.containers, self._starts
         times, cores = containers.usage.sampled_at, containers.used("cpu")
         self._starts = {}
-        for row in np.flatnonzero(tables.snapshot.time - containers.started_at < _YOUNG_SECONDS).tolist():
+        now, allowed = tables.snapshot.time, _start_seconds(tables.roster)[containers.spec]
+        # The last sample that counts follows closely on one from the start, and none is used long after it was taken.
+        sampled_after = np.fmax(times, now - MAX_SAMPLE_AGE_SECONDS) - containers.started_at
+        in_time = sampled_after <= allowed + STEADY_SECONDS + _LONGEST_GAP_SECONDS
+        for row in np.flatnonzero(in_time & (now - containers.started_at < _YOUNG_SECONDS)).tolist():
             container, started_at = containers.records[row], float(containers.started_at[row])
-            if not container.start_seconds:
-                continue
+            assert container.start_seconds
             life = tables.pods.records[containers.pod[row]].uid, container.name, started_at
             samples = self._starts[life] = earlier.get(life, [(started_at, 0.0)])
             last, used = samples[-1]

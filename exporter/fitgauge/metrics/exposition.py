@@ -8,7 +8,7 @@ from fitgauge.engine import Assessment
 from fitgauge.metrics import cap, pods, softtainter
 from fitgauge.metrics.catalog import METRICS, SUBJECTS
 from fitgauge.metrics.metric import Metric, Samples
-from fitgauge.metrics.writer import Writer
+from fitgauge.metrics.writer import Section, Writer
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,13 @@ class Exposition:
 
     def text(self, assessment: Assessment) -> Iterator[bytes]:
         """A few thousand lines at a time: the whole can be hundreds of megabytes."""
+        return (lines for _, text in self.sections(assessment) for lines in text)
+
+    def sections(self, assessment: Assessment) -> Iterator[Section]:
         by_metric: dict[Metric, list[Samples]] = {metric: [] for metric in METRICS}
         beyond = cap.workloads_beyond(assessment.tables, assessment.settings.workloads.max_exported)
         by_metric[cap.FOLDED].append(cap.FOLDED.value(len(beyond)))
         for subject in self._subjects:
             for samples in subject.collect(assessment):
                 by_metric[samples.metric].extend(cap.fold(samples, beyond))
-        return self._writer.write(samples for metric in self._exported for samples in by_metric[metric])
+        return self._writer.sections(samples for metric in self._exported for samples in by_metric[metric])

@@ -102,3 +102,11 @@ def numbered(items: Iterable[_Item]) -> tuple[list[_Item], Ints]:
     positions: dict[_Item, int] = {}
     index = ints([positions.setdefault(item, len(positions)) for item in items])
     return list(positions), index
+
+
+def positions_in(earlier: Sequence[_Item], items: Sequence[_Item]) -> Ints:
+    """Of each item; -1 if it is not there. Mostly nothing has changed, which takes no hashing to see."""
+    if earlier == items:
+        return np.arange(len(items))
+    positions = {item: position for position, item in enumerate(earlier)}
+    return ints([positions.get(item, -1) for item in items])

@@ -2,7 +2,8 @@
 
 import asyncio
 import struct
-from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from aiohttp import web
 from isal import isal_zlib
@@ -16,18 +17,37 @@ _RAW_DEFLATE = -isal_zlib.MAX_WBITS
 _GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"  # RFC 1952: deflate, with no name and no time
 
 
+class _Section(NamedTuple):
+    place: slice  # of its compressed bytes
+    crc: int  # this and the next: of its text
+    size: int
+
+
 class OpenGzip:
     """Text that is compressed once, and then given any ending. Some clients read only a gzip's first member."""
 
-    def __init__(self, text: Iterable[bytes]) -> None:
+    def __init__(self, sections: Iterable[tuple[Hashable, Iterable[bytes]]], earlier: "OpenGzip | None" = None) -> None:
+        """A section whose key `earlier` has is copied from there, and its text is not read."""
         compressor = isal_zlib.compressobj(1, isal_zlib.DEFLATED, _RAW_DEFLATE)
         self._crc = self._size = 0
-        pieces = [_GZIP_HEADER]
-        for piece in text:
-            self._crc, self._size = isal_zlib.crc32(piece, self._crc), self._size + len(piece)
-            pieces.append(compressor.compress(piece))
-        # This flush ends on a whole byte and leaves the stream open, so another compressor's blocks can follow.
-        self._start = b"".join([*pieces, compressor.flush(isal_zlib.Z_FULL_FLUSH)])
+        self._sections: dict[Hashable, _Section] = {}
+        pieces: list[bytes | memoryview] = [_GZIP_HEADER]
+        offset = len(_GZIP_HEADER)
+        for key, text in sections:
+            if earlier and (known := earlier._sections.get(key)):
+                crc, size = known.crc, known.size
+                pieces.append(memoryview(earlier._start)[known.place])
+            else:
+                crc, size, compressed = 0, 0, []
+                for lines in text:
+                    crc, size = isal_zlib.crc32(lines, crc), size + len(lines)
+                    compressed.append(compressor.compress(lines))
+                # This flush ends on a whole byte, leaves the stream open, and lets nothing later refer back.
+                pieces.append(b"".join([*compressed, compressor.flush(isal_zlib.Z_FULL_FLUSH)]))
+            self._sections[key] = _Section(slice(offset, offset + len(pieces[-1])), crc, size)
+            self._crc, self._size = isal_zlib.crc32_combine(self._crc, crc, size), self._size + size
+            offset += len(pieces[-1])
+        self._start: bytes = b"".join(pieces)
 
     def ending_with(self, text: bytes) -> tuple[bytes, bytes]:
         """One gzip member in two parts. The first is shared by all callers."""

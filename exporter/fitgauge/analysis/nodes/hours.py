@@ -1,7 +1,7 @@
 """The replicas that a workload would have in each hour of the history, if those hours came again as it is today."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -73,12 +73,16 @@ def _at_todays_size(counts: Ints, changes: list[Change], start: int, shape: PodS
     return fewer
 
 
-def replaced(past: PastReplicas, keys: Sequence[Key], stopped: Sequence[bool]) -> set[int]:
-    """The rows that began as a service of their namespace stopped for good, as green follows blue."""
-    ran = past.counts > 0
-    first, last = ran.argmax(axis=1).tolist(), (HOURS - 1 - ran[:, ::-1].argmax(axis=1)).tolist()
+def last_hours(past: PastReplicas, keys: Sequence[Key]) -> dict[str, set[int]]:
+    """By namespace, the hours in which these services stopped."""
     ends: dict[str, set[int]] = defaultdict(set)
-    for key, hour, is_stopped in zip(keys, last, stopped, strict=True):
-        if is_stopped and hour < HOURS - 1:
-            ends[key[0]].add(hour)
-    return {row for row, key in enumerate(keys) if any(-1 <= end - first[row] < _DAY for end in ends.get(key[0], ()))}
+    for key, counts in zip(keys, past.counts, strict=True):
+        if counts.any() and not counts[-1]:
+            ends[key[0]].add(int(np.flatnonzero(counts)[-1]))
+    return ends
+
+
+def is_successor(past: PastReplicas, row: int, ends: Collection[int]) -> bool:
+    """Whether it began as a service of its namespace stopped for good, as green follows blue."""
+    first = int((past.counts[row] > 0).argmax()) if ends else 0
+    return any(-1 <= end - first < _DAY for end in ends)

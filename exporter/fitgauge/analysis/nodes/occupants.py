@@ -14,7 +14,7 @@ import numpy as np
 from fitgauge.analysis.cohorts import Placement
 from fitgauge.analysis.cost.platforms import node_platforms
 from fitgauge.analysis.nodes.demand import Replicas, mean_usage
-from fitgauge.analysis.nodes.hours import Hourly, expected_counts, replaced
+from fitgauge.analysis.nodes.hours import Hourly, expected_counts, is_successor, last_hours
 from fitgauge.analysis.nodes.machines import Machine, admitted
 from fitgauge.analysis.sizing.advice import Advice
 from fitgauge.analysis.sizing.recommendation import Recommendation
@@ -27,11 +27,12 @@ from fitgauge.model.pod import Pod, PodShape
 from fitgauge.model.workload import INTERMITTENT_KINDS, ON_EVERY_NODE, Workload, WorkloadContainer
 
 ReadReplicas = Callable[[Sequence[WorkloadContainer]], PastReplicas]
+_KEYS_AT_ONCE = 4096  # a copy of all the history took 60 MiB at 150,000 pods
 
 
 class Occupants(NamedTuple):
     nodes: list[Node]  # less those whose pods are billed in their place
-    cohorts: list[Replicas]  # those of Tables, and then the workloads that run only at other times
+    cohorts: list[Replicas]  # those of Tables in pod order, and then the workloads that run only at other times
     daemons: Mapping[str, set[Placement]]  # by node
     start: int = 0  # of the first hour of each cohort's past
     hours: int = 0  # that history has, before the one in progress
@@ -48,7 +49,7 @@ class _Idle(NamedTuple):
 def occupants(tables: Tables, advice: Advice, read_replicas: ReadReplicas) -> Occupants:
     records, pods, by_pod = tables.nodes.records, tables.pods, node_platforms(tables)
     real = [not (node.virtual or billed) for node, billed in zip(records, by_pod, strict=True)]
-    lasting = np.array([pod.deleted_at is None for pod in pods.records], dtype=bool)
+    lasting = np.isnan(pods.deleted_at)
     on_real = np.array([*real, False], dtype=bool)[pods.node]
     staying = on_real & lasting
     counts, alive, placed = (
@@ -59,18 +60,21 @@ def occupants(tables: Tables, advice: Advice, read_replicas: ReadReplicas) -> Oc
 
     idle = _idle_workloads(tables, advice)
     by_key: dict[WorkloadContainer, list[int]] = defaultdict(list)
-    for position, cohort in enumerate(cohorts):
-        if cohort.placement.kind not in ON_EVERY_NODE:
-            by_key[_counted_by(Workload(*cohort.placement[:3]), cohort.shape)].append(position)
-    keys = [*by_key, *idle]
-    past = read_replicas(keys)
-    successors = replaced(past, keys, [key in idle and not _is_job(key.kind, idle[key].shape) for key in keys])
+    order = tables.in_pod_order().tolist()
+    for at in order:
+        if tables.cohort_placements[at].kind not in ON_EVERY_NODE:
+            by_key[_counted_by(tables.roster.cohort_workloads[at], tables.shapes[at])].append(at)
+    stopped = [key for key, own in idle.items() if not _is_job(key.kind, own.shape)]
+    first_read = read_replicas(stopped)
+    ends = last_hours(first_read, stopped)
 
-    def shared(row: int, parts: list[Replicas], weights: list[int], now: int) -> list[Replicas]:
+    def shared(
+        key: WorkloadContainer, past: PastReplicas, row: int, parts: list[Replicas], weights: list[int], now: int
+    ) -> list[Replicas]:
         """The last of `weights` is for the pods that need no node of ours."""
         shape = parts[0].shape
-        is_job = _is_job(keys[row].kind, shape)
-        whole = expected_counts(past, row, shape, keys[row].container, now, is_job=is_job, is_new=row not in successors)
+        is_job, is_new = _is_job(key.kind, shape), not is_successor(past, row, ends.get(key.namespace, ()))
+        whole = expected_counts(past, row, shape, key.container, now, is_job=is_job, is_new=is_new)
         # Rounding the running sum keeps the total.
         up_to = -(-np.cumsum([0, *weights[:-1]])[:, None] * whole // sum(weights))
         slots = past.marks[row] & SLOT_BITS if is_job else None
@@ -79,22 +83,38 @@ def occupants(tables: Tables, advice: Advice, read_replicas: ReadReplicas) -> Oc
             for part, own in zip(parts, np.diff(up_to, axis=0), strict=True)
         ]
 
-    for row, positions in enumerate(by_key.values()):
+    for key, past, row in _with_past(list(by_key), read_replicas):
+        positions = by_key[key]
         parts, now = [cohorts[at] for at in positions], sum(alive[at] for at in positions)
         # After a scale to zero, the pods that are ending are all that tells of it.
         weights = [(counts if now else placed)[at] for at in positions]
         total = now or sum(tables.replicas[at] for at in positions)
-        for at, part in zip(positions, shared(row, parts, [*weights, total - sum(weights)], now), strict=True):
+        weights.append(total - sum(weights))
+        for at, part in zip(positions, shared(key, past, row, parts, weights, now), strict=True):
             cohorts[at] = part
 
-    ran = {row: idle[key] for row, key in enumerate(keys) if key in idle and past.counts[row].any()}
-    for (row, own), pools in zip(ran.items(), _pools_of(list(ran.values()), records, real), strict=True):
-        if ours := [pool for pool in pools if pool is not None]:
-            parts = [Replicas(own.shape, Placement(*keys[row].workload, pool), 0, own.advice) for pool in ours]
-            cohorts += shared(row, parts, [pools[pool] for pool in (*ours, None)], 0)
+    cohorts = [cohorts[at] for at in order]
+    pools_of = _pools_of(list(idle.values()), records, real)
+    for (key, past, row), pools in zip(_with_past(list(idle), read_replicas), pools_of, strict=True):
+        if past.counts[row].any() and (ours := [pool for pool in pools if pool is not None]):
+            parts = [Replicas(idle[key].shape, Placement(*key.workload, pool), 0, idle[key].advice) for pool in ours]
+            cohorts += shared(key, past, row, parts, [pools[pool] for pool in (*ours, None)], 0)
 
+    if read_replicas([]).start != first_read.start:  # a step began a new hour meanwhile, which moved the columns
+        return occupants(tables, advice, read_replicas)
     nodes = [node for node, billed in zip(records, by_pod, strict=True) if not billed]
-    return Occupants(nodes, cohorts, _daemons_by_node(tables, staying), past.start, int(past.observed[:-1].sum()))
+    hours = int(first_read.observed[:-1].sum())
+    return Occupants(nodes, cohorts, _daemons_by_node(tables, staying), first_read.start, hours)
+
+
+def _with_past(
+    keys: list[WorkloadContainer], read_replicas: ReadReplicas
+) -> Iterator[tuple[WorkloadContainer, PastReplicas, int]]:
+    """Each key, with a copy of history and its row in that."""
+    for first in range(0, len(keys), _KEYS_AT_ONCE):
+        some = keys[first : first + _KEYS_AT_ONCE]
+        past = read_replicas(some)
+        yield from ((key, past, row) for row, key in enumerate(some))
 
 
 def _is_job(kind: str, shape: PodShape) -> bool:

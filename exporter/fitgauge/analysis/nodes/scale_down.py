@@ -111,7 +111,7 @@ def _utilization(tables: Tables, flags: ScaleDownSettings, gpus: list[str | None
         dtype=bool,
     )[pods.cohort]
     ignored &= counted
-    terminating = [row for row, pod in enumerate(pods.records) if pod.deleted_at is not None]
+    terminating = np.flatnonzero(~np.isnan(pods.deleted_at)).tolist()
     counted[
         [row for row in terminating if drain_rules.is_long_terminating(pods.records[row], tables.snapshot.time)]
     ] = 0

@@ -5,6 +5,7 @@ Only `edit` knows which of the advice it could write, so an exporter sends it th
 
 import math
 from collections.abc import Mapping
+from itertools import zip_longest
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -78,9 +79,9 @@ def layout_of(tables: Tables, occupants: Occupants, settings: Settings, bill: Bi
     platforms = dict(zip(cohort.tolist(), pod_platforms(tables, node_platforms(tables)).tolist(), strict=True))
     prices = bill.mean_prices(cohort, size) if bill else [None] * size
     pods = []
-    for at, each in enumerate(occupants.cohorts):
+    for at, each in zip_longest(tables.in_pod_order().tolist(), occupants.cohorts):
         own = Pods(each.shape, each.placement, 0, each.replicas, each.apart, each.past, platform=each.shape.platform)
-        if at < size:  # the others have no pod now
+        if at is not None:  # the others have no pod now
             own = replace(own, replicas=tables.replicas[at], price=prices[at], platform=platforms[at])
         pods.append(own)
     nodes = tuple(replace(each, annotations={}, addresses=()) for each in occupants.nodes)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
+from fitgauge.analysis.cohorts import Roster, kept_with_roster
 from fitgauge.analysis.sizing.proposal import Policies
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.platforms import AUTOPILOT, FARGATE, compute_class, platform_by_node, shows_bursting
@@ -21,15 +22,7 @@ class Admission:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         self._platforms = _platforms(tables)
-        self._equal: dict[str, set[Workload]] = defaultdict(set)  # by namespace
-        self._unequal: set[str] = set()
-        for cohort in tables.cohorts.values():
-            namespace = cohort.workload.namespace
-            if namespace not in self._unequal and cohort.shape.restart_policy == "Always":
-                if _has_equal_memory(cohort.shape):
-                    self._equal[namespace].add(cohort.workload)
-                else:
-                    self._unequal.add(namespace)
+        self._equal, self._unequal = _equal_memory(tables.roster)
         # Policies leave kube-system out, whose pods are not the user's to size.
         count = sum(len(own) for namespace, own in self._equal.items() if namespace != "kube-system")
         self._equal_everywhere = self._unequal <= {"kube-system"} and count >= _WORKLOADS_FOR_A_POLICY
@@ -61,8 +54,23 @@ class Admission:
 
     @cached_property
     def _bursting(self) -> bool:
-        cohorts = self._tables.cohorts.values()
+        cohorts = self._tables.roster.cohorts
         return any(shows_bursting(each.shape) for each in cohorts if self._platforms.get(each.workload) == AUTOPILOT)
+
+
+@kept_with_roster
+def _equal_memory(roster: Roster) -> tuple[dict[str, set[Workload]], set[str]]:
+    """By namespace, the workloads whose memory requests equal their limits; and the namespaces that have others."""
+    equal: dict[str, set[Workload]] = defaultdict(set)
+    unequal: set[str] = set()
+    for cohort in roster.cohorts:
+        namespace = cohort.workload.namespace
+        if namespace not in unequal and cohort.shape.restart_policy == "Always":
+            if _has_equal_memory(cohort.shape):
+                equal[namespace].add(cohort.workload)
+            else:
+                unequal.add(namespace)
+    return equal, unequal
 
 
 def _has_equal_memory(shape: PodShape) -> bool:

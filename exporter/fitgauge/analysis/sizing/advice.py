@@ -1,5 +1,6 @@
 """Recommended requests for every workload container, and what following them would free."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from fitgauge.analysis.changes import find_rollbacks
 from fitgauge.analysis.sizing import platforms
 from fitgauge.analysis.sizing.admission import Admission
 from fitgauge.analysis.sizing.cautions import Caution
-from fitgauge.analysis.sizing.needs import Evidence, Need, list_needs, weigh_evidence
+from fitgauge.analysis.sizing.needs import Evidence, Need, Needs, list_needs, weigh_evidence
 from fitgauge.analysis.sizing.preferences import PreferenceFinder, Preferences
 from fitgauge.analysis.sizing.proposal import PodFacts, Policies
 from fitgauge.analysis.sizing.recommendation import Growth, Recommendation, growth_of, is_raise, recommend
@@ -25,7 +26,8 @@ from fitgauge.analysis.tables import Tables
 from fitgauge.history.layout import Key
 from fitgauge.history.ledger import Entry
 from fitgauge.history.summary import Past
-from fitgauge.model.arrays import Floats, sum_by
+from fitgauge.model.arrays import Bools, Floats, count_by, ints, sum_by
+from fitgauge.model.platforms import FARGATE
 from fitgauge.model.pod import PodShape
 from fitgauge.model.resources import AXIS, CPU, DECLARED, RESOURCES
 from fitgauge.model.settings import Settings
@@ -38,6 +40,7 @@ class Sized(NamedTuple):
     recommendations: tuple[Recommendation, ...]
     growth: list[Growth]
     fewest_replicas: MinReplicas | None
+    effects: bytes  # of the recommendations, packed so that all pods' become one array without a visit to each number
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,11 +48,16 @@ class Advice:
     keys: list[WorkloadContainer]  # those of Tables, then those of workloads that have no pod now
     recommendations: list[Recommendation]  # for each key, from its newest pod
     evidence: Evidence  # this and the next: for each key
-    needs: list[Need]
+    needs: Needs
     subjects: Subjects
-    sized: list[Sized]  # this and the next: for each of the subjects' shapes, which begin with the cohorts
+    preferences: list[
+        list[Preferences]
+    ]  # this and the next two: for each of the subjects' shapes, which begin with the cohorts
+    sized: list[Sized]
     by_shape: list[tuple[Recommendation, ...]]
     by_cohort: list[tuple[Recommendation, ...]]
+    frees: Floats  # this and the next: with a row for each resource, for each of Roster.specs
+    takes: Floats
     reclaimable: dict[str, Floats]  # by resource, for each of Tables.groups
     missing: dict[str, Floats]
     vertical_autoscalers: dict[Workload, str]  # the update mode, of those that act
@@ -63,63 +71,97 @@ class Advice:
         return {key.workload for key, each in pairs if each.preferences.oversize_allowed}
 
 
-# By the id of a shape. A pod is sized again only when what the rules read has moved.
-SizingCache = dict[int, Sized]
-
-
 def advise(
     tables: Tables,
     subjects: Subjects,
     past: Past,
     ledger: Mapping[Key, Entry],
     settings: Settings,
-    earlier: SizingCache,
-) -> tuple[Advice, SizingCache]:
-    shapes, workloads, shape_keys, keys, oldest_first = subjects
-    finder = PreferenceFinder(settings.advice)
-    labels = labels_by_workload(tables) if finder.reads_labels else {}
-    preferences = [
-        finder.find(shape, own, labels.get(w, ())) for shape, own, w in zip(shapes, shape_keys, workloads, strict=True)
-    ]
-    profile_of = {k: p.profile for at in oldest_first for k, p in zip(shape_keys[at], preferences[at], strict=True)}
-    evidence = weigh_evidence(tables, keys, past, settings.advice, [profile_of[key] for key in keys])
-    need_of = dict(zip(keys, list_needs(tables, keys, past, evidence, ledger), strict=True))
-
+    earlier: Advice | None,
+) -> Advice:
+    """A pod is sized again only when what the rules read has moved since `earlier`."""
+    shapes, workloads, _, keys, _, spec_key, newest_spec = subjects
+    newest = newest_spec.tolist()
+    preferences = _preferences(tables, subjects, settings, earlier)
+    profiles = [each.profile for own in preferences for each in own]
+    evidence = weigh_evidence(tables, keys, past, settings.advice, [profiles[at] for at in newest])
     surroundings, admission = Surroundings(tables, find_rollbacks(ledger, tables.snapshot.time)), Admission(tables)
-    cache: SizingCache = {}
+    policies = [admission.add_to(surroundings.of(w), w, shape) for shape, w in zip(shapes, workloads, strict=True)]
+    sizes = ints(list(map(len, preferences)))
+
+    def of_any_pod(by_shape: list[bool]) -> Bools:
+        return count_by(spec_key, np.repeat(np.array(by_shape, dtype=bool), sizes), len(keys)) > 0
+
+    needs = list_needs(
+        tables,
+        keys,
+        past,
+        evidence,
+        ledger,
+        scaled=of_any_pod([bool(each.targets) for each in policies]),
+        on_fargate=of_any_pod([each.platform == FARGATE for each in policies]),
+        earlier=earlier.needs if earlier else None,
+    )
+    by_spec, ends = [needs.records[at] for at in spec_key.tolist()], np.cumsum(sizes).tolist()
+    # The shapes are held, so their ids are not reused.
+    cache = {id(each.shape): each for each in earlier.sized} if earlier else {}
     sized = []
-    for shape, own, preferred, workload in zip(shapes, shape_keys, preferences, workloads, strict=True):
-        inputs = [need_of[key] for key in own], preferred, admission.add_to(surroundings.of(workload), workload, shape)
-        known = cache.get(id(shape)) or earlier.get(id(shape))
-        cache[id(shape)] = known if known and known.inputs == inputs else _size(shape, inputs)
-        sized.append(cache[id(shape)])
+    for shape, preferred, around, end in zip(shapes, preferences, policies, ends, strict=True):
+        inputs = by_spec[end - len(preferred) : end], preferred, around
+        known = cache.get(id(shape))
+        if known is None or known.inputs != inputs:
+            known = cache[id(shape)] = _size(shape, inputs)
+        sized.append(known)
     by_shape = _within_room(tables, workloads, sized, settings.packing.headroom)
 
-    newest: dict[WorkloadContainer, Recommendation] = {}
-    for position in oldest_first:
-        newest.update(zip(shape_keys[position], by_shape[position], strict=True))
-    by_cohort = by_shape[: len(tables.shapes)]
-    advice = Advice(
+    advised, by_cohort = [each for own in by_shape for each in own], by_shape[: len(tables.shapes)]
+    pairs = zip(sized, by_cohort, strict=False)
+    effects = b"".join([each.effects if own is each.recommendations else _effects(own) for each, own in pairs])
+    frees, takes = np.frombuffer(effects).reshape(-1, 2, len(RESOURCES)).transpose(1, 2, 0)
+    return Advice(
         keys,
-        [newest[key] for key in keys],
+        [advised[at] for at in newest],
         evidence,
-        list(need_of.values()),
+        needs,
         subjects,
+        preferences,
         sized,
         by_shape,
         by_cohort,
-        reclaimable=_sum_by_group(tables, [each.frees for own in by_cohort for each in own]),
-        missing=_sum_by_group(tables, [each.takes for own in by_cohort for each in own]),
+        frees,
+        takes,
+        reclaimable=_sum_by_group(tables, frees),
+        missing=_sum_by_group(tables, takes),
         vertical_autoscalers=surroundings.update_modes(workloads),
         fewest_replicas={at: each.fewest_replicas for at, each in enumerate(sized) if each.fewest_replicas},
     )
-    return advice, cache
+
+
+def _preferences(
+    tables: Tables, subjects: Subjects, settings: Settings, earlier: Advice | None
+) -> list[list[Preferences]]:
+    """For each shape. Unless a rule reads labels, they follow from the shape and its keys."""
+    finder = PreferenceFinder(settings.advice)
+    labels = labels_by_workload(tables) if finder.reads_labels else {}
+    known: dict[int, tuple[object, list[Preferences]]] = {}
+    if earlier and not finder.reads_labels:
+        before = earlier.subjects
+        known = dict(zip(map(id, before.shapes), zip(before.shape_keys, earlier.preferences, strict=True), strict=True))
+    found = []
+    for shape, keys, workload in zip(subjects.shapes, subjects.shape_keys, subjects.workloads, strict=True):
+        own = known.get(id(shape))
+        found.append(own[1] if own and own[0] == keys else finder.find(shape, keys, labels.get(workload, ())))
+    return found
 
 
 def _size(shape: PodShape, inputs: tuple[list[Need], list[Preferences], Policies]) -> Sized:
     sizes = [size_pod(PodFacts(shape, *inputs, resource)) for resource in DECLARED.values()]
-    recommendations = recommend(shape, platforms.fit(sizes, PodFacts(shape, *inputs, CPU)), inputs[1])
-    return Sized(shape, inputs, recommendations, growth_of(shape, recommendations), fewest_replicas(shape, *inputs))
+    advice = recommend(shape, platforms.fit(sizes, PodFacts(shape, *inputs, CPU)), inputs[1])
+    return Sized(shape, inputs, advice, growth_of(shape, advice), fewest_replicas(shape, *inputs), _effects(advice))
+
+
+def _effects(advice: tuple[Recommendation, ...]) -> bytes:
+    return array("d", [amount for each in advice for amount in (*each.frees, *each.takes)]).tobytes()
 
 
 def _within_room(
@@ -174,6 +216,6 @@ def _without_raise(sized: Sized, advice: tuple[Recommendation, ...], refusal: Ca
     return recommend(sized.shape, platforms.fit(by_resource, PodFacts(sized.shape, *sized.inputs, CPU)), preferences)
 
 
-def _sum_by_group(tables: Tables, by_spec: list[tuple[float, ...]]) -> dict[str, Floats]:
-    amounts = np.array(by_spec).reshape(-1, len(RESOURCES))[tables.containers.spec]
-    return {name: sum_by(tables.containers.group, amounts[:, AXIS[name]], len(tables.groups)) for name in RESOURCES}
+def _sum_by_group(tables: Tables, by_spec: Floats) -> dict[str, Floats]:
+    amounts = by_spec[:, tables.containers.spec]
+    return {name: sum_by(tables.containers.group, amounts[AXIS[name]], len(tables.groups)) for name in RESOURCES}

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fitgauge.analysis.tables import Tables
 from fitgauge.history.layout import DAY, HOUR, SLOT_SECONDS, THROTTLED_RATIO, Key
@@ -23,6 +24,7 @@ from fitgauge.model.arrays import (
     min_by,
     only,
     optional,
+    positions_in,
     ratio,
     take,
 )
@@ -70,11 +72,12 @@ class Need(Record, frozen=True):
     partial: bool = False  # some of its history may lack replicas
     leaking: bool = False  # now, or in an earlier life
     idle: bool = False  # never seen under load, its starts aside
+    # These four are given only where an HPA scales it.
     cpu_total: float = 0.0  # the highest load of all replicas together
     most_replicas: int = 0
     memory_low: float | None = None  # what it holds in its quiet hours
     steady_replicas: int = 0  # their number through the last week; 0 if it moved
-    cpu_peak: float | None = None  # rounded up coarsely
+    cpu_peak: float | None = None  # on Fargate; rounded up coarsely
     signs: Mapping[Kind, Seen] = _NO_SIGNS
     start_seen: bool = True
     throttling: Throttling | None = None
@@ -113,40 +116,82 @@ def weigh_evidence(
     )
 
 
+@dataclass(frozen=True, slots=True)
+class Needs:
+    keys: Sequence[WorkloadContainer]
+    records: list[Need]
+    columns: Floats  # the numbers in those, by which the next tick finds the few that have moved
+
+
 def list_needs(
-    tables: Tables, keys: Sequence[WorkloadContainer], past: Past, evidence: Evidence, ledger: Mapping[Key, Entry]
-) -> list[Need]:
+    tables: Tables,
+    keys: Sequence[WorkloadContainer],
+    past: Past,
+    evidence: Evidence,
+    ledger: Mapping[Key, Entry],
+    *,
+    scaled: Bools,
+    on_fargate: Bools,
+    earlier: Needs | None,
+) -> Needs:
+    """A pod is sized again whenever a Need changes, so what no rule would read of it is left out."""
     containers = tables.containers
     throttled = past["throttled_share"] > _THROTTLED_SHARE
     throttled |= max_by(containers.key, containers.usage.throttled_ratio, len(throttled)) > THROTTLED_RATIO
-    # No rule reads a CPU peak, and each new one would have the pod sized again.
     peaks = only(evidence.peak, np.array([[not each.compressible] for each in DECLARED.values()]))
-    by_key = (zip(*map(optional, amounts), strict=True) for amounts in (evidence.need, peaks))
     partial = past["partial_hours"] > 0
     if partly_read := tables.snapshot.partly_read:  # hours that were watched may still lack a kill
         partial |= np.array([key.namespace in partly_read for key in keys], bool)
     confidence = np.where(partial, 0, _confidence(past, evidence.history_seconds, tables.snapshot.backfill_progress))
-    return list(
-        map(
-            Need,
-            *by_key,
-            optional(past["oom_killed"]),
-            throttled.tolist(),
-            zip(*confidence.tolist(), strict=True),
-            partial.tolist(),
-            (past["leaking"] > 0).tolist(),
-            (past["cpu_idle"] > 0).tolist(),
-            np.nan_to_num(_coarse(past["cpu_total_cores"])).tolist(),
-            np.nan_to_num(past["most_replicas"]).astype(np.intp).tolist(),
-            optional(_coarse(past["memory_p10_bytes"])),
-            np.nan_to_num(past["steady_replicas"]).astype(np.intp).tolist(),
-            optional(_coarse(past["cpu_peak_cores"])),
-            _signs(past),
-            _start_seen(tables, keys, past).tolist(),
-            _throttling(tables, keys, past, ledger),
-            optional(past["cpu_busiest_hour_cores"]),
-        )
-    )
+    columns = {
+        "amounts": evidence.need,
+        "peaks": peaks,
+        "oom_limit": past["oom_killed"],
+        "throttled": throttled,
+        "confidence": confidence,
+        "partial": partial,
+        "leaking": past["leaking"] > 0,
+        "idle": past["cpu_idle"] > 0,
+        "cpu_total": np.nan_to_num(_coarse(past["cpu_total_cores"])) * scaled,
+        "most_replicas": np.nan_to_num(past["most_replicas"]).astype(np.intp) * scaled,
+        "memory_low": only(_coarse(past["memory_p10_bytes"]), scaled),
+        "steady_replicas": np.nan_to_num(past["steady_replicas"]).astype(np.intp) * scaled,
+        "cpu_peak": only(_coarse(past["cpu_peak_cores"]), on_fargate),
+        "start_seen": _start_seen(tables, keys, past),
+        "busiest_hour": past["cpu_busiest_hour_cores"],
+    }
+    return _needs(keys, columns, _signs(past), _throttling(tables, keys, past, ledger), earlier)
+
+
+def _needs(
+    keys: Sequence[WorkloadContainer],
+    columns: Mapping[str, NDArray[Any]],
+    signs: list[Mapping[Kind, Seen]],
+    throttling: list[Throttling | None],
+    earlier: Needs | None,
+) -> Needs:
+    """`columns` are by the fields of Need. One that has not moved stays the same object, which is quick to compare."""
+    numbers = np.vstack(list(columns.values()))
+    records: list[Any] = [None] * len(keys)
+    moved = np.ones(len(keys), dtype=bool)
+    if earlier and earlier.records:
+        before = positions_in(earlier.keys, keys)
+        records = [earlier.records[at] for at in before.tolist()]
+        moved = (before < 0) | (numbers.view(np.int64) != earlier.columns.view(np.int64)[:, before]).any(axis=0)
+        others = zip(records, signs, throttling, strict=True)
+        moved |= np.array([need.signs != seen or need.throttling != own for need, seen, own in others], dtype=bool)
+    rows = np.flatnonzero(moved).tolist()
+    fields = {name: _listed(column[..., rows]) for name, column in columns.items()}
+    fields |= {"signs": [signs[at] for at in rows], "throttling": [throttling[at] for at in rows]}
+    for at, need in zip(rows, map(Need, *(fields[name] for name in Need.__struct_fields__)), strict=True):
+        records[at] = need
+    return Needs(keys, records, numbers)
+
+
+def _listed(column: NDArray[Any]) -> list[Any]:
+    if column.ndim > 1:
+        return list(zip(*map(_listed, column), strict=True))
+    return optional(column) if column.dtype == np.float64 else list(column.tolist())
 
 
 def _signs(past: Past) -> list[Mapping[Kind, Seen]]:

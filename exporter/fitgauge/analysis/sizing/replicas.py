@@ -90,7 +90,7 @@ def within_budgets(
     first_pods = np.unique(tables.pods.cohort, return_index=True)[1].tolist()
     found: dict[Workload, MinReplicas] = {}
     refused = set()
-    for position, cohort in enumerate(tables.cohorts.values()):
+    for position, cohort in enumerate(tables.roster.cohorts):
         own = by_cohort.get(position)
         covering = budgets.covering(tables.pods.records[first_pods[position]]) if own else None
         if own is None or covering is None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitgauge.analysis.tables import Tables
-from fitgauge.model.arrays import max_by
+from fitgauge.model.arrays import Ints, argmax_by, max_by
 from fitgauge.model.pod import ALLOW_OVERSIZE, Labels, PodShape
 from fitgauge.model.workload import Workload, WorkloadContainer
 
@@ -19,18 +19,27 @@ class Subjects(NamedTuple):
     shape_keys: list[tuple[WorkloadContainer, ...]]
     keys: list[WorkloadContainer]
     oldest_first: list[int]  # positions in `shapes`, so that a workload's newest pod can have the last word
+    spec_key: Ints  # for each container of each shape, its position in `keys`
+    newest_spec: Ints  # for each key, the position in `spec_key` of its newest pod's container
 
 
 def find_subjects(tables: Tables) -> Subjects:
-    dormant = _without_pods(tables)
+    roster, pods, dormant = tables.roster, tables.pods, _without_pods(tables)
     dormant_keys = [tuple(WorkloadContainer(*w, each.name) for each in s.containers) for w, s in dormant.items()]
     keys = [*tables.keys, *(key for own in dormant_keys for key in own)]
-    shapes = [*tables.shapes, *dormant.values()]
-    created_at = np.array([pod.created_at or 0.0 for pod in tables.pods.records])
-    order = np.argsort(max_by(tables.pods.cohort, created_at, len(tables.shapes)), kind="stable").tolist()
-    workloads = [*(each.workload for each in tables.cohorts.values()), *dormant]
+    shapes, cohorts = [*tables.shapes, *dormant.values()], len(tables.shapes)
+    order = tables.in_pod_order()
+    order = order[np.argsort(max_by(pods.cohort, np.nan_to_num(pods.created_at), cohorts)[order], kind="stable")]
+    spec_rank = np.repeat(np.argsort(order), roster.sizes).astype(np.float64)
+    dormant_specs = np.arange(len(keys) - len(tables.keys))
     return Subjects(
-        shapes, workloads, [*tables.cohort_keys, *dormant_keys], keys, [*order, *range(len(order), len(shapes))]
+        shapes,
+        [*roster.cohort_workloads, *dormant],
+        [*tables.cohort_keys, *dormant_keys],
+        keys,
+        [*order.tolist(), *range(cohorts, len(shapes))],
+        np.append(roster.spec_key, len(tables.keys) + dormant_specs),
+        np.append(argmax_by(roster.spec_key, spec_rank, len(tables.keys)), len(roster.specs) + dormant_specs),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from fitgauge.analysis.cohorts import Roster, kept_with_roster
 from fitgauge.analysis.sizing.proposal import Policies
 from fitgauge.analysis.tables import Tables
 from fitgauge.model.pod import Amounts
@@ -33,7 +34,7 @@ class Surroundings:
         for vertical in snapshot.vertical_autoscalers or ():
             if vertical.update_mode != "Off":
                 self._vertical[vertical.target].append(vertical)
-        self._unlike = _with_unlike_pods(tables)
+        self._unlike = _with_unlike_pods(tables.roster)
         self._pods = _pods_of_largest_revision(tables) if self._horizontal else {}
         seen = {*tables.workloads, *(each.parent for each in snapshot.controllers.values())} if self._horizontal else ()
         # An HPA on an operator's resource that owns no workload that we know of may scale one whose owner we can't see.
@@ -125,11 +126,12 @@ def _pods_of_largest_revision(tables: Tables) -> dict[Workload, int]:
     return {workload: count for (workload, _), count in reversed(by_revision.most_common())}
 
 
-def _with_unlike_pods(tables: Tables) -> set[Workload]:
+@kept_with_roster
+def _with_unlike_pods(roster: Roster) -> set[Workload]:
     """A built-in controller has one template, so pods that differ there are a rollout. An operator may have many."""
     first: dict[tuple[str, ...], object] = {}
     unlike = set()
-    for shape, placement in zip(tables.shapes, tables.cohort_placements, strict=True):
+    for shape, placement in zip(roster.shapes, roster.cohort_placements, strict=True):
         one_template = placement.kind in STABLE_KINDS
         if one_template and not shape.variant:
             continue
