@@ -81,7 +81,7 @@ async def test_it_is_ready_once_the_cluster_is_read_and_alive_through_an_outage(
     assert [await running.status(path) for path in ("/healthz", "/readyz")] == [200, 200]
 
 
-@pytest.mark.parametrize(("owner", "name"), [(engine, "step"), (Exposition, "text")])
+@pytest.mark.parametrize(("owner", "name"), [(engine, "step"), (Exposition, "sections")])
 async def test_its_own_health_is_current_while_every_tick_fails(running, logged, monkeypatch, move_clock, owner, name):
     running.start()
     await until(lambda: running.daemon.ready)
