@@ -1,6 +1,7 @@
-"""Keeps glibc from holding on to freed memory."""
+"""Keeps glibc and asyncio from holding on to memory that nothing uses."""
 
 import ctypes
+from asyncio import sslproto
 
 _SHRUNK_TO = 0.9
 _malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it
@@ -12,6 +13,11 @@ def share_one_arena() -> None:
     """Each thread would keep its own freed memory: 6 MiB at 10,000 pods. Under the GIL they don't contend for one."""
     if _mallopt:
         _mallopt(_M_ARENA_MAX, 1)
+
+
+def shrink_tls_buffers() -> None:
+    """asyncio fills 256 KiB for each connection, and there is one for each kind and namespace, and each scraper."""
+    sslproto.SSLProtocol.max_size = 64 << 10
 
 
 class Trimmer:

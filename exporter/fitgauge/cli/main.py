@@ -67,6 +67,7 @@ def main() -> None:
             signal.signal(each, _stop)
     # numpy's BLAS would start a thread for each core of the node, and nothing here uses it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")  # or each array of history would grow 2 MiB at a time
     gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     import_without("structlog", "rich")  # for coloured tracebacks, which are never printed: 3 MiB and 0.04 s
     try:

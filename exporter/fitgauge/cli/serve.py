@@ -14,7 +14,7 @@ from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.parameters import PATH
 from fitgauge.cli.reading import open_daemons_backfill, open_source, open_supplement
 from fitgauge.daemon import Daemon
-from fitgauge.memory import share_one_arena
+from fitgauge.memory import share_one_arena, shrink_tls_buffers
 from fitgauge.sources.live import ClusterSource
 from fitgauge.web.report import report_route
 from fitgauge.web.server import serve_web
@@ -55,6 +55,7 @@ def command(
     for stop in _STOP_SIGNALS:  # until the event loop takes them over
         signal.signal(stop, lambda *_: sys.exit(0))
     share_one_arena()
+    shrink_tls_buffers()
     sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
     state = engine.State(options.settings)
     log.info("starting", version=__version__)

@@ -5,6 +5,8 @@ from functools import lru_cache
 from sys import intern
 from typing import NamedTuple
 
+import msgspec
+
 from fitgauge.model.gpus import only_gpus
 from fitgauge.model.pod import KILLED, Amounts, Container, ContainerState, Role, Termination
 from fitgauge.model.requests import Demand, ResourceList
@@ -16,6 +18,8 @@ from fitgauge.sources.cluster.decode.wire import Quantities, amounts, seconds
 _LIMIT_RANGER = "kubernetes.io/limit-ranger"
 _LIMIT_RANGER_CLAUSE = re.compile(r"(.+) (request|limit) for (?:init )?container (\S+)")
 _NO_STATE = ContainerState()
+_NO_RESOURCES = Resources()
+_encode = msgspec.msgpack.Encoder().encode
 
 
 class Sized(NamedTuple):
@@ -33,15 +37,16 @@ def size(
     restartable: bool = False,
 ) -> Sized:
     """Read the resources of a container, or those at pod level."""
-    requests, limits = (amounts(spec.requests), amounts(spec.limits)) if spec else ({}, {})
-    specified = _amounts_record(requests, limits)
+    requests, limits, specified = _specified(_encode(spec or _NO_RESOURCES))
     if (not in_force or in_force == spec) and (not allocated or (spec and allocated == spec.requests)):
         reported = requests if in_force or allocated else None
         return Sized(Demand(requests, reported, reported, init, restartable), specified, specified)
     applied_requests = amounts(in_force.requests) if in_force and in_force.requests else None
     applied_limits = amounts(in_force.limits) if in_force else {}
     demand = Demand(requests, amounts(allocated) or None, applied_requests, init, restartable)
-    return Sized(demand, specified, _amounts_record(requests | (applied_requests or {}), limits | applied_limits))
+    return Sized(
+        demand, specified, _amounts_record({**requests, **(applied_requests or {})}, {**limits, **applied_limits})
+    )
 
 
 def read_containers(
@@ -141,6 +146,13 @@ def defaulted_fields(annotation: str) -> dict[str, tuple[str, ...]]:
 
 def _is_gateway(name: str, process: Process, pod: Traits) -> bool:
     return name == "istio-proxy" and is_istio_gateway(pod.labels, pod.annotations, ["proxy", process.istio_mode])
+
+
+@lru_cache(maxsize=1024)  # a cluster has few sizes, and parsing each anew took a sixth of the time for a new shape
+def _specified(encoded: bytes) -> tuple[ResourceList, ResourceList, Amounts]:
+    spec = msgspec.msgpack.decode(encoded, type=Resources)
+    requests, limits = amounts(spec.requests), amounts(spec.limits)
+    return requests, limits, _amounts_record(requests, limits)
 
 
 def _amounts_record(requests: ResourceList, limits: ResourceList) -> Amounts:
