@@ -58,8 +58,9 @@ def report(checkout: Path, server: Prometheus, saved: Path) -> tuple[dict[str, f
     flags = f"--from={saved}", f"--now={builders.stamp(NOW)}", f"--prometheus.url={server.url}", "--log.level=error"
     command = [sys.executable, "-m", "fitgauge", "report", "--format=json", *flags]
     before = served(server)
-    with tempfile.TemporaryFile() as output:
-        child = subprocess.Popen(command, stdout=output, env=local_environment({"PYTHONPATH": checkout / "exporter"}))
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryDirectory() as cache:
+        environment = local_environment({"PYTHONPATH": checkout / "exporter", "XDG_CACHE_HOME": cache})
+        child = subprocess.Popen(command, stdout=output, env=environment)
         while not (ended := os.wait4(child.pid, os.WNOHANG))[0]:
             with contextlib.suppress(TypeError):  # it is ending, and has no memory
                 mib = peak_mib(child.pid)  # ru_maxrss would count this process's memory too

@@ -15,9 +15,18 @@ def pytest_collection_modifyitems(items):
                 item.add_marker(pytest.mark.skip(reason="the lab needs Linux: its nodes have addresses all over 127/8"))
 
 
+@pytest.fixture(autouse=True, scope="module")
+def no_cache_but_the_modules_own(tmp_path_factory):
+    """For commands that a fixture runs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(autouse=True)
-def no_cluster_but_the_tests_own(monkeypatch, tmp_path):
+def no_cluster_but_the_tests_own(monkeypatch, tmp_path, tmp_path_factory):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
     yield
     structlog.reset_defaults()

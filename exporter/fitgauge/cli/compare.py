@@ -8,13 +8,14 @@ from pathlib import Path
 
 import click
 
+from fitgauge.cli.assessing import snapshot_once, supplemented
 from fitgauge.cli.choosing import Choice, choice_options
 from fitgauge.cli.expecting import read_expected
 from fitgauge.cli.git_files import GitFiles, GitFlags, git_flags
 from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.parameters import PATH
 from fitgauge.cli.presenting import Presentation, presentation_options
-from fitgauge.cli.reading import read_saved, snapshot_once, supplemented
+from fitgauge.cli.reading import read_saved
 from fitgauge.cli.suggestions import suggestions
 from fitgauge.errors import CHECK_FAILED, ConfigError, InputError
 from fitgauge.model.snapshot import Snapshot

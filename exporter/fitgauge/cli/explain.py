@@ -1,6 +1,5 @@
 """`fitgauge explain`."""
 
-import glob
 from itertools import islice
 
 import click
@@ -11,7 +10,7 @@ from fitgauge.cli.options import Options, shared_options
 from fitgauge.errors import ConfigError, InputError
 from fitgauge.net.endpoint import EndpointSettings
 from fitgauge.report.formats import details, text_chart
-from fitgauge.report.model import Filters
+from fitgauge.sources.prometheus.naming import Wanted
 from fitgauge.store.output import replacing
 
 
@@ -29,7 +28,7 @@ def command(
     if len(parts) not in (2, 3) or not all(parts):
         raise ConfigError(f"{name!r} is not NAMESPACE/WORKLOAD, as in shop/cart, or NAMESPACE/WORKLOAD/CONTAINER")
     namespace, workload, *container = parts
-    report = get_details(options, exporter, Filters((), (namespace,), kinds, (glob.escape(workload),)))
+    report = get_details(options, exporter, Wanted(namespace, workload), kinds)
     found = list(report.details(islice(report.containers(), details.MOST)))
     if not found:
         raise InputError(

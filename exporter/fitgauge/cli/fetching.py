@@ -1,5 +1,6 @@
 """A report from this process's own sources, or from a running exporter."""
 
+import glob
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -7,9 +8,9 @@ from msgspec.structs import replace
 from yarl import URL
 
 from fitgauge.analysis.steps import Brakes
+from fitgauge.cli.assessing import assess_with_notes
 from fitgauge.cli.endpoints import endpoint_options
 from fitgauge.cli.options import Options
-from fitgauge.cli.reading import assess_with_notes
 from fitgauge.cli.running import result_of
 from fitgauge.errors import ConfigError, FitgaugeError
 from fitgauge.kube.discovery import NoClusterError, find_access
@@ -18,6 +19,7 @@ from fitgauge.net.errors import KubeError
 from fitgauge.report.build import build_report
 from fitgauge.report.formats import details, document, records
 from fitgauge.report.model import Filters, Report
+from fitgauge.sources.prometheus.naming import Wanted
 
 _EXPORTER_SECONDS = 300.0
 _Read = TypeVar("_Read")
@@ -31,13 +33,20 @@ def get_report(options: Options, exporter: EndpointSettings | None, filters: Fil
     return _get(options, exporter, filters, "records" if as_records else "json")
 
 
-def get_details(options: Options, exporter: EndpointSettings | None, filters: Filters) -> Report:
-    return _get(options, exporter, filters, "details")
+def get_details(options: Options, exporter: EndpointSettings | None, wanted: Wanted, kinds: tuple[str, ...]) -> Report:
+    filters = Filters((), (wanted.namespace,), kinds, (glob.escape(wanted.workload),))
+    return _get(options, exporter, filters, "details", wanted)
 
 
-def _get(options: Options, exporter: EndpointSettings | None, filters: Filters, format_name: str) -> Report:
+def _get(
+    options: Options,
+    exporter: EndpointSettings | None,
+    filters: Filters,
+    format_name: str,
+    wanted: Wanted | None = None,
+) -> Report:
     if exporter is None:
-        assessment, notes = assess_with_notes(options)
+        assessment, notes = assess_with_notes(options, wanted)
         report = build_report(assessment, filters)
         return replace(report, notes=[*notes, *report.notes])
     refuse_other_sources(options)

@@ -4,8 +4,8 @@ import sys
 
 import click
 
+from fitgauge.cli.assessing import assess_once
 from fitgauge.cli.options import Options, shared_options
-from fitgauge.cli.reading import assess_once
 from fitgauge.metrics.exposition import Exposition
 
 

@@ -44,6 +44,7 @@ class Options:
     kubelet_address_types: tuple[str, ...]
     prometheus: EndpointSettings | None
     prometheus_selector: str
+    no_cache: bool
     config: Path | None
     descheduler_policy: Path | None
     interval: float
@@ -168,6 +169,7 @@ shared_options = option_group(
         clouds=True,
     ),
     click.option("--prometheus.selector", "prometheus_selector", default="", help='Matchers, as in cluster="prod".'),
+    _option("--no-cache", is_flag=True, help="Read all history anew, and keep none in $XDG_CACHE_HOME/fitgauge."),
     _option("--config", type=PATH, help="The YAML config file."),
     _option("--descheduler-policy", type=PATH, help="Take node thresholds from this policy, or its ConfigMap."),
     _duration("--interval", default="30s", help="The time from one tick to the next."),

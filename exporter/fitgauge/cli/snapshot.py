@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 import structlog
 
+from fitgauge.cli.assessing import snapshot_once, supplemented
 from fitgauge.cli.options import Options, shared_options
 from fitgauge.cli.parameters import PATH
-from fitgauge.cli.reading import snapshot_once, supplemented
 from fitgauge.store.output import replacing
 from fitgauge.store.snapshots import encode_snapshot
 

@@ -32,12 +32,12 @@ class CorruptError(Exception):
     pass
 
 
-def connect(path: Path, *, create: bool) -> sqlite3.Connection:
+def connect(path: Path, *, create: bool, wait_seconds: float = 30) -> sqlite3.Connection:
     """Raises CorruptError, InputError for a newer format, or sqlite3.Error where the disk is at fault."""
     version_of(path)
     mode = "rwc" if create else "rw"  # even a reader may have to roll back what a killed writer left
     connection = sqlite3.connect(
-        f"{path.resolve().as_uri()}?mode={mode}", timeout=30, uri=True, check_same_thread=False
+        f"{path.resolve().as_uri()}?mode={mode}", timeout=wait_seconds, uri=True, check_same_thread=False
     )
     try:
         connection.execute("PRAGMA cache_size = -512")
@@ -147,8 +147,8 @@ def write(connection: sqlite3.Connection, table: str, rows: Iterable[tuple[Key |
 
 
 def _rows(connection: sqlite3.Connection, table: str, only: str | None = None) -> Iterator[tuple[str, bytes]]:
-    query = f"SELECT key, crc, value FROM {table} WHERE ?1 IS NULL OR key = ?1"
-    for key, crc, value in connection.execute(query, (only,)):
+    query = f"SELECT key, crc, value FROM {table}"
+    for key, crc, value in connection.execute(f"{query} WHERE key = ?", (only,)) if only else connection.execute(query):
         if not (isinstance(key, str) and isinstance(value, bytes) and crc == checksum(key, value)):
             raise CorruptError(f"a row of {table} does not match its checksum")
         yield key, value

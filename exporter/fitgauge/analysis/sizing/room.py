@@ -20,7 +20,7 @@ from fitgauge.model.resources import AXIS, RESOURCES
 from fitgauge.model.workload import ON_EVERY_NODE, Workload
 
 _SURGING_KINDS = ("Deployment", "Rollout", "DeploymentConfig")  # a rollout starts a new pod before it ends an old one
-_CROWDED, _CROWDED_BY_ALL = 0.25, 0.5  # of a node: for one DaemonSet's pod, and for all of them
+_CROWDED, CROWDED_BY_ALL = 0.25, 0.5  # of a node: for one DaemonSet's pod, and for all of them
 
 
 class Raised(NamedTuple):
@@ -95,7 +95,7 @@ class Room:
             return not no_room
         allocatable, together = self._allocatable[AXIS[resource], nodes], self._on_every_node[AXIS[resource], nodes]
         crowds = (
-            (request > _CROWDED * allocatable) | (together + request - before > _CROWDED_BY_ALL * allocatable)
+            (request > _CROWDED * allocatable) | (together + request - before > CROWDED_BY_ALL * allocatable)
         ).any()
         return not (no_room or crowds)
 

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import time
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 
 import structlog
@@ -19,24 +19,24 @@ from fitgauge.net.backoff import Backoff
 from fitgauge.net.errors import KubeError
 from fitgauge.sources.prometheus.block import Block
 from fitgauge.sources.prometheus.blocks import BlockReader, hours_of
+from fitgauge.sources.prometheus.cache import SETTLING_SECONDS, BlockCache
 from fitgauge.sources.prometheus.client import MEMORY, Prometheus
-from fitgauge.sources.prometheus.naming import Naming, namings
+from fitgauge.sources.prometheus.naming import Naming, Wanted, namings
+from fitgauge.sources.prometheus.old_peaks import OVERLAP_SECONDS
 from fitgauge.sources.prometheus.pace import Pace
 from fitgauge.sources.prometheus.past_ledger import PastLedger
+from fitgauge.sources.prometheus.progress import Progress
 from fitgauge.sources.prometheus.retrying import TOO_MANY_REQUESTS
 
 log = structlog.get_logger()
 
 _TOO_LARGE = (400, 413, 422)  # Prometheus, Thanos and Mimir, when a query passes one of their limits
 _TRIES_OF_A_ONE_SHOT = 3
-_ALMOST_DONE = 0.999  # 1 means that the last block is in history
-_LOGGED_SHARE = 0.1
+_SECONDS_A_LINE, _SECONDS_A_DAEMONS_LINE = 3.0, 30.0
 _OLD_SECONDS = WINDOW_SECONDS - DAY  # a peak is read as an old one a while before it leaves the window
-_SETTLING_SECONDS = HOUR  # what is younger is read again: a start takes that long to measure
 
 # One namespace's blocks. None follows a failed query, and lets the other namespaces go first.
 _Blocks = AsyncIterator[PastUsage | None]
-_Read = Callable[[Naming, int, int, Pace], Awaitable[Block | None]]
 
 
 class Backfill:
@@ -46,16 +46,21 @@ class Backfill:
         self, prometheus: Prometheus, *, retry_forever: bool = False, group_labels: Sequence[str] = ()
     ) -> None:
         self.status = SourceStatus("prometheus_backfill", up=True)
-        self.progress = 0.0
+        self.cache: BlockCache | None = None  # these two are for one-shot commands
+        self.wanted: Wanted | None = None
+        self._progress = Progress(_SECONDS_A_DAEMONS_LINE if retry_forever else _SECONDS_A_LINE)
         self._prometheus, self._group_labels = prometheus, group_labels
         self._reader = BlockReader(prometheus, group_labels)
         self._retry_forever = retry_forever
         self._partial: dict[str | None, set[int]] = defaultdict(set)  # hours to read again; None is every namespace
         self._unread: set[str] = set()  # namespaces with hours that were given up
         self._partly_read: set[str] = set()  # namespaces, until all that was partial has been read again
-        self._work = self._work_done = 0  # containers times seconds
         self._partial_old: set[str] = set()  # namespaces
         self._series, self._has_usage = 0, False
+
+    @property
+    def progress(self) -> float:
+        return self._progress.share
 
     @property
     def has_partial_hours(self) -> bool:
@@ -63,7 +68,10 @@ class Backfill:
 
     def added_to(self, snapshot: Snapshot) -> Snapshot:
         """With how far the reading is, and what it lacks."""
-        lacking = self._reader.lacking.sentence(self._reader.newest) if self.progress == 1 else ""
+        is_narrow = bool(self.wanted and self.wanted.workload)
+        lacking = ""
+        if self.progress == 1:
+            lacking = self._reader.lacking.sentence(self._reader.newest, of_one_workload=is_narrow)
         return structs.replace(
             snapshot,
             sources=[*snapshot.sources, self.status],
@@ -77,23 +85,25 @@ class Backfill:
 
     async def blocks(self, snapshot: Snapshot) -> AsyncIterator[PastUsage]:
         self._reader.newest = newest = int(snapshot.time // SLOT_SECONDS) * SLOT_SECONDS
-        pending = await asyncio.to_thread(namings, snapshot, self._group_labels)
-        self._work, self._work_done = WINDOW_SECONDS * sum(naming.containers for naming in pending), 0
+        pending = await asyncio.to_thread(namings, snapshot, self._group_labels, self.wanted)
+        self._progress.begin(WINDOW_SECONDS * sum(naming.containers for naming in pending))
+        if self.cache:
+            self.cache.begin([each.namespace for each in pending], newest - WINDOW_SECONDS, _look_back(newest))
         del snapshot  # this can take long, and would keep every pod of that moment alive
         try:
             async for block in _in_turn(deque(self._window(pending.pop(), newest) for _ in range(len(pending)))):
                 yield block
         finally:
             await self._prometheus.close()
-        self.progress = 1.0
+        self._progress.share = 1.0
         if self._has_usage:
             log.info("backfill done", series_read=self._series)
-        elif not self._unread:
+        elif not self._unread and not self.wanted:
             log.warning(f"backfill found no {MEMORY} for these pods; check --prometheus.selector and cAdvisor's scrape")
 
     async def blocks_again(self, snapshot: Snapshot) -> AsyncIterator[PastUsage]:
         """The hours whose answers were partial, and those since the last reading: no other source has their signs."""
-        since, newest = self._reader.newest - _SETTLING_SECONDS, int(snapshot.time // SLOT_SECONDS) * SLOT_SECONDS
+        since, newest = self._reader.newest - SETTLING_SECONDS, int(snapshot.time // SLOT_SECONDS) * SLOT_SECONDS
         self._reader.newest = newest
         pending = await asyncio.to_thread(namings, snapshot, self._group_labels)
         del snapshot
@@ -123,7 +133,7 @@ class Backfill:
         if found and empty:
             keys = list(naming.keys)
             yield PastUsage([], newest, read=[Coverage(keys, hours) for hours in _runs(empty)])
-        async for block in self._finish(naming, newest - LOOK_BACK_SECONDS if found else newest, newest):
+        async for block in self._finish(naming, _look_back(newest) if found else newest, newest):
             yield block
 
     async def _again(self, naming: Naming, wanted: set[int], since: int, newest: int) -> _Blocks:
@@ -132,7 +142,7 @@ class Backfill:
             oldest, end = max(hours.start * HOUR, newest - WINDOW_SECONDS), min(hours.stop * HOUR, newest)
             async for block in self._between(naming, pace, oldest, end):
                 yield block
-        oldest = newest - LOOK_BACK_SECONDS
+        oldest = _look_back(newest)
         if naming.namespace not in self._partial_old:
             oldest = max(oldest, since - _OLD_SECONDS)
         async for block in self._finish(naming, oldest, newest):
@@ -142,12 +152,14 @@ class Backfill:
         """The old peaks from `oldest` on, and then the ledger's past, which is of use only if it is whole."""
         namespace, pace = naming.namespace, Pace(naming.containers, HOUR)
         oldest, end = oldest // HOUR * HOUR, (newest - _OLD_SECONDS) // HOUR * HOUR
+        if not self._retry_forever:  # it has no use for a day that counts only from tomorrow on
+            end = min(end, end // DAY * DAY + OVERLAP_SECONDS // 2)
         if namespace in self._unread:  # it gets no cut anyway, and more would only fail too
             self._partial_old.add(namespace)
             return
         self._partial_old.discard(namespace)
         while end > oldest:
-            block, end = await self._next_block(self._reader.read_old, naming, pace, oldest, end)
+            block, end = await self._next_block(naming, pace, oldest, end, is_old=True)
             if block and block.partial:
                 self._partial_old.add(namespace)
                 self._partly_read.add(namespace)
@@ -161,16 +173,21 @@ class Backfill:
 
     async def _between(self, naming: Naming, pace: Pace, oldest: int, end: int) -> _Blocks:
         while end > oldest:
-            block, start = await self._next_block(self._reader.read, naming, pace, oldest, end)
-            self._advance(naming.containers * (end - start))
+            block, start = await self._next_block(naming, pace, oldest, end, is_old=False)
+            self._progress.advance(naming.containers * (end - start))
             yield block and self._with_coverage(block, naming, start, end, oldest)
             end = start
 
     async def _next_block(
-        self, read: _Read, naming: Naming, pace: Pace, oldest: int, end: int
+        self, naming: Naming, pace: Pace, oldest: int, end: int, *, is_old: bool
     ) -> tuple[PastUsage | None, int]:
         """The block that ends at `end`, and its start. None after a failure that deserves another try."""
-        block = None
+        block, read = None, self._reader.read_old if is_old else self._reader.read
+        if self.cache:
+            held, block = self.cache.newest(naming, range(oldest, end), is_old=is_old)
+            if block:
+                return self._taken_in(block, naming, held, is_old=is_old), held.start
+            oldest = held.stop
         try:
             while block is None:
                 start, began = max(oldest, pace.start(end)), time.monotonic()
@@ -185,7 +202,9 @@ class Backfill:
             return self._give_up(naming, start, error), start
         pace.succeeded()
         self.status = SourceStatus(self.status.source, not self._unread, time.time())
-        return self._taken_in(block, naming, range(start, end), is_old=pace.step == HOUR), start
+        if self.cache:
+            self.cache.keep(naming, range(start, end), block, is_old=is_old)
+        return self._taken_in(block, naming, range(start, end), is_old=is_old), start
 
     def _taken_in(self, block: Block, naming: Naming, span: range, *, is_old: bool) -> PastUsage:
         """What is history's, after the rest has gone where it belongs."""
@@ -222,13 +241,6 @@ class Backfill:
         self.status = SourceStatus(self.status.source, False, self.status.last_success_at)
         return PastUsage([], start, partial=True)
 
-    def _advance(self, work: int) -> None:
-        self._work_done += work
-        progress = max(self.progress, min(self._work_done / max(self._work, 1), _ALMOST_DONE))
-        if progress // _LOGGED_SHARE > self.progress // _LOGGED_SHARE:
-            log.info("backfill", percent=int(progress * 100))
-        self.progress = progress
-
     async def _wait_for_server(self, end: int) -> None:
         """Returns when Prometheus answers anything at all. An outage is no reason to give up a namespace."""
         backoff = Backoff()
@@ -254,6 +266,11 @@ async def _in_turn(queue: deque[_Blocks]) -> AsyncIterator[PastUsage]:
                 queue.append(blocks)
                 break
             yield block
+
+
+def _look_back(newest: int) -> int:
+    """History keeps old peaks by the day, so the first is read whole."""
+    return (newest - LOOK_BACK_SECONDS) // DAY * DAY
 
 
 def _runs(hours: set[int]) -> list[range]:

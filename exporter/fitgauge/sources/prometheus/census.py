@@ -6,6 +6,7 @@ import shlex
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from fitgauge.errors import FitgaugeError
 from fitgauge.history.layout import DAY, HOUR
@@ -27,6 +28,19 @@ _SELECTED_LABEL = re.compile(r'(\w+)\s*(?:=|!=|=~|!~)\s*"(?:[^"\\]|\\.)*"')
 _FRESH_SECONDS = 300.0
 
 _Seen = dict[frozenset[tuple[str, str]], tuple[Series, set[int]]]  # by its labels, a series and when it was there
+
+
+class Checked(NamedTuple):
+    """What a look through a store's past found."""
+
+    store: str
+    matchers: str  # that select this cluster in it
+    is_whole: bool  # no query failed
+    until: float
+
+    @property
+    def result(self) -> tuple[str, str, bool]:
+        return self.store, self.matchers, self.is_whole
 
 
 class MixtureError(FitgaugeError):
@@ -52,6 +66,7 @@ class Census:
         self._present: Verdict | None = None
         self._nodes: frozenset[str] = frozenset()
         self._taken_at: float | None = None
+        self._is_whole = True
 
     @property
     def is_due(self) -> bool:
@@ -65,17 +80,25 @@ class Census:
 
     @property
     def matchers(self) -> str:
-        return ",".join(filter(None, (self.verdict.selector, self.verdict.pins)))
+        return self.verdict.matchers
 
-    async def require(self, sample: Sample, seconds: float, *, past: bool = False) -> None:
-        """Without `past`, a verdict stands for a few minutes."""
-        if past or self.is_due:
-            await self.take(sample, seconds, past=past)
+    def checked(self, until: float) -> Checked:
+        return Checked(str(self._prometheus.url), self.matchers, self._is_whole, until)
+
+    async def require(self, sample: Sample, seconds: float) -> None:
+        """A verdict stands for a few minutes."""
+        if self.is_due:
+            await self.take(sample, seconds)
         if self.verdict.is_mixture:
             raise MixtureError(self._prometheus.url, self.verdict)
 
-    async def take(self, sample: Sample, seconds: float, *, past: bool = False) -> Verdict:
-        """Each query has `seconds`. The past is asked for again only when the present has changed."""
+    async def take(
+        self, sample: Sample, seconds: float, *, past: bool = False, earlier: Checked | None = None
+    ) -> Verdict:
+        """Each query has `seconds`. The past is asked for again only when the present has changed.
+
+        What an `earlier` command checked is passed over, unless the time since then leads to another result.
+        """
         if selects_a_cluster(self._prometheus.selector):
             self._taken_at = time.monotonic()
             return self.verdict
@@ -87,11 +110,21 @@ class Census:
         if past and not present.is_mixture:
             verdict = self.verdict
             if present != self._present or verdict.is_mixture:
-                await self._add_moments(seen, _MOMENTS_AGO, sample, sample.namespaces, seconds)
-                verdict = await _judged(seen, sample)
+                verdict = await self._with_the_past(seen, sample, seconds, earlier)
         self._present, self._nodes, self._taken_at, self.verdict = present, nodes, time.monotonic(), verdict
         self._prometheus.own_cluster = self.matchers
         return verdict
+
+    async def _with_the_past(self, seen: _Seen, sample: Sample, seconds: float, earlier: Checked | None) -> Verdict:
+        agos = _MOMENTS_AGO
+        if earlier and earlier.until <= sample.time:
+            since = tuple(ago for ago in agos if sample.time - ago > earlier.until)
+            await self._add_moments(seen, since, sample, sample.namespaces, seconds)
+            verdict, agos = await _judged(seen, sample), agos[len(since) :]
+            if earlier.result == (str(self._prometheus.url), verdict.matchers, True):
+                return verdict
+        await self._add_moments(seen, agos, sample, sample.namespaces, seconds)
+        return await _judged(seen, sample)
 
     async def _add_present(self, seen: _Seen, sample: Sample, seconds: float) -> None:
         """Only the cheapest query must succeed: a fleet's store may be too large for the others."""
@@ -112,6 +145,7 @@ class Census:
             for ago in agos:
                 await self._add(seen, self._by_node(sample, namespaces), int(sample.time) - ago, seconds)
         except KubeError as error:
+            self._is_whole = False
             self._problems.report(self, "cannot check all of Prometheus for other clusters", error=str(error))
 
     async def _add(self, seen: _Seen, query: str, at: int, seconds: float) -> None:

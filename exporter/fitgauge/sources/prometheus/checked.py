@@ -1,6 +1,7 @@
 """A backfill that reads only this cluster's series, and nothing from a mixture."""
 
 import asyncio
+import dataclasses
 from collections.abc import AsyncIterator, Sequence
 
 import structlog
@@ -14,6 +15,7 @@ from fitgauge.net.errors import KubeError
 from fitgauge.sources.prometheus.backfill import Backfill
 from fitgauge.sources.prometheus.census import Census, MixtureError
 from fitgauge.sources.prometheus.client import Prometheus
+from fitgauge.sources.prometheus.clusters import Verdict
 from fitgauge.sources.prometheus.sample import Sample, sample_of
 
 log = structlog.get_logger()
@@ -60,6 +62,8 @@ class CheckedBackfill(Backfill):
             del snapshot
             await asyncio.sleep(self._pause(backoff))
             snapshot, self._is_waiting, self._latest = self._latest, False, None
+        if self.cache:
+            self.cache.checked = self._census.checked(snapshot.time)
         blocks = super().blocks(snapshot)
         del snapshot  # this can take long, and would keep every pod of that moment alive
         async for block in blocks:
@@ -76,10 +80,17 @@ class CheckedBackfill(Backfill):
     async def _prepare(self, sample: Sample) -> list[str]:
         """Raises if the store can't be read. Returns the notes."""
         try:
-            await self._census.require(sample, CHECK_SECONDS, past=True)
+            if (verdict := await self._count_clusters(sample)).is_mixture:
+                raise MixtureError(self._store.url, verdict)
         except KubeError as error:
             raise FitgaugeError(f"cannot read history from Prometheus: {error}") from None
         return [self._census.note]
+
+    async def _count_clusters(self, sample: Sample) -> Verdict:
+        if self.wanted:
+            sample = dataclasses.replace(sample, namespaces=frozenset([self.wanted.namespace]))
+        earlier = self.cache.last_check(sample.namespaces) if self.cache else None
+        return await self._census.take(sample, CHECK_SECONDS, past=True, earlier=earlier)
 
     def _pause(self, backoff: Backoff) -> float:
         if isinstance(self._obstacle, MixtureError):

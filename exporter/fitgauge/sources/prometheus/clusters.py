@@ -26,6 +26,10 @@ class Verdict:
     def is_mixture(self) -> bool:
         return self.several_clusters and not self.selector
 
+    @property
+    def matchers(self) -> str:
+        return ",".join(filter(None, (self.selector, self.pins)))
+
 
 def names_a_cluster(label: str) -> bool:
     return bool(_NAMES_A_CLUSTER.fullmatch(label))

@@ -128,7 +128,7 @@ class ClusterBackfill(CheckedBackfill):
         return [self._origin, self._census.note]
 
     async def _take_census(self, sample: Sample) -> None:
-        if (verdict := await self._census.take(sample, CHECK_SECONDS, past=True)).is_mixture:
+        if (verdict := await self._count_clusters(sample)).is_mixture:
             raise MixtureError(self._route.service, verdict, "" if self._is_direct else self._route.service.flags)
 
     async def _adopt(self, service: Service, holdings: Holdings, sample: Sample) -> Holdings:

@@ -34,7 +34,7 @@ class Lacking:
     def found_usage(self, at: float) -> None:
         self._oldest_usage_at = min(self._oldest_usage_at, at)
 
-    def sentence(self, now: float) -> str:
+    def sentence(self, now: float, *, of_one_workload: bool) -> str:
         """Empty if nothing is lacking, or there is not even usage."""
         if math.isinf(self._oldest_usage_at):
             return ""
@@ -54,4 +54,5 @@ class Lacking:
             f"usage from over {max(days, 1)} days ago": days * DAY >= LOOK_BACK_SECONDS,
         }
         lacking = ", ".join(kind for kind, is_there in kinds.items() if not is_there)
-        return lacking and f"{LACKS}: {lacking}. docs/history.md#evidence says how to get it."
+        whose = ", for this workload" if of_one_workload else ""
+        return lacking and f"{LACKS}{whose}: {lacking}. docs/history.md#evidence says how to get it."

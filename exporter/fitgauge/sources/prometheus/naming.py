@@ -1,9 +1,11 @@
 """Which workload a pod belonged to, when the pod is gone."""
 
 import math
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from fitgauge.history.layout import Key
@@ -23,6 +25,7 @@ _PARENTS = {
 }
 _COMMON_KINDS = (*STABLE_KINDS, *_PARENTS, "Node", *(kind for _, kinds in _PARENTS.values() for kind in kinds))
 _KNATIVE_DEPLOYMENT = re.compile("(.+)-[0-9]{5}-deployment")
+_NEVER_CUT = 48  # characters of its maker's name, with which a pod's begins
 _MOST_OVER_TODAY = 8  # of the limit at a kill. More is likelier a bad series, and would be written into Git
 
 
@@ -37,6 +40,23 @@ class Today(NamedTuple):
     container: Container
     created_at: float
     has_revisions: bool  # its pods follow one another, unlike those that only share a label
+
+
+class Traits(NamedTuple):
+    """All of a workload container that bears on how its past is read."""
+
+    start_seconds: float
+    role: str
+    has_revisions: bool
+    is_sandboxed: bool
+
+
+class Wanted(NamedTuple):
+    namespace: str
+    workload: str = ""  # a name; by default all
+
+    def covers(self, workload: Workload) -> bool:
+        return workload.namespace == self.namespace and self.workload in ("", workload.name)
 
 
 class Naming:
@@ -103,6 +123,38 @@ class Naming:
     def add_group_member(self, workload: Workload, pod: str) -> None:
         if workload.kind not in STABLE_KINDS:
             self._outlines[workload].add(pod_names.outline(pod))
+
+    @cached_property
+    def traits(self) -> dict[Key, Traits]:
+        return {
+            key: Traits(own.start_seconds or 0, own.role, has_revisions, key[:3] in self.sandboxed)
+            for key, (own, _, has_revisions) in self.today.items()
+        }
+
+    def prefix_of(self, workload: Workload) -> str:
+        """How the names of all its pods begin, past ones too. Empty where they can be any, as a group's."""
+        pods, makers = self._names_below[workload]
+        if workload in self._outlines or not all(name.startswith(workload.name[:_NEVER_CUT]) for name in makers):
+            return ""
+        prefixes = f"{workload.name}-"[:_NEVER_CUT], workload.name[:_NEVER_CUT]
+        return next((each for each in prefixes if all(pod.startswith(each) for pod in pods)), "")
+
+    def narrow_to(self, name: str) -> None:
+        """To the workloads of that name. Pods of others may still be read, where their names begin alike."""
+        self.pod_prefix = os.path.commonprefix([self.prefix_of(each) for each in self.workloads if each.name == name])  # noqa: RUF071
+        own = [workload for pod, workload in self.pods.items() if pod.startswith(self.pod_prefix)]
+        self.containers = sum(len(self.long_running[workload]) for workload in own)
+
+    @cached_property
+    def _names_below(self) -> dict[Workload, tuple[list[str], list[str]]]:
+        """Of its pods, and of the objects that make them."""
+        names: dict[Workload, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        for pod, workload in self.pods.items():
+            names[workload][0].append(pod)
+        for maker, by_kind in self._makers.items():
+            for workload in set().union(*by_kind.values()):
+                names[workload][1].append(maker)
+        return names
 
     def believed(self, sign: Sign) -> Sign:
         """A kill stays one, even if its limit can't be true."""
@@ -190,7 +242,7 @@ class Naming:
         return Workload(self.namespace, kind, name)
 
 
-def namings(snapshot: Snapshot, group_labels: Sequence[str] = ()) -> list[Naming]:
+def namings(snapshot: Snapshot, group_labels: Sequence[str] = (), wanted: Wanted | None = None) -> list[Naming]:
     by_namespace: dict[str, Naming] = {}
 
     def naming_of(namespace: str) -> Naming:
@@ -224,4 +276,9 @@ def namings(snapshot: Snapshot, group_labels: Sequence[str] = ()) -> list[Naming
     largest = {name: largest_capacity(snapshot.nodes, name) for name in COMPUTE}
     for naming in by_namespace.values():
         naming.most = {name: max(most, largest[name]) for name, most in naming.most.items()}
-    return [by_namespace[name] for name in sorted(by_namespace)]
+    if not wanted:
+        return [by_namespace[name] for name in sorted(by_namespace)]
+    naming = naming_of(wanted.namespace)
+    if wanted.workload:
+        naming.narrow_to(wanted.workload)
+    return [naming] if any(map(wanted.covers, naming.workloads)) else []
