@@ -20,7 +20,6 @@ from benchmarks.measure import count_series, cpu_seconds, peak_mib, timed_get
 from tests.lab.cluster import Lab
 from tests.lab.control_plane import METRICS_API
 from tests.lab.exporter import Exporter
-from tests.lab.kubelets.pods import Usage
 from tests.lab.processes import Process, free_port
 from tests.lab.waiting import eventually
 
@@ -30,14 +29,28 @@ SIZING_FAMILIES = (
     "kube_pod_status_phase,kube_node_status_allocatable"
 )
 PEER, OURS = "kube-state-metrics", "fitgauge"
-TARGETS = {"Peak memory (MiB)": 0.28, "Scrape (ms)": 0.005, "Series": 0.25, "CPU in 30 s (ms)": 0.45, "Start (s)": 0.9}
+TARGETS = {"Peak memory (MiB)": 0.25, "Scrape (ms)": 0.005, "Series": 0.25, "CPU in 30 s (ms)": 0.45, "Start (s)": 0.9}
+
+
+class MovingUsage:
+    """Each reading differs, as in a real cluster. fitgauge would not write the text of a constant one again."""
+
+    page_cache = throttled = 0
+
+    def __init__(self, manifest: dict, container: str) -> None:
+        number = int(manifest["metadata"]["labels"]["app"].split("-")[1])
+        self._cores, self._bytes = population.typical_usage(number, container)
+
+    @property
+    def cpu(self) -> float:
+        return self._cores * random.uniform(0.9, 1.05)
+
+    @property
+    def memory(self) -> int:
+        return int(self._bytes * random.uniform(0.98, 1))
 
 
 def populate(lab: Lab, pods: int) -> None:
-    def usage(manifest: dict, container: str) -> Usage:
-        cores, memory = population.typical_usage(int(manifest["metadata"]["labels"]["app"].split("-")[1]), container)
-        return Usage(cores, int(memory))
-
     def deploy(number: int) -> None:
         """No controller runs to give it a status."""
         namespace, name = population.workload(number)
@@ -45,7 +58,7 @@ def populate(lab: Lab, pods: int) -> None:
         status = {"status": {"observedGeneration": 1, "replicas": population.REPLICAS}}
         lab.api.patch("Deployment", name, status, namespace, subresource="status")
 
-    lab.kubelets.default_usage = usage
+    lab.kubelets.default_usage = MovingUsage
     for number in range(pods // population.PODS_A_NODE):
         lab.kubelets.add_node(f"node-{number}", cpu=16, memory="64Gi", labels=population.node_labels(number))
     for number in range(population.NAMESPACES):

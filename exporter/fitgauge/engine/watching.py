@@ -39,24 +39,26 @@ class Watch:
 
     def _of_starts(self, tables: Tables) -> Iterator[Sign]:
         containers, earlier = tables.containers, self._starts
-        times, cores = containers.usage.sampled_at, containers.used("cpu")
+        times = containers.usage.sampled_at
         self._starts = {}
         now, allowed = tables.snapshot.time, _start_seconds(tables.roster)[containers.spec]
         # The last sample that counts follows closely on one from the start, and none is used long after it was taken.
         sampled_after = np.fmax(times, now - MAX_SAMPLE_AGE_SECONDS) - containers.started_at
         in_time = sampled_after <= allowed + STEADY_SECONDS + _LONGEST_GAP_SECONDS
-        for row in np.flatnonzero(in_time & (now - containers.started_at < _YOUNG_SECONDS)).tolist():
-            container, started_at = containers.records[row], float(containers.started_at[row])
-            assert container.start_seconds
-            life = tables.pods.records[containers.pod[row]].uid, container.name, started_at
-            samples = self._starts[life] = earlier.get(life, [(started_at, 0.0)])
+        rows = np.flatnonzero(in_time & (now - containers.started_at < _YOUNG_SECONDS))
+        columns = (containers.pod, containers.started_at, times, containers.used("cpu"), allowed)
+        for row, pod, started_at, at, cores, seconds in zip(
+            rows.tolist(), *(each[rows].tolist() for each in columns), strict=True
+        ):
+            life = tables.pods.records[pod].uid, containers.records[row].name, started_at
+            samples = self._starts[life] = earlier.get(life) or [(started_at, 0.0)]
             last, used = samples[-1]
-            wanted_until = started_at + container.start_seconds + STEADY_SECONDS
-            if last < wanted_until and 0 < times[row] - last <= _LONGEST_GAP_SECONDS and cores[row] >= 0:
-                samples.append((times[row], used + cores[row] * (times[row] - last)))
-                if times[row] >= wanted_until:
-                    at, total = np.array(samples).T
-                    took = start_cpu_seconds(at, total, container.start_seconds)
+            wanted_until = started_at + seconds + STEADY_SECONDS
+            if last < wanted_until and 0 < at - last <= _LONGEST_GAP_SECONDS and cores >= 0:
+                samples.append((at, used + cores * (at - last)))
+                if at >= wanted_until:
+                    moments, total = np.array(samples).T
+                    took = start_cpu_seconds(moments, total, seconds)
                     yield Sign(tables.keys[containers.key[row]], "start", started_at, took or 0)
 
     def _of_waiting(self, tables: Tables) -> Iterator[Sign]:

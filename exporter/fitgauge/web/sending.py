@@ -1,6 +1,7 @@
 """Sends a large body in slices of one shared buffer, so that a client that stops reading holds only a slice."""
 
 import asyncio
+import io
 import struct
 from collections.abc import Awaitable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -31,23 +32,22 @@ class OpenGzip:
         compressor = isal_zlib.compressobj(1, isal_zlib.DEFLATED, _RAW_DEFLATE)
         self._crc = self._size = 0
         self._sections: dict[Hashable, _Section] = {}
-        pieces: list[bytes | memoryview] = [_GZIP_HEADER]
-        offset = len(_GZIP_HEADER)
+        whole = io.BytesIO()  # hands over its buffer, where joining pieces would hold all of it twice
+        whole.write(_GZIP_HEADER)
         for key, text in sections:
+            offset, crc, size = whole.tell(), 0, 0
             if earlier and (known := earlier._sections.get(key)):
                 crc, size = known.crc, known.size
-                pieces.append(memoryview(earlier._start)[known.place])
+                whole.write(memoryview(earlier._start)[known.place])
             else:
-                crc, size, compressed = 0, 0, []
                 for lines in text:
                     crc, size = isal_zlib.crc32(lines, crc), size + len(lines)
-                    compressed.append(compressor.compress(lines))
+                    whole.write(compressor.compress(lines))
                 # This flush ends on a whole byte, leaves the stream open, and lets nothing later refer back.
-                pieces.append(b"".join([*compressed, compressor.flush(isal_zlib.Z_FULL_FLUSH)]))
-            self._sections[key] = _Section(slice(offset, offset + len(pieces[-1])), crc, size)
+                whole.write(compressor.flush(isal_zlib.Z_FULL_FLUSH))
+            self._sections[key] = _Section(slice(offset, whole.tell()), crc, size)
             self._crc, self._size = isal_zlib.crc32_combine(self._crc, crc, size), self._size + size
-            offset += len(pieces[-1])
-        self._start: bytes = b"".join(pieces)
+        self._start: bytes = whole.getvalue()
 
     def ending_with(self, text: bytes) -> tuple[bytes, bytes]:
         """One gzip member in two parts. The first is shared by all callers."""

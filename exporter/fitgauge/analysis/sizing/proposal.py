@@ -158,6 +158,7 @@ class Facts:
         self.request = self.container.in_force.request(pod.resource.name) or 0.0
         self.limit = self.container.in_force.limit(pod.resource.name) or 0.0
         self.guaranteed = pod.shape.qos_class == "Guaranteed"
+        self.in_template = next((each for each in pod.policies.template if each.name == self.container.name), None)
 
     @property
     def may_stand_by(self) -> bool:
@@ -166,10 +167,6 @@ class Facts:
         if not self.need.idle or said.standby is not None or said.has_own_floor or said.oversize_allowed:
             return False
         return self.container.role != "init" and (self.container.in_force.cpu_request or 0) >= _STANDBY_CORES
-
-    @property
-    def in_template(self) -> Container | None:
-        return next((each for each in self.pod.policies.template if each.name == self.container.name), None)
 
     @property
     def runtimes(self) -> list[Runtime]:
