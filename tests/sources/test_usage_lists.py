@@ -50,3 +50,15 @@ def test_an_odd_amount_costs_only_its_pod(written):
     samples = pod_samples([part()[0], columns, part(next="3m")[0]])
     cores = {name: usage.containers["app"].cpu_cores for (_, name), usage in samples.items()}
     assert (cores, odd_count) == ({"before": 0.001, "after": 0.002, "next": 0.003}, 1)
+
+
+def test_the_later_of_two_samples_of_a_pod_counts():
+    samples = pod_samples([part(a="1m", b="2m")[0], part(a="3m")[0]])
+    assert [(name, usage.containers["app"].cpu_cores) for (_, name), usage in samples.items()] == [
+        ("b", 0.002),
+        ("a", 0.003),
+    ]
+    assert len(samples) == 2
+    assert samples.rows_of([("shop", "a"), ("bank", "a"), ("shop", "b")]).tolist() == [2, -1, 1]
+    assert ("bank", "a") not in samples
+    assert pod_samples([part()[0]]).rows_of([("shop", "a")]).tolist() == [-1]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitgauge.model.arrays import Bools, Floats, Ints, by_resource, floats, ints, only, row_of, take
+from fitgauge.model.arrays import Bools, Floats, Ints, by_resource, floats, only, row_of, take
 from fitgauge.model.measuring import largest_capacity, not_measured
 from fitgauge.model.node import Node
 from fitgauge.model.pod import Container, ContainerState, Pod
@@ -77,8 +77,7 @@ def join_container_usage(
 
 def _own_rows(pods: Sequence[Pod], samples: PodSamples) -> Ints:
     """-1 for a pod without a sample. A recreated pod keeps its name, and may be given its predecessor's."""
-    row_by_name = samples.rows.get
-    rows = ints([row_by_name((pod.namespace, pod.name), -1) for pod in pods])
+    rows = samples.rows_of((pod.namespace, pod.name) for pod in pods)
     rows[take(samples.timestamps, rows) < floats([pod.started_at or pod.created_at or 0.0 for pod in pods])] = -1
     if samples.uids:
         for at, (pod, row) in enumerate(zip(pods, rows.tolist(), strict=True)):

@@ -1,12 +1,14 @@
 """Pods' usage as columns. It reads as a mapping of records too, but a tick never makes those.
 
-With a record for each sample, decoding and joining them took two fifths of a tick.
+With a record for each sample, decoding and joining them took two fifths of a tick. Pods are found by a 64-bit hash of
+their key: a dictionary of the keys took a fifth of the decoding, and 200 bytes for each pod.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -19,8 +21,9 @@ PodKey = tuple[str, str]  # namespace and name
 
 @dataclass(frozen=True, eq=False)
 class PodSamples(Mapping[PodKey, PodUsage]):
-    rows: dict[PodKey, int]
-    timestamps: Floats  # this and the next two: for each row
+    read_keys: Callable[[], Iterable[PodKey]]  # this and the next four: for each row
+    key_hashes: Ints
+    timestamps: Floats
     container_counts: Ints
     uids: Sequence[str | None] | None  # None where the source names none
     names: Sequence[str]  # this and the rest: for each container. A pod's are adjacent
@@ -38,7 +41,8 @@ class PodSamples(Mapping[PodKey, PodUsage]):
         uids = [usage.uid for usage in usages]
         has_pressure = any(each.cpu_waiting is not None or each.memory_waiting is not None for each in samples)
         return cls(
-            {key: row for row, key in enumerate(pods)},
+            pods.keys,
+            hashes(pods),
             floats([usage.timestamp for usage in usages]),
             ints([len(usage.containers) for usage in usages]),
             uids if any(uids) else None,
@@ -48,6 +52,20 @@ class PodSamples(Mapping[PodKey, PodUsage]):
             floats([sample.throttled_ratio for sample in samples]),
             by_resource(lambda name: shares_waiting(samples, name)) if has_pressure else None,
         )
+
+    def rows_of(self, keys: Iterable[PodKey]) -> Ints:
+        """-1 for a pod without a sample."""
+        wanted, (known, rows) = hashes(keys), self._index
+        if not len(known):
+            return np.full(len(wanted), -1)
+        at = np.searchsorted(known, wanted, side="right") - 1
+        return np.where(known[at] == wanted, rows[at], -1)
+
+    @cached_property
+    def _index(self) -> tuple[Ints, Ints]:
+        """The hashes in order, and the last row with each."""
+        known, from_the_end = np.unique(self.key_hashes[::-1], return_index=True)
+        return known, len(self.key_hashes) - 1 - from_the_end
 
     def find(self, rows: Ints, names: Sequence[str]) -> Ints:
         """The position of each container, which is given by its pod's row and its name; or -1."""
@@ -66,8 +84,11 @@ class PodSamples(Mapping[PodKey, PodUsage]):
         return self.container_counts.cumsum()
 
     def __getitem__(self, key: PodKey) -> PodUsage:
-        row = self.rows[key]
-        containers = {}
+        (known, rows), wanted = self._index, hash(key)
+        place = known.searchsorted(wanted)
+        if place == len(known) or known.item(place) != wanted:
+            raise KeyError(key)
+        row, containers = rows.item(place), {}
         for at in range(self._ends[row] - self.container_counts[row], self._ends[row]):
             *amounts, rss, throttled = (
                 None if math.isnan(each) else each
@@ -80,10 +101,16 @@ class PodSamples(Mapping[PodKey, PodUsage]):
         return PodUsage(self.timestamps.item(row), containers, self.uids[row] if self.uids else None)
 
     def __iter__(self) -> Iterator[PodKey]:
-        return iter(self.rows)
+        counts = np.bincount(self._index[1], minlength=len(self.key_hashes))  # 0 for a row that a later one replaces
+        return compress(self.read_keys(), counts.tolist())
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self._index[0])
+
+
+def hashes(keys: Iterable[PodKey]) -> Ints:
+    """They hold only within one process."""
+    return np.fromiter(map(hash, keys), np.intp)
 
 
 def sample_times(pods: Mapping[PodKey, PodUsage]) -> Iterator[float]:

@@ -64,8 +64,9 @@ async def read_lines(response: aiohttp.ClientResponse) -> AsyncIterator[bytearra
     async for chunk in response.content.iter_any():
         pending += chunk
         if b"\n" in chunk:
-            *lines, pending = pending.split(b"\n")
-            for line in lines:
+            while (end := pending.find(b"\n")) >= 0:  # several times faster than split, for long lines
+                line = pending[:end]
+                del pending[: end + 1]
                 if line and not line.isspace():
                     yield line
             await let_gather(response, len(chunk), _GATHER_SECONDS)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
-from itertools import chain, count
+from itertools import chain
 from sys import intern
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from fitgauge.kube.resources import PAGE_DECODER, ListMetadata
 from fitgauge.model.arrays import Floats, Ints, by_resource, floats, ints
-from fitgauge.model.pod_samples import PodKey, PodSamples
+from fitgauge.model.pod_samples import PodKey, PodSamples, hashes
 from fitgauge.model.quantity import parse_quantity
 from fitgauge.model.usage import ContainerUsage, NodeUsage, PodUsage
 from fitgauge.sources.cluster.decode.wire import ODD_OBJECT_ERRORS, Wire, seconds
@@ -59,6 +59,7 @@ class _PodMetricsList(Wire):
     items: list[_PodMetrics] | None
 
 
+_unpack_keys = msgspec.msgpack.Decoder(list[PodKey]).decode
 _decode_pods = msgspec.json.Decoder(_PodMetricsList).decode
 _decode_pod = msgspec.json.Decoder(_PodMetrics).decode
 _decode_node = msgspec.json.Decoder(_NodeMetrics).decode
@@ -76,7 +77,8 @@ def decode_pod_usage(raw: bytes | msgspec.Raw) -> tuple[tuple[str, str], PodUsag
 
 
 class PodColumns(NamedTuple):
-    keys: list[PodKey]  # this and the next two: for each pod
+    keys: bytes  # packed, since a tick does not read them. This and the next three: for each pod
+    key_hashes: Ints
     timestamps: Floats
     container_counts: Ints
     names: list[str]  # this and the next two: for each container
@@ -105,11 +107,12 @@ def decode_node_list(body: bytes) -> tuple[dict[str, NodeUsage], int]:
 
 
 def pod_samples(parts: Sequence[PodColumns]) -> PodSamples:
-    keys, timestamps, counts, names, cpu, memory = zip(*parts, strict=True)
+    keys, key_hashes, timestamps, counts, names, cpu, memory = zip(*parts, strict=True)
     amounts = {"cpu": np.concatenate(cpu), "memory": np.concatenate(memory)}
     unknown = np.broadcast_to(np.nan, len(amounts["cpu"]))
     return PodSamples(
-        dict(zip(chain.from_iterable(keys), count())),
+        lambda: chain.from_iterable(map(_unpack_keys, keys)),
+        np.concatenate(key_hashes),
         np.concatenate(timestamps),
         np.concatenate(counts),
         None,
@@ -122,8 +125,10 @@ def pod_samples(parts: Sequence[PodColumns]) -> PodSamples:
 
 def _columns(pods: Sequence[_PodMetrics]) -> PodColumns:
     containers = [container for pod in pods for container in pod.containers or ()]
+    keys = [(pod.metadata.namespace, pod.metadata.name) for pod in pods]
     return PodColumns(
-        [(intern(pod.metadata.namespace), pod.metadata.name) for pod in pods],
+        msgspec.msgpack.encode(keys),
+        hashes(keys),
         floats([_seconds(pod.timestamp) for pod in pods]),
         ints([len(pod.containers or ()) for pod in pods]),
         [intern(each.name) for each in containers],
