@@ -2,11 +2,13 @@
 
 import io
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from fitgauge import engine
+from fitgauge.analysis.nodes import occupants
 from fitgauge.analysis.nodes.what_if import effect_of, packed_with
 from fitgauge.history.past_usage import PastUsage
 from fitgauge.history.replay import PastEntry, Since
@@ -81,6 +83,22 @@ def test_the_afternoon_decides_at_night(kind):
     pool = Cluster().runs("web", ["n1"], kind).had("web", daily(13, 17, 12, 1), kind).pool()
     assert pool.needed["current"][:3] == (3, "cpu", MIDNIGHT - 8 * HOUR)
     assert pool.history_hours == 72
+
+
+@pytest.mark.parametrize("new_hour_after_read", [None, 2])
+def test_history_that_is_read_in_parts_lines_up(monkeypatch, new_hour_after_read):
+    """The two peaks follow one another, and would overlap if one were shifted by an hour."""
+    monkeypatch.setattr(occupants, "_KEYS_AT_ONCE", 1)
+    cluster = Cluster().runs("a", ["n1"]).had("a", daily(13, 14, 11, 1))
+    assessment, reads = cluster.runs("b", ["n1"]).had("b", daily(14, 15, 11, 1)).assess(), []
+
+    def read(keys):
+        if len(reads) == new_hour_after_read:
+            cluster.state.history.advance(NOW + HOUR)
+        reads.append(keys)
+        return assessment.past_replicas(keys)
+
+    assert engine.with_packing(replace(assessment, past_replicas=read)).packing["main"].needed["current"].nodes == 3
 
 
 def test_without_history_it_is_this_moment_and_says_so():

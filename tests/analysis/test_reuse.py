@@ -22,6 +22,7 @@ CONFIG = {
     "teams": {"labels": ["team"]},
     "prices": {"cpuCoreHour": 0.03, "memoryGibHour": 0.004},
 }
+EVICTED = {"phase": "Failed", "reason": "Evicted", "message": "The node was low on resource: memory."}
 BY_LABEL = CONFIG | {"advice": {"rules": [{"match": {"selector": "team=b"}, "profile": "aggressive"}]}}
 
 
@@ -37,6 +38,7 @@ class Replica:
     phase: str = "Running"
     annotations: dict = field(default_factory=dict)
     oom_at: float | None = None
+    evicted: bool = False
     deleted_at: float | None = None
     used: tuple[float, int] = (0.2, 300)
 
@@ -57,6 +59,7 @@ class Replica:
             labels={"team": self.team},
             annotations=self.annotations,
             created=self.created,
+            status=EVICTED if self.evicted else {},
             metadata={"deletionTimestamp": b.stamp(self.deleted_at)} if self.deleted_at else {},
         )
         yield b.pod_usage(self.name, time=now, **usage)
@@ -111,6 +114,9 @@ class Cluster:
     def kill(self, pod):
         pod.oom_at = self.now
 
+    def evict(self, pod):
+        pod.evicted = True
+
     def resize_one(self, pod):
         pod.memory = self.random.choice(["400Mi", "2Gi"])
 
@@ -162,8 +168,8 @@ class Cluster:
         self.now += 240
 
 
-EVENTS = """scale_up scale_to_zero end finish peak kill resize_one resize_all annotate relabel autoscale adopt limit
-ration protect move_node shrink_node lose_node wait""".split()  # noqa: SIM905
+EVENTS = """scale_up scale_to_zero end finish peak kill evict resize_one resize_all annotate relabel autoscale adopt
+limit ration protect move_node shrink_node lose_node wait""".split()  # noqa: SIM905
 
 
 def state_with_history(config):

@@ -1,5 +1,6 @@
 """What each container needs, by its history, before any rule is considered."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -120,6 +121,7 @@ def weigh_evidence(
 class Needs:
     keys: Sequence[WorkloadContainer]
     records: list[Need]
+    kinds: list[Kind]  # of the signs that any has
     columns: Floats  # the numbers in those, by which the next tick finds the few that have moved
 
 
@@ -160,32 +162,33 @@ def list_needs(
         "start_seen": _start_seen(tables, keys, past),
         "busiest_hour": past["cpu_busiest_hour_cores"],
     }
-    return _needs(keys, columns, _signs(past), _throttling(tables, keys, past, ledger), earlier)
+    seen = [kind for kind in get_args(Kind) if not np.isnan(past[kind]).all()]
+    signs = {kind: np.array([past[f"{kind}_at"] // DAY * DAY, past[kind]]) for kind in seen}
+    return _needs(keys, columns, signs, _throttling(tables, keys, past, ledger), earlier)
 
 
 def _needs(
     keys: Sequence[WorkloadContainer],
     columns: Mapping[str, NDArray[Any]],
-    signs: list[Mapping[Kind, Seen]],
+    signs: Mapping[Kind, Floats],
     throttling: list[Throttling | None],
     earlier: Needs | None,
 ) -> Needs:
     """`columns` are by the fields of Need. One that has not moved stays the same object, which is quick to compare."""
-    numbers = np.vstack(list(columns.values()))
+    numbers = np.vstack([*columns.values(), *signs.values()])
     records: list[Any] = [None] * len(keys)
     moved = np.ones(len(keys), dtype=bool)
-    if earlier and earlier.records:
+    if earlier and earlier.records and earlier.kinds == list(signs):
         before = positions_in(earlier.keys, keys)
         records = [earlier.records[at] for at in before.tolist()]
         moved = (before < 0) | (numbers.view(np.int64) != earlier.columns.view(np.int64)[:, before]).any(axis=0)
-        others = zip(records, signs, throttling, strict=True)
-        moved |= np.array([need.signs != seen or need.throttling != own for need, seen, own in others], dtype=bool)
+        moved |= np.array([need.throttling != own for need, own in zip(records, throttling, strict=True)], dtype=bool)
     rows = np.flatnonzero(moved).tolist()
     fields = {name: _listed(column[..., rows]) for name, column in columns.items()}
-    fields |= {"signs": [signs[at] for at in rows], "throttling": [throttling[at] for at in rows]}
+    fields |= {"signs": _signs(signs, rows), "throttling": [throttling[at] for at in rows]}
     for at, need in zip(rows, map(Need, *(fields[name] for name in Need.__struct_fields__)), strict=True):
         records[at] = need
-    return Needs(keys, records, numbers)
+    return Needs(keys, records, list(signs), numbers)
 
 
 def _listed(column: NDArray[Any]) -> list[Any]:
@@ -194,14 +197,13 @@ def _listed(column: NDArray[Any]) -> list[Any]:
     return optional(column) if column.dtype == np.float64 else list(column.tolist())
 
 
-def _signs(past: Past) -> list[Mapping[Kind, Seen]]:
+def _signs(signs: Mapping[Kind, Floats], rows: list[int]) -> list[Mapping[Kind, Seen]]:
     found: dict[int, dict[Kind, Seen]] = {}
-    for kind in get_args(Kind):
-        seen = np.flatnonzero(~np.isnan(past[kind]))
-        days, amounts = past[f"{kind}_at"][seen] // DAY * DAY, past[kind][seen]
-        for position, day, amount in zip(seen.tolist(), days.tolist(), amounts.tolist(), strict=True):
-            found.setdefault(position, {})[kind] = Seen(day, amount)
-    return [found.get(position, _NO_SIGNS) for position in range(len(past["start"]))]
+    for kind, columns in signs.items():
+        for row, day, amount in zip(rows, *columns[:, rows].tolist(), strict=True):
+            if not math.isnan(amount):
+                found.setdefault(row, {})[kind] = Seen(day, amount)
+    return [found.get(row, _NO_SIGNS) for row in rows]
 
 
 def _start_seen(tables: Tables, keys: Sequence[WorkloadContainer], past: Past) -> Bools:
