@@ -17,17 +17,20 @@ from fitgauge.model.workload import Workload
 from fitgauge.sources.prometheus.block import Block
 from fitgauge.sources.prometheus.client import MEMORY, Prometheus
 from fitgauge.sources.prometheus.concurrency import count_replicas
-from fitgauge.sources.prometheus.evidence import EvidenceReader, glance_at
+from fitgauge.sources.prometheus.evidence import read_evidence
+from fitgauge.sources.prometheus.glance import glance_at
 from fitgauge.sources.prometheus.lacking import Lacking
 from fitgauge.sources.prometheus.lineage import Lineage, read_lineage
 from fitgauge.sources.prometheus.naming import Match, Naming
 from fitgauge.sources.prometheus.old_peaks import OVERLAP_SECONDS, daily_peaks
 from fitgauge.sources.prometheus.pace import Pace
 from fitgauge.sources.prometheus.past_ledger import PastLedger
+from fitgauge.sources.prometheus.past_memory import read_memory
 from fitgauge.sources.prometheus.past_starts import read_starts
 from fitgauge.sources.prometheus.promql import equal
+from fitgauge.sources.prometheus.rows import TAG, Life, Rows, by_pod
 from fitgauge.sources.prometheus.short_lives import find_edges, while_alive
-from fitgauge.sources.prometheus.span import TAG, Life, Rows, Span
+from fitgauge.sources.prometheus.span import Span
 
 log = structlog.get_logger()
 
@@ -68,7 +71,7 @@ class BlockReader:
         span = Span(self._prometheus, naming, pace, start - OVERLAP_SECONDS, end, HOUR)
         if not pace.fits(await span.count(), end - start):
             return None
-        lives = await span.memory(look_ahead=False)
+        lives = await span.memory()
         matches = await self._matches(naming, span, {pod for pod, _, _ in lives})
         if signs := daily_peaks("old_memory", lives, matches, naming, span.start):
             cpu = await span.cpu()
@@ -89,7 +92,7 @@ class BlockReader:
     async def _matches(self, naming: Naming, span: Span, pods: set[str]) -> dict[str, Match]:
         lineage, known = Lineage(), naming.last_matches
         if gone := pods - naming.pods.keys() - known.keys():
-            owners = await span.owners(gone, self._group_labels)
+            owners = await span.owners(gone, pods, self._group_labels)
             lineage = read_lineage(naming.namespace, owners, self._group_labels, naming.spell_kind, naming.spell_group)
             del owners  # as large as the block
         matches = await asyncio.to_thread(lambda: {pod: known.get(pod) or naming.match(pod, lineage) for pod in pods})
@@ -98,28 +101,27 @@ class BlockReader:
         return matches
 
     async def _read(self, naming: Naming, span: Span, ledger: PastLedger, *, look_ahead: bool) -> Block:
-        start, slots = span.start, (span.end - span.start) // SLOT_SECONDS
-        lives = await span.memory(look_ahead=look_ahead)
-        ending = {life for life, row in lives.items() if look_ahead and np.isnan(row[-1])}
-        later = {life for life, row in lives.items() if np.isnan(row[:slots]).all() and not np.isnan(row[-1])}
-        lives = {life: row[:slots] for life, row in lives.items() if life not in later}
-        glance = await glance_at(span, naming)
-        matches = await self._matches(naming, span, {each[0] for each in (*lives, *glance.with_endings)})
-        keys, doubted = _keys(lives, matches), self._doubts(naming, lives, matches, start)
+        start = span.start
+        memory = await read_memory(span, self.newest, look_ahead=look_ahead)
+        glances = await glance_at(span, naming)
+        troubled = {each.pod for glance in glances for each in glance.with_endings}
+        matches = await self._matches(naming, span, memory.pods | troubled)
         workloads = {pod: match.workload for pod, match in matches.items()}
+        cpu = await span.cpu() if memory.pods and any(workloads.values()) else {}
+        lives, ending = await memory.by_slot(cpu, workloads)
+        keys, doubted = _keys(lives, matches), self._doubts(naming, lives, matches, start)
         if not any(workloads.values()):
             return _block(PastUsage([], start, doubted=doubted), span, lives, matches)
 
-        evidence = await EvidenceReader(span, naming, ledger, lives, workloads).read(glance, look_ahead=look_ahead)
-        tags = {*glance.tags, *(each.kind for each in evidence.signs)}
+        evidence = await read_evidence(span, glances, naming, ledger, lives, workloads, look_ahead=look_ahead)
+        tags = {*(tag for each in glances for tag in each.tags), *(each.kind for each in evidence.signs)}
         if naming.namespace not in self.probed:
             self.lacking.found(tags)
             tags.update(each.name(TAG) for each in await span.at_its_end(self.lacking.probes))
             self.probed.add(naming.namespace)
-        del glance
+        del glances
         usage, signs = PastUsage([], start), evidence.signs
         if keys:
-            cpu = await span.cpu()
             signs = signs + await read_starts(span, naming, lives, cpu, keys, self.newest)
             usage = await self._usage(naming, span, lives, cpu, keys, ending)
         block = _block(replace(usage, doubted=doubted, signs=signs), span, lives, matches)
@@ -145,9 +147,9 @@ class BlockReader:
         gone_after = np.array([life in ending for life in keys])
         edges, in_total = find_edges(cpu, memory, key_of_life, gone_after), None
         if edges.unsure.any():
-            unsure = {life[0] for life, row in zip(keys, edges.unsure, strict=True) if row.any()}
-            among = len({pod for pod, _, _ in lives})
-            cpu, in_total = while_alive(cpu, matrix(await span.cpu_slopes(unsure, among)), edges, key_of_life)
+            unsure = by_pod((life, row) for life, row in zip(keys, edges.unsure, strict=True) if row.any())
+            slopes = await span.cpu_slopes(unsure, by_pod((life, ~np.isnan(row)) for life, row in lives.items()))
+            cpu, in_total = while_alive(cpu, matrix(slopes), edges, key_of_life)
 
         share = matrix(await span.throttled())
         usage = PastUsage(list(keys.values()), span.start, SLOT_SECONDS, cpu, memory, share, cpu_in_total=in_total)

@@ -16,7 +16,8 @@ import numpy as np
 from fitgauge.history.layout import SLOT_SECONDS, Floats, Key, Mask
 from fitgauge.model.arrays import numbered
 from fitgauge.model.workload import INTERMITTENT_KINDS
-from fitgauge.sources.prometheus.span import Life, Span
+from fitgauge.sources.prometheus.rows import Life
+from fitgauge.sources.prometheus.span import Span
 
 _BRIEF_SLOTS = 4
 _LEAST_SECONDS = 15  # for a life of one sample: cAdvisor dates the samples of one moment up to so far apart

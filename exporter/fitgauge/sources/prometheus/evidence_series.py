@@ -46,7 +46,6 @@ WAITING = {
 
 AMOUNTS = (REQUESTS, LIMITS)
 ENDINGS = (RESTARTS, WAS_OOM_KILLED, WAS_LOST, EXIT_CODE, ENDED_AT, IS_OOM_KILLED, EVICTED, CHILD_KILLS)
-# One look at a whole span finds the few pods that are worth reading slot by slot.
 GLANCE = (
     *(each.asked_as("{before}") for each in AMOUNTS),
     RESTARTED,

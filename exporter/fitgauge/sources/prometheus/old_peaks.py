@@ -9,7 +9,7 @@ from fitgauge.history.layout import DAY, HOUR, Floats, Key
 from fitgauge.history.patterns import held_for_four_hours
 from fitgauge.history.signs import Kind, Sign
 from fitgauge.sources.prometheus.naming import Match, Naming
-from fitgauge.sources.prometheus.span import Rows
+from fitgauge.sources.prometheus.rows import Rows
 
 OVERLAP_SECONDS = 4 * HOUR  # of two spans, so that one of them holds any four hours
 

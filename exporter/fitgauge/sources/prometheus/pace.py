@@ -1,11 +1,16 @@
 """How much of one namespace to ask for at once: what fits in memory, and what the server accepts."""
 
+import math
+
 from fitgauge.history.layout import DAY, HOUR, LOOK_BACK_SECONDS, SLOT_SECONDS
 from fitgauge.sources.prometheus.promql import MOST_PARTS
 
-_POINTS_A_QUERY = 100_000
+_POINTS_A_QUERY = 200_000
 _MOST_CELLS = 500_000
+_FILLED = 0.8  # of the cells, so that a little more churn does not cost another count
 _CELLS_A_SERIES = 40  # what its labels, owner and row cost, beside its slots
+_LONGEST_SECONDS = 24 * DAY
+_MOST_GROWTH = 24  # from one span to the next: a quiet hour says little of a week
 _SUCCESSES_BEFORE_GROWING = 64
 _FIRST_WAIT_SECONDS, _LATER_WAIT_SECONDS = 30.0, 60.0  # the first is short, since other namespaces wait too
 _SLOW_SECONDS = 10.0
@@ -16,8 +21,12 @@ class Pace:
     def __init__(self, containers: int, step: int = SLOT_SECONDS) -> None:
         """`step` is the time between two points."""
         hours = _POINTS_A_QUERY * step // HOUR // max(containers, 1)
-        self.step = step
-        self._longest = self._fitting = self._accepted = min(max(hours * HOUR, HOUR), DAY * step // SLOT_SECONDS)
+        self.step, self._containers = step, containers
+        # Prometheus gives a series 11,000 points, and Azure takes 32 days.
+        self._longest = self._accepted = min(max(hours * HOUR, HOUR), _LONGEST_SECONDS)
+        # To count many days of much churn is itself heavy, so one day is counted first.
+        self._fitting = min(self._longest, DAY) if step == SLOT_SECONDS else self._longest
+        self._has_counted = False
         # An hour of the pods that run now always fits: they are in memory anyway.
         self._most_cells = max(_MOST_CELLS, 2 * self._cells(containers, HOUR))
         self._until_growing = 0
@@ -27,17 +36,18 @@ class Pace:
 
     def start(self, end: int) -> int:
         span = min(self._fitting, self._accepted)
-        return -(-(end - span) // HOUR) * HOUR if span >= HOUR else end - span
+        unit = DAY if span >= 2 * DAY else HOUR  # evidence is looked for from midnight to midnight
+        return -(-(end - span) // unit) * unit if span >= HOUR else end - span
 
     def fits(self, series: int, span: int) -> bool:
-        """Also sets the next span. A block has a cell for each series and slot, so churn makes it grow as a square."""
-        room = self._most_cells / max(self._cells(series, span), 1)
-        if room < 1 and span > self.step:
-            self._fitting = self._whole(span * min(room**0.5, 0.75))
+        """False also if this was the first day, and far more would fit. Sets the next span."""
+        is_first, self._has_counted = not self._has_counted and DAY - HOUR < span <= DAY, True
+        fitting = min(self._whole(self._filling(series, span)), self._longest)
+        if self._cells(series, span) > self._most_cells and span > self.step:
+            self._fitting = min(fitting, self._whole(0.75 * span))
             return False
-        if room > 4:
-            self._fitting = min(self._whole(2 * self._fitting), self._longest)
-        return True
+        self._fitting = min(fitting, self._whole(_MOST_GROWTH * span))
+        return not (is_first and min(self._fitting, self._accepted) >= 3 * DAY)
 
     def succeeded(self) -> None:
         self._retried, self._failing_seconds, self._skip = False, 0.0, HOUR
@@ -66,6 +76,14 @@ class Pace:
         self._accepted, self._until_growing = self.step, 0  # with fewer pods, longer spans may pass again
         self.parts = min(4 * self.parts, MOST_PARTS) if self.parts < MOST_PARTS else 1
         return self.parts > 1
+
+    def _filling(self, series: int, span: int) -> float:
+        """The span that would fill a block. That has a cell for each series and slot, so it grows as a square."""
+        lasting = max(min(series, self._containers), 1)
+        new = max(series - lasting, 0) * self.step / span  # in each slot
+        # Solves (lasting + new * slots) * (slots + _CELLS_A_SERIES) = cells.
+        linear, room = lasting + new * _CELLS_A_SERIES, _FILLED * self._most_cells - lasting * _CELLS_A_SERIES
+        return self.step * 2 * room / (linear + math.sqrt(linear**2 + 4 * new * max(room, 0)))
 
     def _cells(self, series: int, span: int) -> int:
         return series * (span // self.step + _CELLS_A_SERIES)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fitgauge.history.layout import SLOT_SECONDS, Floats, Key
+from fitgauge.history.layout import DAY, SLOT_SECONDS, Floats, Key
 from fitgauge.history.signs import Sign
 from fitgauge.history.starts import LEAST_STEADY_SECONDS, STEADY_SECONDS, start_cpu_seconds
 from fitgauge.sources.prometheus.naming import Naming
-from fitgauge.sources.prometheus.span import Life, Rows, Span
+from fitgauge.sources.prometheus.rows import Life, Rows
+from fitgauge.sources.prometheus.span import Span
 
 # Each costs a query. The latest are read for the CPU before the first scrape, which no rate shows.
 _LATEST_STARTS, _MOST_STARTS, _HEAVIER = 2, 6, 1.2
@@ -27,8 +28,8 @@ class _Start(NamedTuple):
 async def read_starts(
     span: Span, naming: Naming, lives: Rows, cpu: Rows, keys: Mapping[Life, Key], newest: int
 ) -> list[Sign]:
-    """The heaviest of each container. `lives` have the memory, whose first column only shows who was there before."""
-    starts: dict[Key, list[_Start]] = defaultdict(list)
+    """The heaviest of each container and day. `lives` have the memory, whose first column only shows who was there."""
+    starts: dict[tuple[int, Key], list[_Start]] = defaultdict(list)
     for life, key in keys.items():
         if allowed := _allowed_seconds(naming, key):
             there = np.flatnonzero(~np.isnan(lives[life]))
@@ -39,9 +40,9 @@ async def read_starts(
             is_over = began + allowed + LEAST_STEADY_SECONDS <= newest
             if lasted and is_over and began - SLOT_SECONDS < naming.started_at.get(life[:2], np.inf):
                 cores = float(np.nansum(cpu[life][there[0] : there[0] + 2])) if life in cpu else 0
-                starts[key].append(_Start(cores, int(there[0]), life))
+                starts[int(began) // DAY, key].append(_Start(cores, int(there[0]), life))
     by_column: dict[int, list[Life]] = defaultdict(list)
-    for key, own in starts.items():
+    for (_, key), own in sorted(starts.items(), reverse=True):
         read, start = naming.starts_read[key], max(own)
         # On the span's edge, the rates don't show yet how heavy it is.
         may_be_heavier = start.cores > max(read, default=0) * _HEAVIER or start.column == len(lives[start.life]) - 1

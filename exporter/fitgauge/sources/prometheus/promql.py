@@ -13,12 +13,13 @@ def equal(label: str, text: str) -> str:
     return f"{label}={_quoted(text)}"
 
 
-def one_of(label: str, texts: Iterable[str]) -> str:
-    return f"{label}=~{_quoted('|'.join(map(_escaped, texts)))}"
+def one_of(label: str, texts: Iterable[str], prefixes: Iterable[str] = ()) -> str:
+    patterns = *map(_escaped, texts), *(f"{_escaped(each)}.*" for each in prefixes)
+    return f"{label}=~{_quoted('|'.join(patterns))}"
 
 
 def starting_with(label: str, text: str) -> str:
-    return f"{label}=~{_quoted(_escaped(text) + '.*')}"
+    return one_of(label, (), [text])
 
 
 def part_of(label: str, part: int, parts: int) -> str:

@@ -5,31 +5,42 @@ the bare function, and `unless` more still, so copies are folded and impossible 
 """
 
 import asyncio
+import copy
 import itertools
 import math
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from fitgauge.history.layout import HOUR, SLOT_SECONDS, THROTTLED_RATIO, Floats
+from fitgauge.history.layout import DAY, HOUR, SLOT_SECONDS, THROTTLED_RATIO, Floats, Mask
+from fitgauge.sources.prometheus.batches import by_name, by_prefix, in_queries
 from fitgauge.sources.prometheus.client import CONTAINERS, CPU, MEMORY, PERIODS, THROTTLED, Prometheus, Series
 from fitgauge.sources.prometheus.evidence_series import Term
 from fitgauge.sources.prometheus.lineage import OBJECTS, lineage_query
 from fitgauge.sources.prometheus.naming import Naming
 from fitgauge.sources.prometheus.pace import Pace
-from fitgauge.sources.prometheus.promql import equal, one_of, part_of, starting_with, unless_reset
+from fitgauge.sources.prometheus.promql import equal, part_of, starting_with
 from fitgauge.sources.prometheus.retrying import with_retries
-
-Life = tuple[str, str, str]  # pod, container, and the cgroup, which tells one start of it from the next
-Rows = dict[Life, Floats]  # with a column for each slot
-
-TAG = "fitgauge_term"  # the label that tells the terms of one query apart
+from fitgauge.sources.prometheus.rows import (
+    LARGEST_FLOAT,
+    TAG,
+    Labels,
+    Life,
+    Rows,
+    by_life,
+    join,
+    labels_of,
+    life_of,
+    points_of,
+    without_repeats,
+)
 
 _HIGHEST_SHARE = 2.0  # of throttled periods; over 1, since `rate` extrapolates each young counter in its own way
-_NAMES_A_QUERY = 3000  # characters, so that all of it stays within the 8 kB that proxies allow a URL
 _FEW_QUERIES = 3
-_LARGEST_FLOAT = float(np.finfo(np.float32).max)
+_FEW_HOURS = 8
+_WORTH_READING_WHOLE = 0.25  # of a pod's hours
+_CORES_ROUNDED_TO = "0.0000001"  # all 17 digits take nearly twice the bytes, even as gzip
 
 
 class Span:
@@ -44,7 +55,25 @@ class Span:
         wanted = starting_with("pod", naming.pod_prefix) if naming.pod_prefix else ""
         parts = (part_of("pod", number, pace.parts) for number in range(pace.parts))
         self._parts = [",".join(filter(None, (wanted, part))) for part in parts]
+        self._falls: dict[Labels, Floats] = {}  # of CPU counters: the times of the points that they spoil
         self._counter_fell = False
+
+    @property
+    def slots(self) -> range:
+        """When each begins."""
+        return range(self.start, self.end, self.step)
+
+    def between(self, start: int, end: int, step: int = SLOT_SECONDS) -> "Span":
+        other = copy.copy(self)
+        other.start, other.end, other.step = start, end, step
+        return other
+
+    def days(self) -> list["Span"]:
+        """Newest first, and cut at midnight if it is longer than one. Like the span, each has the slot before it."""
+        first = self.start + self.step
+        midnights = range((first // DAY + 1) * DAY, self.end, DAY) if self.end - first > DAY else ()
+        borders = itertools.pairwise([first, *midnights, self.end])
+        return [self.between(start - self.step, end) for start, end in borders][::-1]
 
     async def count(self) -> int:
         """Of its series. Asked first, because the pods of today don't tell how many came and went.
@@ -59,7 +88,7 @@ class Span:
         self._counter_fell = by_falls["1"] > 0
         return by_falls.total()
 
-    async def owners(self, pods: set[str], group_labels: Sequence[str]) -> list[Series]:
+    async def owners(self, pods: set[str], among: Collection[str], group_labels: Sequence[str]) -> list[Series]:
         """At least those of `pods`, and theirs in turn. Groups need all: any pod's label shows that labels are kept."""
 
         async def ask(matchers: Iterable[dict[str, str]]) -> list[Series]:
@@ -67,47 +96,56 @@ class Span:
             queries = (lineage_query(self._prometheus, self._namespace, seconds, group_labels, of) for of in matchers)
             return [each for query in queries for each in await self._instant(query)]
 
-        parts, batches = len(self._parts), _batches(pods, mentions=1)
+        parts, batches = len(self._parts), by_prefix(pods, among)
         if group_labels or parts > 1 or len(batches) > _FEW_QUERIES:
             return await ask({label: part_of(label, part, parts) for label in OBJECTS} for part in range(parts))
         result = await ask({"pod": batch} for batch in batches)
+        above = []
         for label, (kind, _) in OBJECTS.items():
             names = {each.name("owner_name") for each in result if each.name("owner_kind") == kind.lower()}
-            result += await ask({label: batch} for batch in _batches(names, mentions=1, label=label))
-        return result
+            above.append([(label, batch) for batch in by_prefix(names, (), mentions=2, label=label)])
+        return result + await ask(dict(filter(None, together)) for together in itertools.zip_longest(*above))
 
-    async def memory(self, *, look_ahead: bool) -> Rows:
+    async def memory(self, most: float | None = None) -> Rows:
         queries = (self._by_slot("max_over_time", MEMORY, part) for part in self._parts)
-        return await self._rows(queries, self._naming.most["memory"], self.end + SLOT_SECONDS * look_ahead)
+        return without_repeats(await self._rows(queries, most or self.most("memory")))
+
+    async def memory_in(self, wanted: Mapping[str, Mask], there: Mapping[str, Mask]) -> Rows:
+        return await self._in_slots("max_over_time", MEMORY, wanted, there, self.most("memory"))
 
     async def cpu(self) -> Rows:
-        return await self._cpu("rate", self._parts)
+        if self._counter_fell:
+            # A cgroup's counter never falls. Beside a bad sample, `rate` would take its whole total for new use.
+            for part in self._parts:
+                query = f"resets({self._select(CPU, part)}[{self.step + SLOT_SECONDS}s]) > 0"
+                self._falls |= {labels_of(each): points_of(each)[0] for each in await self._points(query)}
+        queries = (f"round({self._by_slot('rate', CPU, part)},{_CORES_ROUNDED_TO})" for part in self._parts)
+        return without_repeats(await self._rows(queries, self.most("cpu"), self._falls))
 
-    async def cpu_slopes(self, pods: set[str], among: int) -> Rows:
-        """At least those of `pods`. After a rollout they are a few of the namespace's."""
-        return await self._cpu("deriv", self._parts_with(pods, among, mentions=2))
+    async def cpu_slopes(self, wanted: Mapping[str, Mask], there: Mapping[str, Mask]) -> Rows:
+        """Ask for `cpu` first."""
+        return await self._in_slots("deriv", CPU, wanted, there, self.most("cpu"), self._falls)
 
     async def cpu_samples(self, lives: Sequence[Life], start: int, end: int) -> dict[Life, tuple[Floats, Floats]]:
         """Their times and values, as they were stored."""
         found = {}
-        for pods in _batches({life[0] for life in lives}, mentions=1):
+        for pods in by_name({life[0] for life in lives}):
             question = self._select(CPU, pods), end - start, end, self._pace.wait_seconds
             for series in await with_retries(self._prometheus.samples, *question):
                 if series.values:
-                    times, values = np.array(series.values).T
-                    found[_life(series)] = times, values
+                    found[life_of(series)] = points_of(series)
         return found
 
     async def lifetimes(self, pods: set[str], prefixes: set[str]) -> dict[Life, tuple[float, float]]:
         """The times of their first and last samples. This reads every sample, so it is for brief pods."""
-        by_prefix = ((starting_with("pod", prefix), part) for prefix in sorted(prefixes) for part in self._parts)
+        prefixed = ((starting_with("pod", prefix), part) for prefix in sorted(prefixes) for part in self._parts)
         found: dict[Life, tuple[float, float]] = {}
-        for matchers in (*by_prefix, *((batch,) for batch in _batches(pods, mentions=1))):
+        for matchers in (*prefixed, *((batch,) for batch in by_name(pods))):
             selector = self._prometheus.select(MEMORY, self._namespace, CONTAINERS, *matchers)
             question = selector, self.end - self.start, self.end, self._pace.wait_seconds
             for series in await with_retries(self._prometheus.samples, *question):
-                if times := [*(at for at, _ in series.values), *found.get(_life(series), ())]:
-                    found[_life(series)] = min(times), max(times)
+                if times := [*(at for at, _ in series.values), *found.get(life_of(series), ())]:
+                    found[life_of(series)] = min(times), max(times)
         return found
 
     async def overall(self, terms: Sequence[Term]) -> list[Series]:
@@ -115,19 +153,28 @@ class Span:
         seconds = self.end - self.start
         return [each for part in self._parts for each in await self._instant(self._joined(terms, seconds, part))]
 
+    async def by_day(self, terms: Sequence[Term]) -> list[Series]:
+        """What `overall` gives for each of its days. Both of its ends must be midnights, less its first slot."""
+        first = self.start + self.step + DAY
+        return await self._over(terms, self._parts, DAY + self.step, range(first, self.end + 1, DAY))
+
     async def at_its_end(self, terms: Sequence[Term]) -> list[Series]:
         return await self._instant(self._joined(terms, SLOT_SECONDS, "")) if terms else []
 
-    async def by_hour(self, terms: Sequence[Term], pods: set[str] | None = None, among: int = 0) -> list[Series]:
+    async def by_hour(
+        self, terms: Sequence[Term], pods: set[str] | None = None, among: Collection[str] = ()
+    ) -> list[Series]:
         """The hours of the clock that end in the span, less its first slot. At least those of `pods`, or else all."""
         first = ((self.start + self.step) // HOUR + 1) * HOUR
         parts = self._parts if pods is None else self._parts_with(pods, among, len(terms))
-        return await self._over(terms, parts if first <= self.end else (), first, self.end, HOUR)
+        return await self._over(terms, parts, HOUR, range(first, self.end + 1, HOUR))
 
-    async def by_slot(self, terms: Sequence[Term], pods: set[str], among: int, *, look_ahead: bool) -> list[Series]:
+    async def by_slot(
+        self, terms: Sequence[Term], pods: set[str], among: Collection[str], *, look_ahead: bool
+    ) -> list[Series]:
         """At least those of `pods`."""
         parts, end = self._parts_with(pods, among, len(terms)), self.end + self.step * look_ahead
-        return await self._over(terms, parts, self.start + self.step, end, self.step)
+        return await self._over(terms, parts, self.step, range(self.start + self.step, end + 1, self.step))
 
     async def throttled(self) -> Rows:
         """The share of periods, in the slots where it is high enough to count."""
@@ -136,42 +183,73 @@ class Span:
             throttled, periods = (self._by_slot("rate", name, part) for name in (THROTTLED, PERIODS))
             return f"({throttled} > 0) / {periods} > {THROTTLED_RATIO}"  # most are 0, and need not be joined
 
-        return await self._rows(map(query, self._parts), _HIGHEST_SHARE, self.end)
+        return without_repeats(await self._rows(map(query, self._parts), _HIGHEST_SHARE))
 
-    async def _cpu(self, function: str, parts: Sequence[str]) -> Rows:
-        def query(part: str) -> str:
-            values = self._by_slot(function, CPU, part)
-            return (
-                unless_reset(values, self._select(CPU, part), self.step + SLOT_SECONDS)
-                if self._counter_fell
-                else values
-            )
+    async def _in_slots(
+        self,
+        function: str,
+        name: str,
+        wanted: Mapping[str, Mask],
+        there: Mapping[str, Mask],
+        most: float,
+        bad: Mapping[Labels, Floats] | None = None,
+    ) -> Rows:
+        """At least the `wanted` slots. `there` has those in which each pod of the namespace ran.
 
-        return await self._rows(map(query, parts), self._naming.most["cpu"], self.end)
+        After rollouts they are a few hours, far apart. Offsets lay these over each other, so one query gets many.
+        """
+        ends = np.minimum((np.array(self.slots) // HOUR + 1) * HOUR, self.end)  # of each slot's hour
+        hours = {pod: set(ends[slots].tolist()) for pod, slots in wanted.items()}
+        whole = {pod for pod in hours if len(hours[pod]) * HOUR >= _WORTH_READING_WHOLE * there[pod].sum() * self.step}
+        if len(self._parts) > 1:
+            whole = set(hours)
+        elif len(set().union(*(hours[pod] for pod in whole))) <= _FEW_HOURS and len(by_name(whole)) <= 1:
+            whole = set()  # not worth a query of their own
+        lasting = [pod for pod, slots in there.items() if pod in whole or slots.sum() * self.step > HOUR]
+        queries = (self._by_slot(function, name, part) for part in self._parts_with(whole, lasting, mentions=1))
+        rows = await self._rows(queries, most, bad)
 
-    def _parts_with(self, pods: set[str], among: int, mentions: int) -> list[str]:
-        batches = _batches(pods, mentions)
-        is_dear = len(batches) > _FEW_QUERIES and 2 * len(pods) > among
+        pods_by_end = defaultdict(set)
+        for pod in hours.keys() - whole:
+            for end in hours[pod]:
+                pods_by_end[end].add(pod)
+
+        def term(end: int, pods: str, last: int = self.end + HOUR) -> str:
+            offset = f" offset {last - end}s" if last > end else ""
+            return _tagged(f"{function}({self._select(name, pods)}[{self.step}s]{offset})", str(last - end))
+
+        windows = ((end, pods) for end in sorted(pods_by_end) for pods in by_name(pods_by_end[end]))
+        for batch in in_queries(windows, lambda window: term(*window)):
+            last = batch[-1][0]
+            query = " or ".join(term(*window, last) for window in batch)
+            join(rows, await self.between(max(last - HOUR, self.start), last)._rows([query], most, bad, self.slots))
+        return without_repeats(rows)
+
+    def _parts_with(self, pods: set[str], among: Collection[str], mentions: int) -> list[str]:
+        batches = by_prefix(pods, among, mentions)
+        is_dear = len(batches) > _FEW_QUERIES and 2 * len(pods) > len(among)
         return self._parts if is_dear or (pods and len(self._parts) > 1) else batches
 
     def _joined(self, terms: Sequence[Term], seconds: int, part: str) -> str:
-        before = max(seconds - self.step, 1)  # the end of the slot before the span
+        ago = max(seconds - self.step, 1)  # the end of the slot before the span
 
         def tagged(term: Term) -> str:
             selector = self._prometheus.select(term.name, self._namespace, term.matcher, part)
-            expression = term.expression.format(f"{selector}[{seconds}s]", before=f"{selector} offset {before}s")
-            return f'label_replace({expression},"{TAG}","{term.tag}","","")'
+            # With a range, since VictoriaMetrics would look a whole step back.
+            before = f"last_over_time({selector}[{self.step}s] offset {ago}s)"
+            return _tagged(term.expression.format(f"{selector}[{seconds}s]", before=before), term.tag)
 
         return " or ".join(map(tagged, terms))
 
-    async def _over(
-        self, terms: Sequence[Term], parts: Sequence[str], first: int, last: int, step: int
-    ) -> list[Series]:
+    async def _over(self, terms: Sequence[Term], parts: Sequence[str], seconds: int, times: range) -> list[Series]:
         result: list[Series] = []
-        for part in parts:
-            question = self._joined(terms, step, part), first, last, step, self._pace.wait_seconds
+        for part in parts if times else ():
+            question = self._joined(terms, seconds, part), times[0], times[-1], times.step, self._pace.wait_seconds
             result += await asyncio.to_thread(list, await with_retries(self._prometheus.over, *question))
         return result
+
+    def most(self, resource: str) -> float:
+        return min(self._naming.most[resource], LARGEST_FLOAT)
 
     def _select(self, name: str, part: str) -> str:
         return self._prometheus.select(name, self._namespace, CONTAINERS, part)
@@ -182,46 +260,22 @@ class Span:
     async def _instant(self, query: str) -> list[Series]:
         return await with_retries(self._prometheus.instant, query, self.end, self._pace.wait_seconds)
 
-    async def _rows(self, queries: Iterable[str], most: float, end: int) -> Rows:
+    async def _points(self, query: str) -> Iterable[Series]:
+        question = query, self.start + self.step, self.end, self.step, self._pace.wait_seconds
+        return await with_retries(self._prometheus.over, *question)
+
+    async def _rows(
+        self,
+        queries: Iterable[str],
+        most: float,
+        bad: Mapping[Labels, Floats] | None = None,
+        slots: range | None = None,
+    ) -> Rows:
         rows: Rows = {}
         for query in queries:
-            points = self.start + self.step, end, self.step
-            result = await with_retries(self._prometheus.over, query, *points, self._pace.wait_seconds)
-            rows |= await asyncio.to_thread(_by_life, result, self.start, end, self.step, min(most, _LARGEST_FLOAT))
+            join(rows, await asyncio.to_thread(by_life, await self._points(query), slots or self.slots, most, bad))
         return rows
 
 
-def _batches(objects: set[str], mentions: int, label: str = "pod") -> list[str]:
-    """Matchers, for a query that has each so many times."""
-    names = sorted(objects)
-    size = max(_NAMES_A_QUERY // mentions // (max(map(len, names), default=0) + 3), 1)
-    return [one_of(label, names[first : first + size]) for first in range(0, len(names), size)]
-
-
-def _life(series: Series) -> Life:
-    return series.name("pod"), series.name("container"), series.name("id")
-
-
-def _by_life(result: Iterable[Series], start: int, end: int, step: int, most: float) -> Rows:
-    """A point covers the slot that ends at its time. An impossible one is unknown."""
-    rows: Rows = {}
-    for series in result:
-        points = np.fromiter(itertools.chain.from_iterable(series.values), np.float64, 2 * len(series.values))
-        times, values = points[::2], points[1::2]
-        columns = ((times - start) // step).astype(np.intp) - 1
-        row = np.full((end - start) // step, np.nan, dtype=np.float32)
-        good = (columns >= 0) & (columns < len(row)) & (values >= 0) & (values <= most)
-        row[columns[good]] = values[good]
-        life = _life(series)
-        rows[life] = np.fmax(rows[life], row) if life in rows else row  # two replicas or scrape jobs give copies
-    return _without_repeats(rows)
-
-
-def _without_repeats(rows: Rows) -> Rows:
-    """The kubelet's /metrics/resource repeats cAdvisor's series without the cgroup. It only fills their gaps."""
-    repeats = set()
-    for (pod, container, cgroup), row in rows.items():
-        if cgroup and (repeat := (pod, container, "")) in rows:
-            rows[repeat][~np.isnan(row)] = np.nan
-            repeats.add(repeat)
-    return {life: row for life, row in rows.items() if life not in repeats or not np.isnan(row).all()}
+def _tagged(expression: str, tag: str) -> str:
+    return f'label_replace({expression},"{TAG}","{tag}","","")'
