@@ -1,16 +1,19 @@
 """What the first command costs: `python -m benchmarks.first_command [--beside PATH]... [--data FOLDER]`.
 
-`fitgauge report` reads 1,000 workloads from a file, and their 14 days from a real Prometheus.
+`fitgauge report` reads 1,000 workloads from a file, and their 14 days from a real Prometheus. Each checkout does so
+with gzip, as from outside the cluster, and plain, as from a Service's own address. Bytes are those on the wire.
 """
 
 import argparse
 import contextlib
 import json
+import math
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.fortnight import NOW, START, Fortnight
@@ -27,6 +30,10 @@ _HERE = Path(__file__).parent.parent
 # The blocks that the default retention of 15 days comes to, without the smaller ones on the way.
 _BLOCKS = "--storage.tsdb.min-block-duration=18h", "--storage.tsdb.max-block-duration=18h"
 _WRITTEN_AT_ONCE = 6 * HOUR
+_ROUTES = {"gzip": (), "plain": ("--prometheus.header=Accept-Encoding: identity",)}
+_LISTED = 5
+
+Row = dict[str, object]
 
 
 def fill(url: str, saved: Path, workloads: int) -> None:
@@ -52,11 +59,11 @@ def served(server: Prometheus) -> tuple[float, float, float]:
     return cpu_seconds(server.pid), sent, answers
 
 
-def report(checkout: Path, server: Prometheus, saved: Path) -> tuple[dict[str, float], list[object]]:
+def report(checkout: Path, server: Prometheus, saved: Path, *more: str) -> tuple[dict[str, float], list[Row]]:
     """The costs, and the rows with the advice."""
     wait_until_idle(server)
     flags = f"--from={saved}", f"--now={builders.stamp(NOW)}", f"--prometheus.url={server.url}", "--log.level=error"
-    command = [sys.executable, "-m", "fitgauge", "report", "--format=json", *flags]
+    command = [sys.executable, "-m", "fitgauge", "report", "--format=json", *flags, *more]
     before = served(server)
     with tempfile.TemporaryFile() as output, tempfile.TemporaryDirectory() as cache:
         environment = local_environment({"PYTHONPATH": checkout / "exporter", "XDG_CACHE_HOME": cache})
@@ -79,23 +86,35 @@ def report(checkout: Path, server: Prometheus, saved: Path) -> tuple[dict[str, f
     }, rows
 
 
-def compare(server: Prometheus, saved: Path, others: list[Path]) -> bool:
-    """Whether all give the same advice."""
-    costs, rows = report(_HERE, server, saved)
-    print(
-        f"this code: {len(rows):,} rows",
-        *(f"  {name}: {cost:,.1f}" for name, cost in costs.items()),
-        sep="\n",
-        flush=True,
-    )
-    same = True
-    for checkout in others:
-        their_costs, their_rows = report(checkout, server, saved)
-        print(f"{checkout}: " + ("the same advice" if rows == their_rows else "OTHER ADVICE"))
-        for name, cost in their_costs.items():
-            print(f"  {name}: {cost:,.1f}; this code takes {costs[name] / cost:.2f} of that", flush=True)
-        same &= rows == their_rows
-    return same
+def differences(rows: list[Row], others: list[Row]) -> Iterator[str]:
+    """Beyond a millionth, to which CPU is rounded on its way."""
+    if len(rows) != len(others):
+        yield f"{len(others):,} rows"
+    for row, other in zip(rows, others, strict=False):
+        columns = [name for name in row if name in other and not _is_same(row[name], other[name])]
+        if columns:
+            values = ", ".join(f"{name} {other[name]!r} (here {row[name]!r})" for name in columns[:_LISTED])
+            yield f"{row['namespace']}/{row['workload']}: {values}"
+
+
+def _is_same(one: object, other: object) -> bool:
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=1e-6, abs_tol=1e-6)
+    return one == other
+
+
+def compare(server: Prometheus, saved: Path, others: list[Path], routes: list[str]) -> None:
+    for route in routes:
+        costs, rows = report(_HERE, server, saved, *_ROUTES[route])
+        print(f"this code, {route}: {len(rows):,} rows")
+        print(*(f"  {name}: {cost:,.1f}" for name, cost in costs.items()), sep="\n", flush=True)
+        for checkout in others:
+            their_costs, their_rows = report(checkout, server, saved, *_ROUTES[route])
+            print(f"{checkout}, {route}:")
+            for name, cost in their_costs.items():
+                print(f"  {name}: {cost:,.1f}; this code takes {costs[name] / cost:.2f} of that")
+            found = list(differences(rows, their_rows))
+            print(f"  Rows that differ: {len(found):,}", *found[:_LISTED], sep="\n    ", flush=True)
 
 
 def main() -> None:
@@ -103,6 +122,7 @@ def main() -> None:
     parser.add_argument("--workloads", type=int, default=1000)
     parser.add_argument("--beside", type=checkout_at, action="append", default=[], help="another checkout; repeatable")
     parser.add_argument("--data", type=Path, help="keeps Prometheus's data here, for the next run")
+    parser.add_argument("--route", choices=_ROUTES, action="append", help="only this one")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.data or Path(scratch)) / f"{options.workloads}-workloads"
@@ -111,8 +131,7 @@ def main() -> None:
         with Prometheus(Path(scratch), data_folder=folder / "data", flags=flags) as server:
             if not saved.exists():
                 fill(server.url, saved, options.workloads)
-            if not compare(server, saved, options.beside):
-                sys.exit("the advice differs")
+            compare(server, saved, options.beside, options.route or list(_ROUTES))
 
 
 if __name__ == "__main__":

@@ -184,7 +184,7 @@ async def test_copies_count_once_and_short_lives_among_many_keep_their_level(tmp
     past, queries = Past(), []
     for number in range(30):  # the first was there before the others came, so their starts are no edges
         past.life(f"db-{number}", between(3 * HOUR + (0 if number else 900), 0), 1, GI)
-    for number in range(25):  # more than one query names; only the last, whose name sorts last, takes 2 cores
+    for number in range(25):  # only the last, whose name sorts last, takes 2 cores
         first = 3 * HOUR - 100 - number * 300
         past.life(f"mail-2947{number:04}-bcdfg", between(first, first - 50, 10), 2 if number == 24 else 1, MI)
     copy = {"namespace": "shop", "pod": "db-0", "container": "app", "id": "/kubepods/db-0", "replica": "b"}
@@ -197,8 +197,9 @@ async def test_copies_count_once_and_short_lives_among_many_keep_their_level(tmp
     assert (db["replicas"].max(), db["cpu_totals"].max()) == pytest.approx((30, 30), rel=0.01)
     assert decode_memory(db["memory_peaks"].max()) == pytest.approx(2 * GI, rel=0.01)
     assert mail["cpu_peaks"].max() == pytest.approx(2, rel=0.01)
-    slopes = [each for each in queries if each.startswith("deriv")]
-    assert (sum(each.count("mail-") for each in slopes), any("pod=~" not in each for each in slopes)) == (25, False)
+    slopes = [each for each in queries if f"deriv({CPU}" in each]
+    assert (sum(each.count("mail-") for each in slopes), any("db-" in each for each in slopes)) == (25, False)
+    assert all("pod=~" in each for each in slopes)
 
 
 async def test_live_usage_has_no_impossible_sample(client, monkeypatch):

@@ -1,6 +1,7 @@
 """The backfill against canned answers. The lab runs its queries on a real Prometheus."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from fitgauge.sources.prometheus.backfill import Backfill
 from fitgauge.sources.prometheus.client import Prometheus, Series
 from fitgauge.sources.prometheus.lineage import Lineage, read_lineage
 from fitgauge.sources.prometheus.naming import namings
+from fitgauge.sources.prometheus.rows import TAG
 from tests.builders import GI, MI, NOW, assess, new_state, node, pod, pod_usage, snapshot
 
 HOUR, DAY = 3600, 86400
@@ -25,6 +27,8 @@ GROUPED = {"workloads": {"groupByLabels": ["ci/pipelineName"]}}
 class Server:
     """A life is a pod, its first and last second before NOW, its cores and its bytes."""
 
+    uses_gzip = False
+
     def __init__(self, *lives, **extra):
         self.lives, self.extra = lives, extra
         prometheus = Prometheus(PrometheusSettings(EndpointSettings("--prometheus", "http://127.0.0.1:1"), ""), self)
@@ -33,15 +37,22 @@ class Server:
     async def get(self, path, query, seconds):
         result = []
         if path.endswith("range") and "cfs" not in query["query"]:
-            for name, first, last, cores, memory in self.lives:
-                values = []
-                for at in range(int(query["start"]), int(query["end"]) + 1, 300):
-                    if (alive := min(at, NOW - last) - max(at - 300, NOW - first)) > 0:
-                        cpu = cores if "deriv" in query["query"] else cores * alive / 300
-                        values.append([at, str(memory if "memory" in query["query"] else cpu)])
-                if values:
-                    result.append({"metric": {"pod": name, "container": "app"}, "values": values})
+            for term in query["query"].split(" or "):
+                result += self.series(term, range(int(query["start"]), int(query["end"]) + 1, int(query["step"])))
         return json.dumps({"status": "success", "data": {"result": result}} | self.extra).encode()
+
+    def series(self, term, times):
+        if "cpu_usage" not in term and "working_set" not in term:
+            return
+        offset = int(found[1]) if (found := re.search(r"offset (\d+)s", term)) else 0
+        for name, first, last, cores, memory in self.lives:
+            values = []
+            for at in times:
+                if (alive := min(at - offset, NOW - last) - max(at - offset - times.step, NOW - first)) > 0:
+                    cpu = cores if "deriv" in term else cores * alive / times.step
+                    values.append([at, str(memory if "memory" in term else cpu)])
+            if values:
+                yield {"metric": {"pod": name, "container": "app", TAG: str(offset)}, "values": values}
 
     async def close(self):
         pass

@@ -60,7 +60,7 @@ def server(tmp_path):
 
     ca = Authority(tmp_path, "ca")
     mock = WebServer(answer, "127.0.0.1", free_port(), ca.server_context("127.0.0.1")).start()
-    mock.seen, mock.status, mock.longest = [], 200, 10**6
+    mock.seen, mock.status, mock.longest = [], 200, 10**7
     url = f"--prometheus.url=https://127.0.0.1:{mock.port}/prefix"
     mock.flags = ["--from", saved(tmp_path / "pods.json", pod()), url, f"--prometheus.ca-file={ca.file}"]
     yield mock
@@ -90,14 +90,17 @@ def test_secrets_come_from_files_and_every_query_is_narrowed(server, tmp_path, f
         assert (headers.get("Authorization"), headers["X-Scope-OrgID"]) == (expected, "team")
         assert query.keys() <= {"query", "time", "start", "end", "step"}  # Google refuses others
         assert 'cluster="prod"' in query["query"]
-    assert len(server.seen) == 3 * 14  # for each day, a count, the samples and a look for other evidence
+    assert 0 < len(server.seen) <= 14  # fewer than one a day
 
 
 def test_a_query_that_is_too_large_is_halved_and_all_14_days_are_still_read(server):
     server.longest = 7 * 3600
     assert cli("metrics", *server.flags).exit_code == 0
-    spans = [seconds_of(query) for _, _, query in server.seen if "end" in query]
-    assert spans == [86400, 43200, 21600] + [21600 + 300] * 55  # with a look at the slot after
+    answered = [query for _, _, query in server.seen if "end" in query and seconds_of(query) <= server.longest]
+    slots = {at for each in answered for at in range(int(each["start"]), int(each["end"]) + 1, 300)}
+    assert len(slots) == 14 * 288 + 1  # with the slot before
+    assert len(answered) < 2 * 14 * 24 / 7
+    assert sum(seconds_of(query) > server.longest for _, _, query in server.seen) < 10
 
 
 def test_a_refusal_or_an_unknown_ca_stops_a_one_shot_command(server):

@@ -22,6 +22,10 @@ from fitgauge.net.tls import TlsMaterial, client_context
 
 _HEADER = re.compile(r"([A-Za-z0-9_-]+)\s*[:=]\s*([ -~]+)")
 MAX_ANSWER_BYTES = 512 << 20
+# For a Service's own address. Gzip is a third of Prometheus's work, which is worth it only on a slower network.
+# Loopback is no sign of a fast one: it is often `kubectl port-forward`.
+NO_GZIP = {"Accept-Encoding": "identity"}
+_SERVICE_DOMAINS = (".svc", ".svc.cluster.local")
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ class Endpoint:
             self._context()
         except CredentialsError as error:
             raise ConfigError(f"{settings.flag}: {error}") from None
+        self.uses_gzip = {name.lower(): value for name, value in headers.items()}.get("accept-encoding") != "identity"
         self._cloud: CloudSignIn | None = None
         if settings.auth:
             if "authorization" in map(str.lower, headers):
@@ -93,6 +98,10 @@ class Endpoint:
             if not (found := _HEADER.fullmatch(text.strip())):
                 raise CredentialsError("a header is written as 'Name: value', or 'Name: @file' for a secret")
             headers[found[1]] = _secret(Path(found[2][1:])) if found[2].startswith("@") else found[2]
+        if (self.url.host or "").rstrip(".").endswith(_SERVICE_DOMAINS) and "accept-encoding" not in map(
+            str.lower, headers
+        ):
+            headers |= NO_GZIP
         if settings.bearer_token_file:
             headers["Authorization"] = f"Bearer {_secret(settings.bearer_token_file)}"
         if settings.password_file:

@@ -70,6 +70,9 @@ class Transport(Protocol):
     def url(self) -> object:
         """For messages."""
 
+    @property
+    def uses_gzip(self) -> bool: ...
+
     async def get(self, path: str, query: Mapping[str, str], seconds: float) -> bytearray: ...
 
     async def close(self) -> None: ...
@@ -87,6 +90,10 @@ class Prometheus:
     @property
     def url(self) -> object:
         return self._endpoint.url
+
+    @property
+    def uses_gzip(self) -> bool:
+        return self._endpoint.uses_gzip
 
     def select(self, name: str, *matchers: str) -> str:
         return self.select_in_any_cluster(name, *matchers, self.own_cluster)

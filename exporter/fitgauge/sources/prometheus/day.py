@@ -32,6 +32,8 @@ class Day:
         """`lives` have the memory from `start` on."""
         self.glance, self.span, self.naming, self.workloads = glance, glance.day, naming, workloads
         self.never = np.zeros(len(self.span.slots) + 1, np.bool_)
+        self._told: Told = defaultdict(dict)
+        self._asked: set[tuple[str, bool]] = set()  # pods, and whether for their init containers
         self.in_use: dict[tuple[str, str], Mask] = {}
         columns = slice((self.span.start - start) // SLOT_SECONDS, (self.span.end - start) // SLOT_SECONDS)
         for life, memory in lives.items():
@@ -42,11 +44,15 @@ class Day:
         return key_of(subject, self.naming, self.workloads)
 
     async def by_slot(self, subjects: Sequence[Subject], terms: Sequence[Term], *, look_ahead: bool) -> Told:
-        """An amount that can't be true is infinite, so that it is not taken for one that is not set."""
-        rows: Told = defaultdict(dict)
-        span, result = self.span, []
+        """Also what was read before, whose pods are not asked about again: so ask for the most terms first.
+
+        An amount that can't be true is infinite, so that it is not taken for one that is not set.
+        """
+        rows, span, result = self._told, self.span, []
+        new = {(each.pod, self._in_init_list(each)) for each in subjects} - self._asked
+        self._asked |= new
         for init, own in ((False, terms), (True, [each.of_init_containers for each in terms])):
-            pods = {each.pod for each in subjects if self._in_init_list(each) == init}
+            pods = {pod for pod, is_init in new if is_init == init}
             result += await span.by_slot(own, pods, self.workloads, look_ahead=look_ahead)
         for each in result:
             name, (times, values) = name_of(each), points_of(each)

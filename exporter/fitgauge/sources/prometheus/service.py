@@ -12,7 +12,7 @@ from yarl import URL
 from fitgauge.errors import ConfigError
 from fitgauge.kube.client import ApiClient
 from fitgauge.kube.discovery import in_cluster
-from fitgauge.net.endpoint import MAX_ANSWER_BYTES, EndpointSettings, get_answer
+from fitgauge.net.endpoint import MAX_ANSWER_BYTES, NO_GZIP, EndpointSettings, get_answer
 from fitgauge.net.http import new_session, transport_errors
 
 AUTO, NONE, SERVICE = "auto", "none", "service:"
@@ -78,6 +78,8 @@ def tenant_of(endpoint: EndpointSettings) -> str:
 class ServiceProxy:
     """A transport for Prometheus. It closes `client`."""
 
+    uses_gzip = True
+
     def __init__(self, client: ApiClient, service: Service) -> None:
         self._client, self.service = client, service
 
@@ -103,6 +105,8 @@ class ServiceProxy:
 class ServiceAddress:
     """A transport for Prometheus, from inside the cluster. It has no credentials to send, and uses no proxy."""
 
+    uses_gzip = False
+
     def __init__(self, service: Service) -> None:
         self.service = service
         self._session: aiohttp.ClientSession | None = None
@@ -115,7 +119,7 @@ class ServiceAddress:
         self._session = self._session or new_session()
         with transport_errors(self.url):
             url = f"{self.url}{self.service.prefix}/{path}"
-            return await get_answer(self._session, url, seconds, params=query, headers=self.service.headers)
+            return await get_answer(self._session, url, seconds, params=query, headers=self.service.headers | NO_GZIP)
 
     async def close(self) -> None:
         if self._session:

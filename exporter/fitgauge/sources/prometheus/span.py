@@ -40,7 +40,8 @@ _HIGHEST_SHARE = 2.0  # of throttled periods; over 1, since `rate` extrapolates 
 _FEW_QUERIES = 3
 _FEW_HOURS = 8
 _WORTH_READING_WHOLE = 0.25  # of a pod's hours
-_CORES_ROUNDED_TO = "0.0000001"  # all 17 digits take nearly twice the bytes, even as gzip
+# Nearly halves the bytes as gzip, which earns its CPU back. With 0.00001, whose inverse is inexact, 17 digits remain.
+_ROUNDED = "round({},0.0000001)"
 
 
 class Span:
@@ -119,7 +120,8 @@ class Span:
             for part in self._parts:
                 query = f"resets({self._select(CPU, part)}[{self.step + SLOT_SECONDS}s]) > 0"
                 self._falls |= {labels_of(each): points_of(each)[0] for each in await self._points(query)}
-        queries = (f"round({self._by_slot('rate', CPU, part)},{_CORES_ROUNDED_TO})" for part in self._parts)
+        shortened = _ROUNDED if self._prometheus.uses_gzip else "{}"
+        queries = (shortened.format(self._by_slot("rate", CPU, part)) for part in self._parts)
         return without_repeats(await self._rows(queries, self.most("cpu"), self._falls))
 
     async def cpu_slopes(self, wanted: Mapping[str, Mask], there: Mapping[str, Mask]) -> Rows:
