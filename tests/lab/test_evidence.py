@@ -128,7 +128,7 @@ def the_world():
     w.workload("start-unscraped", spec=PROBE, at_first=60)
     w.workload("start-long", spec=PROBE, cores=lambda ago: 0.6 if ago > SEEN - 500 else 0.1)
     w.workload("start-as-any-burst", spec=PROBE, cores=lambda ago: 0.1 if ago % 600 else 0.6)
-    w.workload("start-among-light", spec=PROBE, **heavy(SEEN))
+    w.workload("start-among-light", spec=PROBE, **heavy(SEEN - STEP))  # inside a slot, where a rate shows it
     for number, ago in enumerate((SEEN, 60 * HOUR, 36 * HOUR, 10 * HOUR)):
         w.life(f"start-among-light-5d4b9c7f6-zzzz{number}", ago, ago - HOUR)
     w.workload("start-no-probe", **heavy(SEEN))

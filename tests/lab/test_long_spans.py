@@ -78,7 +78,7 @@ async def test_history_is_the_same_for_fewer_queries_and_points(server, monkeypa
     for name in ("memory_peaks", "memory_floors", "replicas", "cpu_means", "cpu_peaks", "cpu_totals", "marks"):
         assert long[name].tolist() == short[name].tolist(), name
     assert long["cpu_weights"] == pytest.approx(short["cpu_weights"], rel=1e-4)
-    assert np.count_nonzero(long["marks"][0] & RESTART_BIT) >= 23  # one for each rollout
+    assert np.count_nonzero(long["marks"][-1] & RESTART_BIT) == 8 * 24 - 1  # each run of the job
     assert decode_memory(long["memory_peaks"][2].max()) == pytest.approx(3 * GI, rel=0.001)
     assert len(queries) < len(more_queries) / 4
     assert points < 0.75 * more_points  # half of the days are by the hour, and the idle one is not

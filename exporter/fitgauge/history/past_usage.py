@@ -34,6 +34,7 @@ class PastUsage:
     cpu_in_total: Floats | None = None  # what each series adds to its replicas' sum, where that is not cpu_cores
     replicas: Floats | None = None  # what each adds to the number that ran at once, where they may have taken turns
     restarts: Mask | None = None  # where series are folded by key: the periods before which the largest one ended
+    later_seconds: int = 0  # from its end to that of the whole reading
     partial: bool = False  # some series may be missing, so these only raise peaks
     read: Sequence[Coverage] = ()  # the hours that were read in full, with or without usage
     doubted: Sequence[Coverage] = ()  # the hours that may lack some of these containers' pods
@@ -94,7 +95,7 @@ def _folded(past: PastUsage, groups: Indexes) -> PastUsage:
         memory = np.where(np.isfinite(past.memory_bytes) & (past.memory_bytes > 0), past.memory_bytes, np.nan)
         measured |= ~np.isnan(memory)
         largest = matrices["memory_bytes"] = _largest(memory, groups)
-        matrices["restarts"] = _restarts(memory, largest, groups, past.step) if past.restarts is None else past.restarts
+        matrices["restarts"] = _restarts(memory, largest, groups, past) if past.restarts is None else past.restarts
     replicas = _sum(measured.astype(np.float32) if past.replicas is None else past.replicas, groups)
     keys = [past.keys[row] for row in groups.tolist()]
     return PastUsage(keys, past.start, past.step, replicas=replicas, partial=past.partial, **matrices)
@@ -108,12 +109,13 @@ def _sum(by_series: Floats, groups: Indexes) -> Floats:
     return by_series if len(groups) == len(by_series) else np.add.reduceat(by_series, groups, axis=0)
 
 
-def _restarts(by_series: Floats, largest: Floats, groups: Indexes, step: int) -> Mask:
+def _restarts(by_series: Floats, largest: Floats, groups: Indexes, past: PastUsage) -> Mask:
     series = np.arange(len(by_series))
     group = np.searchsorted(groups, series, side="right") - 1
     last, last_of_group = _last_known(by_series), _last_known(largest)[group]
-    # A series that stops just short of the block's end may only be late.
-    ended = (last < last_of_group) | ((largest.shape[1] - 1 - last) * step >= HOUR)
+    # A series that stops just short of the reading's end may only be late.
+    silent_seconds = (past.periods - 1 - last) * past.step
+    ended = (last < last_of_group) | ((silent_seconds > 0) & (silent_seconds + past.later_seconds >= HOUR))
     restarted = ended & (by_series[series, last] >= largest[group, last])
     restarts = np.zeros(largest.shape, np.bool_)
     restarts[group[restarted], last[restarted] + 1] = True

@@ -153,7 +153,8 @@ class BlockReader:
 
         share = matrix(await span.throttled())
         usage = PastUsage(list(keys.values()), span.start, SLOT_SECONDS, cpu, memory, share, cpu_in_total=in_total)
-        return replace(usage, replicas=await count_replicas(span, keys, (memory > 0) | (cpu >= 0), gone_after))
+        replicas = await count_replicas(span, keys, (memory > 0) | (cpu >= 0), gone_after)
+        return replace(usage, replicas=replicas, later_seconds=self.newest - span.end)
 
     def _doubts(self, naming: Naming, lives: Rows, matches: Mapping[str, Match], start: int) -> list[Coverage]:
         """The hours of the pods that may be any of several workloads'."""
