@@ -81,7 +81,7 @@ async def test_history_is_the_same_for_fewer_queries_and_points(server, monkeypa
     assert np.count_nonzero(long["marks"][-1] & RESTART_BIT) == 8 * 24 - 1  # each run of the job
     assert decode_memory(long["memory_peaks"][2].max()) == pytest.approx(3 * GI, rel=0.001)
     assert len(queries) < len(more_queries) / 4
-    assert points < 0.75 * more_points  # half of the days are by the hour, and the idle one is not
+    assert points < 0.8 * more_points  # half of the days are by the hour, but for edges and the idle one
     assert max(len(urlencode(each)) for each in queries) < 7500
 
 
