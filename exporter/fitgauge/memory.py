@@ -17,7 +17,7 @@ def share_one_arena() -> None:
 
 def shrink_tls_buffers() -> None:
     """asyncio fills 256 KiB for each connection, and there is one for each kind and namespace, and each scraper."""
-    sslproto.SSLProtocol.max_size = 64 << 10
+    sslproto.SSLProtocol.max_size = 128 << 10
 
 
 class Trimmer:

@@ -1,11 +1,13 @@
 """The `fitgauge` command."""
 
+import contextlib
 import errno
 import gc
 import importlib
 import os
 import signal
 import sys
+from collections.abc import Iterator
 
 import click
 
@@ -20,6 +22,28 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _ALLOCATIONS_A_COLLECTION = 50_000  # imports, lists and ticks make many objects and few cycles (default 700)
 
 
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """What imports make is here to stay, so no collection need visit it, not even those at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _import_aiohttp() -> None:
+    """It would parse the system's CAs twice, for 0.05 s and 2 MiB. Each call over TLS brings a context of its own."""
+    own = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        importlib.import_module("aiohttp")
+    finally:
+        del os.environ["SSL_CERT_FILE"]
+        os.environ.update({} if own is None else {"SSL_CERT_FILE": own})
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -31,7 +55,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"fitgauge.cli.{cmd_name}").command
+        with _without_collections():
+            _import_aiohttp()
+            command: click.Command = importlib.import_module(f"fitgauge.cli.{cmd_name}").command
         return command
 
     def invoke(self, ctx: click.Context) -> object:

@@ -29,15 +29,17 @@ def _parts(layout: np.dtype[np.void]) -> list[tuple[str, slice, bytes]]:
 
 def decode_row(data: bytes) -> Records:
     """Raises ValueError if it can't be a row. A series that this version does not know is passed over."""
-    record = np.zeros(1, ROW)
     try:
         saved = _decode(data)
-        for series in SERIES:
-            if series.name in saved:
-                record[series.name] = np.frombuffer(saved[series.name], series.dtype).reshape(record[series.name].shape)
     except ValueError as error:
         raise ValueError(f"a history row can't be read: {error}") from None
-    amounts = np.concatenate([record[name].ravel() for name in _AMOUNTS])
+    whole = bytearray(ROW.itemsize)
+    for name, part, empty in _parts(ROW):
+        whole[part] = saved.get(name, empty)
+        if len(whole) != ROW.itemsize:
+            raise ValueError(f"a history row can't be read: {name} has another size")
+    record = np.frombuffer(whole, ROW)
+    amounts = np.concatenate([record[name] for name in _AMOUNTS], axis=None)
     if not (np.isfinite(amounts).all() and (amounts >= 0).all() and 0 <= record["hour"][0] < 2**32):
         raise ValueError("a history row holds impossible numbers")
     return record

@@ -5,6 +5,7 @@ import re
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -42,9 +43,14 @@ class EndpointSettings:
     auth: str | None = None  # one of CLOUDS
 
 
+_system_context = cache(ssl.create_default_context)
+
+
 async def get_answer(session: aiohttp.ClientSession, url: URL | str, seconds: float, **options: Any) -> bytearray:
     """Raises StatusError for any status but 200. A redirect is one, since it would take our headers to another host."""
     timeout = aiohttp.ClientTimeout(total=seconds)
+    if options.get("ssl", True) is True and "https" in (URL(url).scheme, URL(options.get("proxy") or "").scheme):
+        options["ssl"] = _system_context()  # the command imports aiohttp without the system's CAs
     async with session.get(url, allow_redirects=False, timeout=timeout, **options) as response:
         body = await read_body(response, MAX_ANSWER_BYTES)
     if response.status != 200:

@@ -9,13 +9,13 @@ import msgspec
 from msgspec.structs import replace
 
 from fitgauge.model.controller import Controller, Namespace
-from fitgauge.model.pod import Labels, Pod, PodShape
+from fitgauge.model.pod import Container, Labels, Pod, PodShape
 from fitgauge.model.settings import Settings
 from fitgauge.model.workload import Workload
-from fitgauge.sources.cluster.decode.containers import container_specs
+from fitgauge.sources.cluster.decode.containers import container_specs, read_containers
 from fitgauge.sources.cluster.decode.pod_wire import PodSpec, Traits
 from fitgauge.sources.cluster.decode.processes import take_processes
-from fitgauge.sources.cluster.decode.shapes import shape_and_labels, shared_labels
+from fitgauge.sources.cluster.decode.shapes import own_sidecars, shape_and_labels, shared_labels
 from fitgauge.sources.cluster.decode.wire import Json, Metadata, Named, Wire, text_values
 
 
@@ -63,18 +63,21 @@ def decode_controller(raw: Json, settings: Settings, kind: str) -> Controller:
     identity = Workload(intern(metadata.namespace), kind, metadata.name)
     template = ((spec.job_template and spec.job_template.spec) or spec).template or _Template()
     labels = text_values(template.metadata.labels if template.metadata else None)
-    shape = None
-    with contextlib.suppress(ValueError):  # without a readable template it is still a link in an owner chain
-        shape = _shape(identity, template, labels, settings)
     has_no_pod = kind == "CronJob" or spec.replicas == 0 or controller.status == _Status()
+    shape: PodShape | None = None
+    containers: tuple[Container, ...] = ()
+    with contextlib.suppress(ValueError):  # without a readable template it is still a link in an owner chain
+        traits = _traits(identity, template, labels)
+        shape = shape_and_labels(traits, settings)[0] if has_no_pod else None
+        containers = shape.containers if shape else read_containers(traits, own_sidecars(settings))[0]
     return Controller(
         identity,
         metadata.parent(),
         shared_labels(metadata.labels or {}),
-        shape if has_no_pod else None,
+        shape,
         shared_labels(labels),
         metadata.uid,
-        shape.containers if shape else (),
+        containers,
     )
 
 
@@ -100,10 +103,10 @@ def without_lent_templates(controllers: Iterable[Controller], pods: Sequence[Pod
     return found
 
 
-def _shape(identity: Workload, template: _Template, labels: dict[str, str], settings: Settings) -> PodShape:
+def _traits(identity: Workload, template: _Template, labels: dict[str, str]) -> Traits:
     spec = msgspec.json.decode(template.spec, type=PodSpec)
     _default_requests(spec)
-    traits = Traits(
+    return Traits(
         workload=identity,
         owner=None,
         labels=labels,
@@ -115,7 +118,6 @@ def _shape(identity: Workload, template: _Template, labels: dict[str, str], sett
         qos_class=None,
         resize_infeasible=False,
     )
-    return shape_and_labels(traits, settings)[0]
 
 
 def _default_requests(spec: PodSpec) -> None:

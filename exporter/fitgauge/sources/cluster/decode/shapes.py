@@ -57,7 +57,7 @@ def _shared(record: _Shared) -> _Shared:
 
 def _shape(traits: Traits, settings: Settings) -> PodShape:
     spec, labels, infeasible = traits.spec, traits.labels, traits.resize_infeasible
-    containers, demands = read_containers(traits, _own_sidecars(settings))
+    containers, demands = read_containers(traits, own_sidecars(settings))
     overhead = amounts(spec.overhead)
     pod_level = size(spec.resources, *traits.pod_reported) if spec.resources else _NO_POD_LEVEL
     specified = scheduled = _charge(spec_total(demands, pod_level.demand.spec, overhead))
@@ -108,7 +108,7 @@ def _only_waits(containers: tuple[Container, ...], traits: Traits) -> bool:
     return bool(own) and all(process.only_waits for process in own)
 
 
-def _own_sidecars(settings: Settings) -> tuple[tuple[str, str], ...]:
+def own_sidecars(settings: Settings) -> tuple[tuple[str, str], ...]:
     named = [(pattern, product) for product, patterns in settings.sidecars.products.items() for pattern in patterns]
     return (*named, *[(pattern, OTHER) for pattern in settings.sidecars.names])
 
