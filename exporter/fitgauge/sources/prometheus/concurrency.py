@@ -16,7 +16,7 @@ import numpy as np
 from fitgauge.history.layout import SLOT_SECONDS, Floats, Key, Mask
 from fitgauge.model.arrays import numbered
 from fitgauge.model.workload import INTERMITTENT_KINDS
-from fitgauge.sources.prometheus.rows import Life
+from fitgauge.sources.prometheus.rows import Life, grouped
 from fitgauge.sources.prometheus.span import Span
 
 _BRIEF_SLOTS = 4
@@ -28,18 +28,16 @@ async def count_replicas(span: Span, keys: Mapping[Life, Key], there: Mask, gone
     """Each key's count is in the row of one of its lives."""
     lives = list(keys)
     pods, pod_of = numbered((key, life[0]) for life, key in keys.items())  # a restart is no second replica
-    distinct, key_of = numbered(key for key, _ in pods)
-    present = np.zeros((len(pods), there.shape[1] + 1), dtype=bool)  # with the slot after the block
-    np.logical_or.at(present, pod_of, np.column_stack([there, there[:, -1] & ~gone_after]))
+    _, key_of = numbered(key for key, _ in pods)
+    with_the_next = np.column_stack([there, there[:, -1] & ~gone_after])  # the slot after the block
+    present = grouped(np.logical_or, with_the_next, pod_of)
     is_job = np.array([key[1] in INTERMITTENT_KINDS for key, _ in pods], dtype=bool)
     # A pod that the block's border cuts off may be of any length. A job is taken for brief, and a replica is not.
     brief = (present[:, :-1].sum(axis=1) <= _BRIEF_SLOTS) & (is_job | ~(present[:, 0] | present[:, -1]))
     before, during, after = present[:, :-2], present[:, 1:-1], present[:, 2:]
 
     def by_key(cells: Mask) -> Floats:
-        sums = np.zeros((len(distinct), cells.shape[1]), np.float32)
-        np.add.at(sums, key_of, cells.astype(np.float32))
-        return sums
+        return grouped(np.add, cells.astype(np.float32), key_of)
 
     lasting = during & ~brief[:, None]
     ending, starting = by_key(lasting & ~after), by_key(lasting & ~before)

@@ -2,8 +2,10 @@
 
 import itertools
 from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fitgauge.history.layout import Floats, Indexes, Mask
 from fitgauge.sources.prometheus.client import Series
@@ -11,6 +13,7 @@ from fitgauge.sources.prometheus.client import Series
 Life = tuple[str, str, str]  # pod, container, and the cgroup, which tells one start of it from the next
 Rows = dict[Life, Floats]  # with a column for each slot
 Labels = frozenset[tuple[str, str]]
+_Cell = TypeVar("_Cell", bound=np.generic)
 
 TAG = "fitgauge_term"  # the label that tells the terms of one query apart
 LARGEST_FLOAT = float(np.finfo(np.float32).max)
@@ -56,6 +59,14 @@ def by_pod(masks: Iterable[tuple[Life, Mask]]) -> dict[str, Mask]:
     for (pod, _, _), mask in masks:
         found[pod] = found[pod] | mask if pod in found else mask
     return found
+
+
+def grouped(how: np.ufunc, rows: NDArray[_Cell], group_of_row: Indexes) -> NDArray[_Cell]:
+    """A row for each group, from zeros on. `how.at` takes ten times as long for rows of some days."""
+    result = np.zeros((group_of_row.max() + 1, rows.shape[1]), rows.dtype)
+    for row, group in zip(rows, group_of_row.tolist(), strict=True):
+        how(result[group], row, out=result[group])
+    return result
 
 
 def join(rows: Rows, more: Rows) -> None:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fitgauge.history.layout import Floats, Indexes, Mask
+from fitgauge.sources.prometheus.rows import grouped
 
 
 class Edges(NamedTuple):
@@ -44,6 +45,4 @@ def while_alive(cpu: Floats, slopes: Floats, edges: Edges, key_of_life: Indexes)
 
 def _highest(values: Floats, key_of_life: Indexes) -> Floats:
     """For each life, the highest among its replicas."""
-    by_key = np.zeros((key_of_life.max() + 1, values.shape[1]), values.dtype)
-    np.maximum.at(by_key, key_of_life, values)
-    return by_key[key_of_life]
+    return grouped(np.maximum, values, key_of_life)[key_of_life]
