@@ -32,6 +32,7 @@ class _Head(msgspec.Struct, gc=False):
 
 
 class _Entry(Record, frozen=True):
+    key: str  # so that a relist shares it too
     version: str
     record: Record | None  # None for an object that is irrelevant or odd
     odd: bool = False
@@ -42,7 +43,7 @@ _USUAL_HEAD = re.compile(
     rb'\{(?:"kind":"\w+","apiVersion":"[\w./]+",)?"metadata":\{"name":"([\w.-]+)",(?:"generateName":"[\w.-]+",)?'
     rb'"namespace":"([\w-]+)","uid":"[\w-]+","resourceVersion":"(\w+)"'
 )
-_ABSENT = _Entry("", None)
+_ABSENT = _Entry("", "", None)
 _decode_head = msgspec.json.Decoder(_Head).decode
 
 
@@ -81,8 +82,8 @@ class WatchCache:
             version = version or page.metadata.resource_version
             for raw in page.items or ():
                 if identity := self._identify(raw):
-                    key = _key(identity)
-                    entries[key] = self._entry(key, identity.resource_version, raw)
+                    entry = self._entry(_key(identity), identity.resource_version, raw)
+                    entries[entry.key] = entry
                 else:
                     nameless += 1
                 await self._share_the_loop()
@@ -128,12 +129,13 @@ class WatchCache:
         known = self._entries.get(key)
         if known and version and known.version == version:
             return known  # so a relist needs neither the time to decode nor a second copy of the cluster
+        key = known.key if known else key
         try:
-            return _Entry(version, self._kind.decode(raw, self._settings))
+            return _Entry(key, version, self._kind.decode(raw, self._settings))
         except ODD_OBJECT_ERRORS as error:
             if not (known and known.odd):
                 self._log_odd(key.lstrip("/"), error)
-            return _Entry(version, None, odd=True)
+            return _Entry(key, version, None, odd=True)
 
     def _log_odd(self, name: str, error: Exception) -> None:
         self._logged += 1

@@ -13,7 +13,7 @@ from fitgauge.model.requests import Demand, ResourceList
 from fitgauge.model.resources import RESOURCES
 from fitgauge.model.sidecars import OTHER, is_istio_gateway, recognise
 from fitgauge.sources.cluster.decode.pod_wire import ContainerSpec, ContainerStatus, PodSpec, Process, Resources, Traits
-from fitgauge.sources.cluster.decode.wire import Quantities, amounts, seconds
+from fitgauge.sources.cluster.decode.wire import Quantities, amounts, held_once, seconds
 
 _LIMIT_RANGER = "kubernetes.io/limit-ranger"
 _LIMIT_RANGER_CLAUSE = re.compile(r"(.+) (request|limit) for (?:init )?container (\S+)")
@@ -90,7 +90,7 @@ def read_containers(
                 start_seconds=_start_seconds(spec),
             )
         )
-    return tuple(containers), demands
+    return held_once(tuple(map(held_once, containers))), demands
 
 
 def container_specs(spec: PodSpec) -> list[ContainerSpec]:
@@ -156,10 +156,4 @@ def _specified(encoded: bytes) -> tuple[ResourceList, ResourceList, Amounts]:
 
 
 def _amounts_record(requests: ResourceList, limits: ResourceList) -> Amounts:
-    return _shared(Amounts.of(requests, limits))
-
-
-@lru_cache(maxsize=2048)
-def _shared(amounts: Amounts) -> Amounts:
-    """The cache answers with the first equal record, so a common size is held once."""
-    return amounts
+    return held_once(Amounts.of(requests, limits))

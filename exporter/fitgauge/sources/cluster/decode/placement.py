@@ -1,7 +1,6 @@
 """What ties a pod to a node, or keeps it off one."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
 from fitgauge.model.node import Taint
@@ -9,7 +8,7 @@ from fitgauge.model.node_filter import NodeFilter
 from fitgauge.model.node_labels import HOSTNAME, ZONE_LABELS
 from fitgauge.model.selector import NODE_OPERATORS, Requirement, Selector
 from fitgauge.sources.cluster.decode.pod_wire import Affinity, AffinityTerm, NodeTerm, PodSpec, Spread
-from fitgauge.sources.cluster.decode.wire import text_of
+from fitgauge.sources.cluster.decode.wire import held_once, text_of
 
 _KARPENTER_DISRUPTION = Taint("karpenter.sh/disrupted", effect="NoSchedule")
 _NO_AFFINITY = Affinity()
@@ -24,7 +23,7 @@ def node_filter(spec: PodSpec) -> NodeFilter:
         selector = Selector(tuple([Requirement(key, "In", (text_of(value),)) for key, value in pairs]))
     required = spec.affinity and spec.affinity.node_affinity and spec.affinity.node_affinity.required
     terms = tuple(map(_node_term, required.node_selector_terms or ())) if required else ()
-    return _shared(NodeFilter(selector, terms, tuple(spec.tolerations or ())))
+    return held_once(NodeFilter(selector, terms, tuple(spec.tolerations or ())))
 
 
 def _node_term(term: NodeTerm) -> Selector:
@@ -35,12 +34,6 @@ def _node_term(term: NodeTerm) -> Selector:
     return Selector(
         tuple([Requirement(each.key, each.operator, tuple(map(text_of, each.values or ()))) for each in expressions])
     )
-
-
-@lru_cache(maxsize=1024)
-def _shared(found: NodeFilter) -> NodeFilter:
-    """The cache answers with the first equal record, so a common filter is held once."""
-    return found
 
 
 def disk_volumes(spec: PodSpec) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from fitgauge.sources.cluster.decode import placement
 from fitgauge.sources.cluster.decode.containers import read_containers, size
 from fitgauge.sources.cluster.decode.pod_wire import PodSpec, Traits
 from fitgauge.sources.cluster.decode.variants import variant_of
-from fitgauge.sources.cluster.decode.wire import amounts
+from fitgauge.sources.cluster.decode.wire import amounts, held_once
 
 _KEPT_ANNOTATIONS = (
     MIRROR,
@@ -46,7 +46,7 @@ def shape_and_labels(traits: Traits, settings: Settings) -> tuple[PodShape, Labe
 
 def shared_labels(labels: Mapping[str, str]) -> Labels:
     # Values can be unique to a pod, and Python 3.12 never frees an interned string.
-    return _shared(Labels(tuple(sorted([(intern(key), value) for key, value in labels.items()]))))
+    return _shared(Labels(tuple(sorted([held_once((intern(key), value)) for key, value in labels.items()]))))
 
 
 def _shared(record: _Shared) -> _Shared:
@@ -117,7 +117,7 @@ def _charge(total: ResourceList) -> Charge:
     if not total:
         return _NO_CHARGE
     others = sorted([pair for pair in total.items() if pair[0] not in COMPUTE])
-    return Charge(total.get("cpu"), total.get("memory"), tuple(others))
+    return held_once(Charge(total.get("cpu"), total.get("memory"), tuple(others)))
 
 
 def _qos_class(containers: tuple[Container, ...], pod_level: Amounts) -> str:

@@ -1,9 +1,10 @@
 """What the JSON of all kinds has in common. Wire structs declare only the fields that are used."""
 
+from collections.abc import Hashable
 from datetime import UTC, datetime
 from functools import lru_cache
 from sys import intern
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 import msgspec
 
@@ -15,6 +16,7 @@ ODD_OBJECT_ERRORS = (msgspec.MsgspecError, ValueError, ArithmeticError, Recursio
 
 Json = bytes | msgspec.Raw
 _Spec = TypeVar("_Spec")
+_Value = TypeVar("_Value", bound=Hashable)
 Quantities = dict[str, str | float]
 
 
@@ -44,7 +46,7 @@ class Metadata(Wire):
         if not self.owner_references:
             return None
         chosen = next((owner for owner in self.owner_references if owner.controller), self.owner_references[0])
-        return OwnerReference(chosen.kind, chosen.name, bool(chosen.controller), chosen.api_version)
+        return OwnerReference(intern(chosen.kind), chosen.name, bool(chosen.controller), intern(chosen.api_version))
 
     def parent(self) -> Workload | None:
         owner = self.owner()
@@ -96,6 +98,16 @@ class LabelSelector(Wire):
                 raise ValueError(f"{expression.operator!r} is not a selector operator")
             requirements.append(Requirement(expression.key, expression.operator, tuple(expression.values or ())))
         return Selector(tuple(requirements))
+
+
+def held_once(value: _Value) -> _Value:
+    """An equal value that was seen lately, or else this one."""
+    return cast(_Value, _first_seen(value))
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _first_seen(value: Hashable) -> Hashable:
+    return value
 
 
 def text_of(value: object) -> str:
