@@ -87,19 +87,18 @@ def report(checkout: Path, server: Prometheus, saved: Path, *more: str) -> tuple
 
 
 def differences(rows: list[Row], others: list[Row]) -> Iterator[str]:
-    """Beyond a millionth, to which CPU is rounded on its way."""
-    if len(rows) != len(others):
-        yield f"{len(others):,} rows"
-    for row, other in zip(rows, others, strict=False):
-        columns = [name for name in row if name in other and not _is_same(row[name], other[name])]
-        if columns:
-            values = ", ".join(f"{name} {other[name]!r} (here {row[name]!r})" for name in columns[:_LISTED])
-            yield f"{row['namespace']}/{row['workload']}: {values}"
+    """Beyond the last digit that is printed, which the order of a sum and the rounding of CPU can move."""
+    own, theirs = ({f"{r['namespace']}/{r['workload']}/{r['container']}": r for r in each} for each in (rows, others))
+    yield from (f"{name}: only in one" for name in sorted(own.keys() ^ theirs.keys()))
+    for name in sorted(own.keys() & theirs.keys()):
+        row, other = own[name], theirs[name]
+        if columns := [each for each in row if each in other and not _is_same(row[each], other[each])]:
+            yield f"{name}: " + ", ".join(f"{each} {other[each]!r} (here {row[each]!r})" for each in columns[:_LISTED])
 
 
 def _is_same(one: object, other: object) -> bool:
     if isinstance(one, float) and isinstance(other, float):
-        return math.isclose(one, other, rel_tol=1e-6, abs_tol=1e-6)
+        return math.isclose(one, other, rel_tol=1e-6, abs_tol=1.5e-6)
     return one == other
 
 
