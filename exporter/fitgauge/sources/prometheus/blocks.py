@@ -109,6 +109,7 @@ class BlockReader:
         workloads = {pod: match.workload for pod, match in matches.items()}
         cpu = await span.cpu() if memory.pods and any(workloads.values()) else {}
         lives, ending = await memory.by_slot(cpu, workloads, naming)
+        del memory
         keys, doubted = _keys(lives, matches), self._doubts(naming, lives, matches, start)
         if not any(workloads.values()):
             return _block(PastUsage([], start, doubted=doubted), span, lives, matches)
@@ -121,11 +122,12 @@ class BlockReader:
             self.probed.add(naming.namespace)
         del glances
         usage, signs = PastUsage([], start), evidence.signs
+        block = _block(usage, span, lives, matches)
         if keys:
             signs = signs + await read_starts(span, naming, lives, cpu, keys, self.newest)
             usage = await self._usage(naming, span, lives, cpu, keys, ending)
-        block = _block(replace(usage, doubted=doubted, signs=signs), span, lives, matches)
-        return replace(block, tags=frozenset(tags), amounts=evidence.amounts, incidents=evidence.incidents)
+        usage = replace(usage, doubted=doubted, signs=signs)
+        return replace(block, usage=usage, tags=frozenset(tags), amounts=evidence.amounts, incidents=evidence.incidents)
 
     async def _usage(
         self, naming: Naming, span: Span, lives: Rows, rates: Rows, keys: Mapping[Life, Key], ending: set[Life]
@@ -134,8 +136,12 @@ class BlockReader:
         unknown = np.full(slots, np.nan, dtype=np.float32)
 
         def matrix(by_life: Rows) -> Floats:
-            return np.array([by_life.get(life, unknown) for life in keys])
+            """Empties `by_life`, so that no row is held twice."""
+            rows = np.array([by_life.get(life, unknown) for life in keys])
+            by_life.clear()
+            return rows
 
+        there = by_pod((life, ~np.isnan(row)) for life, row in lives.items())
         memory, cpu = matrix(lives), matrix(rates)
         sandboxed = np.array([[Workload(*key[:3]) in naming.sandboxed] for key in keys.values()])
         never_moved = sandboxed & (cpu == 0).any(axis=1, keepdims=True) & ~(cpu > 0).any(axis=1, keepdims=True)
@@ -148,7 +154,7 @@ class BlockReader:
         edges, in_total = find_edges(cpu, memory, key_of_life, gone_after), None
         if edges.unsure.any():
             unsure = by_pod((life, row) for life, row in zip(keys, edges.unsure, strict=True) if row.any())
-            slopes = await span.cpu_slopes(unsure, by_pod((life, ~np.isnan(row)) for life, row in lives.items()))
+            slopes = await span.cpu_slopes(unsure, there)
             cpu, in_total = while_alive(cpu, matrix(slopes), edges, key_of_life)
 
         share = matrix(await span.throttled())

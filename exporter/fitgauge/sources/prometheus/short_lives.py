@@ -28,12 +28,19 @@ def find_edges(cpu: Floats, memory: Floats, key_of_life: Indexes, gone_after: Ma
     starts[:, 1:] = ~there[:, :-1]
     ends[:, :-1], ends[:, -1] = ~there[:, 1:], gone_after
     on_edge = starts | ends
-    lived_through = _highest((measured & ~on_edge).astype(np.float32), key_of_life) > 0
+    lived_through = grouped(np.logical_or, measured & ~on_edge, key_of_life)[key_of_life]
     return Edges(starts, ends, on_edge & (cpu > 0) & ~lived_through)
 
 
 def while_alive(cpu: Floats, slopes: Floats, edges: Edges, key_of_life: Indexes) -> tuple[Floats, Floats]:
     """Each life's level, and what it adds to the sum over the replicas."""
+    levels, in_total, columns = cpu.copy(), cpu.copy(), edges.unsure.any(axis=0)  # few of a long span's
+    on_edges = Edges(*(each[:, columns] for each in edges))
+    levels[:, columns], in_total[:, columns] = _while_alive(cpu[:, columns], slopes[:, columns], on_edges, key_of_life)
+    return levels, in_total
+
+
+def _while_alive(cpu: Floats, slopes: Floats, edges: Edges, key_of_life: Indexes) -> tuple[Floats, Floats]:
     share = np.divide(cpu, slopes, out=np.ones_like(cpu), where=edges.unsure & (slopes > cpu))
     share[~(cpu > 0)] = 0
     longest = _highest(share, key_of_life)
