@@ -1,8 +1,11 @@
+import math
 import sys
 
 import pytest
 import structlog
 from hypothesis import settings
+
+from fitgauge.model import progress
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -27,6 +30,7 @@ def no_cache_but_the_modules_own(tmp_path_factory):
 def no_cluster_but_the_tests_own(monkeypatch, tmp_path, tmp_path_factory):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setattr(progress, "SECONDS_A_LINE", math.inf)  # or a slow machine would add lines to stderr
     monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
     yield
     structlog.reset_defaults()

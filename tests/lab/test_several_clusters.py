@@ -222,3 +222,16 @@ async def test_prices_and_gpus_are_this_clusters_or_absent(tmp_path, writers, ex
         await supplement.close()
     assert ([each.node for each in seen.node_prices.values()], [each.ratio for each in seen.gpu_usage]) == expected
     assert all("--prometheus.selector 'cluster=" in each for each in supplement.failures.values())
+
+
+@pytest.mark.parametrize(
+    ("days", "first_days_ago"),
+    [((1.6, 0.9), 2), ((3.5, 2.5), 1)],
+    ids=["it wrote between two commands", "it wrote before the first"],
+)
+def test_a_second_command_keeps_out_a_cluster_that_writes_no_more(tmp_path, days, first_days_ago):
+    files = saved(tmp_path / "cluster.json", node(), PODS["web"])
+    with stored([east(WEB, node="n1"), west(OTHER_WEB, days, node="far")]).prometheus(tmp_path) as server:
+        command = "report", "--format=json", f"--from={files}", f"--prometheus.url={server.url}"
+        assert cli(*command, f"--now={stamp(NOW - first_days_ago * DAY)}").exit_code == 0
+        assert peak_and_days(cli(*command, f"--now={stamp(NOW)}")) == (OWN, 4)

@@ -24,6 +24,7 @@ from fitgauge.gitops.walk import Walk
 from fitgauge.gitops.witnesses import Ours, Witness
 from fitgauge.manifests.containers import declared_in, with_inherited
 from fitgauge.manifests.objects import identity_of, kind_and_name, kind_of
+from fitgauge.model.progress import with_progress
 from fitgauge.model.settings.operators import Operator
 
 _ALONE = Placing()
@@ -68,10 +69,10 @@ class _Discovery:
         self._ours = Ours()
 
     def deployed(self) -> Deployed:
-        readable = list(filter(self._render_source, self._selection.sources))
+        readable = list(filter(self._render_source, with_progress(self._selection.sources, "building")))
         if not self._walk.entries:
             self._render_standalone()
-        for source in readable:
+        for source in with_progress(readable, "rendering releases"):
             self._render_objects(source)
         self._render_files()
         self._problems += self._selection.read_from_outside(self._read)

@@ -11,6 +11,7 @@ from fitgauge.gitops.tree import Tree
 from fitgauge.gitops.wishes import Wish
 from fitgauge.gitops.witnesses import Witness
 from fitgauge.manifests.containers import Declared
+from fitgauge.model.progress import with_progress
 
 
 def prove_all(
@@ -30,7 +31,7 @@ def prove_all(
         for (number, declared), wish in joint.settled(alone).items():
             settled[number][declared] = wish
         tree, proofs = start, {}
-        for number in order:
+        for number in with_progress(order, "trying the edits"):
             others = [each for key, each in witnesses.items() if key != number]
             proofs[number] = proof = Proof(
                 sources[number], tree, wishes[number], settled[number], deployed.measured, others

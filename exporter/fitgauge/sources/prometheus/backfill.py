@@ -14,6 +14,7 @@ from fitgauge.errors import FitgaugeError
 from fitgauge.history.coverage import Coverage
 from fitgauge.history.layout import DAY, HOUR, LOOK_BACK_SECONDS, SLOT_SECONDS, WINDOW_SECONDS
 from fitgauge.history.past_usage import PastUsage
+from fitgauge.model.progress import Progress
 from fitgauge.model.snapshot import Snapshot, SourceStatus
 from fitgauge.net.backoff import Backoff
 from fitgauge.net.errors import KubeError
@@ -25,14 +26,13 @@ from fitgauge.sources.prometheus.naming import Naming, Wanted, namings
 from fitgauge.sources.prometheus.old_peaks import OVERLAP_SECONDS
 from fitgauge.sources.prometheus.pace import Pace
 from fitgauge.sources.prometheus.past_ledger import PastLedger
-from fitgauge.sources.prometheus.progress import Progress
 from fitgauge.sources.prometheus.retrying import TOO_MANY_REQUESTS
 
 log = structlog.get_logger()
 
 _TOO_LARGE = (400, 413, 422)  # Prometheus, Thanos and Mimir, when a query passes one of their limits
 _TRIES_OF_A_ONE_SHOT = 3
-_SECONDS_A_LINE, _SECONDS_A_DAEMONS_LINE = 3.0, 30.0
+_READING = "reading history from Prometheus"
 _OLD_SECONDS = WINDOW_SECONDS - DAY  # a peak is read as an old one a while before it leaves the window
 
 # One namespace's blocks. None follows a failed query, and lets the other namespaces go first.
@@ -48,7 +48,7 @@ class Backfill:
         self.status = SourceStatus("prometheus_backfill", up=True)
         self.cache: BlockCache | None = None  # these two are for one-shot commands
         self.wanted: Wanted | None = None
-        self._progress = Progress(_SECONDS_A_DAEMONS_LINE if retry_forever else _SECONDS_A_LINE)
+        self._progress = Progress(_READING)
         self._prometheus, self._group_labels = prometheus, group_labels
         self._reader = BlockReader(prometheus, group_labels)
         self._retry_forever = retry_forever
@@ -86,7 +86,8 @@ class Backfill:
     async def blocks(self, snapshot: Snapshot) -> AsyncIterator[PastUsage]:
         self._reader.newest = newest = int(snapshot.time // SLOT_SECONDS) * SLOT_SECONDS
         pending = await asyncio.to_thread(namings, snapshot, self._group_labels, self.wanted)
-        self._progress.begin(WINDOW_SECONDS * sum(naming.containers for naming in pending))
+        work = WINDOW_SECONDS * sum(naming.containers for naming in pending)
+        self._progress = Progress(_READING, work, is_awaited=not self._retry_forever)
         if self.cache:
             self.cache.begin([each.namespace for each in pending], newest - WINDOW_SECONDS, _look_back(newest))
         del snapshot  # this can take long, and would keep every pod of that moment alive

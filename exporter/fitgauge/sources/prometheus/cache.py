@@ -49,6 +49,11 @@ class _Name(NamedTuple):
     def text(self) -> str:
         return msgspec.json.encode(self).decode()
 
+    def part_of(self, wanted: range) -> range:
+        """Memory may have been read by the hour, so a block can't be cut within one."""
+        start = self.start if self.start >= wanted.start else -(-wanted.start // HOUR) * HOUR
+        return range(start, min(self.end, wanted.stop))
+
 
 class _Kept(msgspec.Struct):
     """A block, and all that its reading depended on."""
@@ -99,18 +104,16 @@ class BlockCache:
 
     def newest(self, naming: Naming, wanted: range, *, is_old: bool) -> tuple[range, Block | None]:
         """The newest part of `wanted` that is held, which may be empty; and its block, if `wanted` ends with it."""
-        names = [
-            name
+        spans = {
+            name: span
             for name in self._names[naming.namespace]
-            if name.is_old == is_old and name.pod_prefix in ("", naming.pod_prefix)
-            if name.start < wanted.stop and name.end > wanted.start
-        ]
-        for name in sorted(names, key=lambda name: (-min(name.end, wanted.stop), name.start)):
+            if name.is_old == is_old and name.pod_prefix in ("", naming.pod_prefix) and (span := name.part_of(wanted))
+        }
+        for name, span in sorted(spans.items(), key=lambda each: (-each[1].stop, each[1].start)):
             kept = self._kept(name)
             if not kept or not self._holds(kept, naming):
                 self._forget([name])
                 continue
-            span = range(max(name.start, wanted.start), min(name.end, wanted.stop))
             self._settled[name.namespace] = max(self._settled[name.namespace], span.stop)
             if span.stop < wanted.stop:
                 return span, None
