@@ -159,8 +159,8 @@ class Fortnight:
             self._owners.append((workload, owner, start, start + 3 * HOUR))
             self._lives.append(_Life(workload, owner, 0, start, start + _CRON_JOB_SECONDS))
 
-    def objects(self) -> list[dict[str, Any]]:
-        pods = [life.manifest() for life in self._lives if life.end > NOW]
+    def objects(self, at: int = NOW) -> list[dict[str, Any]]:
+        pods = [life.manifest() for life in self._lives if life.start <= at < life.end]
         return [*pods, *(builders.node(f"n{number}", "16", "64Gi") for number in range(_NODES))]
 
     def samples(self, start: int, end: int) -> Iterator[_Samples]:
