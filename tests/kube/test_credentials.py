@@ -267,11 +267,11 @@ async def test_chain_name_and_expiry_are_checked_unless_the_kubeconfig_says_not_
             assert await client.get("/") == b"{}"
 
 
-def test_the_official_client_is_imported_only_to_read_a_cluster(tmp_path):
+def test_the_official_client_is_not_imported_without_a_plugin(tmp_path):
     script = (
         "import sys, fitgauge.cli.serve, fitgauge.cli.report; from fitgauge.kube.client import ApiClient;"
-        "print('kubernetes' in sys.modules); ApiClient.discover(sys.argv[1]); print('kubernetes' in sys.modules)"
+        "ApiClient.discover(sys.argv[1]); print('kubernetes' in sys.modules)"
     )
     path = write_kubeconfig(tmp_path / "config", "https://127.0.0.1:1", token="t")
 
-    assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "False\nTrue\n"
+    assert subprocess.check_output([sys.executable, "-c", script, path], text=True) == "False\n"

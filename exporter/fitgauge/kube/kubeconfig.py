@@ -4,10 +4,9 @@ import difflib
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-from kubernetes.config.kube_config import ConfigNode, KubeConfigMerger
 from msgspec.structs import replace
 from yarl import URL
 
@@ -41,17 +40,21 @@ class _File(msgspec.Struct, rename="kebab"):
     contexts: list[_Named] = []
 
 
+class _Merged(NamedTuple):
+    listed: str  # the files, for messages
+    entries: dict[tuple[str, str], tuple[Path, dict[str, Any]]]  # by kind and name, with the file that defines each
+
+
 def read_kubeconfig(paths: Sequence[Path], context_name: str | None = None) -> Access:
     """The first file to set the current context, or to define a name, wins."""
     listed = ", ".join(map(str, paths))
-    # The library's own reader refuses files that kubectl takes, quotes secrets, and takes the last current-context.
-    merger = KubeConfigMerger("")
-    merged = merger.config_merged = ConfigNode(listed, {"clusters": [], "users": [], "contexts": []})
+    merged = _Merged(listed, {})
     for path in paths:
         file = _convert(read_yaml_mapping(path), _File, str(path))
         context_name = context_name or file.current_context
-        for kind in merged.value:
-            merger._merge(kind, msgspec.to_builtins(getattr(file, kind)), path)
+        for kind, entries in (("cluster", file.clusters), ("user", file.users), ("context", file.contexts)):
+            for entry in entries:
+                merged.entries.setdefault((kind, entry.name), (path, getattr(entry, kind)))
     if not context_name:
         raise ConfigError(f"{listed}: no current-context is set; pass --context{_choices(merged, 'context')}")
 
@@ -62,12 +65,12 @@ def read_kubeconfig(paths: Sequence[Path], context_name: str | None = None) -> A
     return Access(cluster, user, f"context {context_name!r}")
 
 
-def _entry(merged: ConfigNode, kind: str, name: str, shape: type[T]) -> T:
+def _entry(merged: _Merged, kind: str, name: str, shape: type[T]) -> T:
     """Its paths start from the folder of the file that defines it."""
-    node = merged[f"{kind}s"].get_with_name(name, safe=True)
-    if node is None:
-        raise ConfigError(f"{merged.name}: there is no {kind} named {name!r}{_choices(merged, kind, name)}")
-    entry, folder = node.value[kind], node.path.parent.absolute()
+    if (kind, name) not in merged.entries:
+        raise ConfigError(f"{merged.listed}: there is no {kind} named {name!r}{_choices(merged, kind, name)}")
+    path, entry = merged.entries[kind, name]
+    folder = path.parent.absolute()
     for key, value in entry.items():
         if key in _PATH_KEYS and value and isinstance(value, str):
             entry[key] = str(folder / value)
@@ -75,7 +78,7 @@ def _entry(merged: ConfigNode, kind: str, name: str, shape: type[T]) -> T:
             entry[key] = "".join(value.split())  # Go accepts base64 that is wrapped, as `base64` prints it
         elif key == "exec" and isinstance(value, dict) and os.sep in str(value.get("command")):
             value["command"] = str(folder / str(value["command"]))  # a bare name is looked up in $PATH
-    return _convert(entry, shape, f"{node.path}: {kind} {name!r}")
+    return _convert(entry, shape, f"{path}: {kind} {name!r}")
 
 
 def _convert(value: object, shape: type[T], place: str) -> T:
@@ -85,8 +88,8 @@ def _convert(value: object, shape: type[T], place: str) -> T:
         raise ConfigError(f"{place}: {error}") from None
 
 
-def _choices(merged: ConfigNode, kind: str, wanted: str = "") -> str:
-    names = sorted(node["name"] for node in merged.value[f"{kind}s"])
+def _choices(merged: _Merged, kind: str, wanted: str = "") -> str:
+    names = sorted(name for its_kind, name in merged.entries if its_kind == kind)
     if close := difflib.get_close_matches(wanted, names, n=1):
         return f" (did you mean {close[0]!r}?)"
     return f" (defined: {', '.join(names[:10])})" if names else f" (no {kind} is defined)"
