@@ -1,7 +1,7 @@
 """What commands cost: `python -m benchmarks.commands [--beside PATH]... [--data FOLDER]`.
 
-Each reads 1,000 workloads from a file, and their 14 days from a real Prometheus: with gzip, as from outside the cluster,
-and plain, as from a Service's own address. Bytes are those on the wire.
+Each reads 1,000 workloads from a file, and their 14 days from a real Prometheus: with gzip, as from outside the
+cluster, and plain, as from a Service's own address. Bytes are those on the wire.
 """
 
 import argparse

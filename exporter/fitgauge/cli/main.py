@@ -33,17 +33,6 @@ def _without_collections() -> Iterator[None]:
         gc.enable()
 
 
-def _import_aiohttp() -> None:
-    """It would parse the system's CAs twice, for 0.05 s and 2 MiB. Each call over TLS brings a context of its own."""
-    own = os.environ.get("SSL_CERT_FILE")
-    os.environ["SSL_CERT_FILE"] = os.devnull
-    try:
-        importlib.import_module("aiohttp")
-    finally:
-        del os.environ["SSL_CERT_FILE"]
-        os.environ.update({} if own is None else {"SSL_CERT_FILE": own})
-
-
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -56,7 +45,6 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         with _without_collections():
-            _import_aiohttp()
             command: click.Command = importlib.import_module(f"fitgauge.cli.{cmd_name}").command
         return command
 

@@ -5,7 +5,6 @@ import re
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -43,14 +42,9 @@ class EndpointSettings:
     auth: str | None = None  # one of CLOUDS
 
 
-_system_context = cache(ssl.create_default_context)
-
-
 async def get_answer(session: aiohttp.ClientSession, url: URL | str, seconds: float, **options: Any) -> bytearray:
     """Raises StatusError for any status but 200. A redirect is one, since it would take our headers to another host."""
     timeout = aiohttp.ClientTimeout(total=seconds)
-    if options.get("ssl", True) is True and "https" in (URL(url).scheme, URL(options.get("proxy") or "").scheme):
-        options["ssl"] = _system_context()  # the command imports aiohttp without the system's CAs
     async with session.get(url, allow_redirects=False, timeout=timeout, **options) as response:
         body = await read_body(response, MAX_ANSWER_BYTES)
     if response.status != 200:
@@ -104,9 +98,8 @@ class Endpoint:
             if not (found := _HEADER.fullmatch(text.strip())):
                 raise CredentialsError("a header is written as 'Name: value', or 'Name: @file' for a secret")
             headers[found[1]] = _secret(Path(found[2][1:])) if found[2].startswith("@") else found[2]
-        if (self.url.host or "").rstrip(".").endswith(_SERVICE_DOMAINS) and "accept-encoding" not in map(
-            str.lower, headers
-        ):
+        is_a_service = (self.url.host or "").rstrip(".").endswith(_SERVICE_DOMAINS)
+        if is_a_service and "accept-encoding" not in map(str.lower, headers):
             headers |= NO_GZIP
         if settings.bearer_token_file:
             headers["Authorization"] = f"Bearer {_secret(settings.bearer_token_file)}"
