@@ -13,6 +13,7 @@ import aiohttp
 import pytest
 from aiohttp import web
 
+from fitgauge import engine
 from fitgauge.sources.prometheus.client import MEMORY
 from tests.builders import GI, MI, cli, container, manifest, pod, saved, stamp
 from tests.lab.background import WebServer
@@ -44,6 +45,7 @@ def world():
     add("calmed", "mall", 16, lambda ago: 2 if ago > 14 * DAY else noise.uniform(0.1, 0.3), 500 * MI)
     add("month", "mall", 38, 0.1, lambda ago: 3 * GI if ago > 36 * DAY else 2 * GI if ago > 20 * DAY else GI)
     add("new-peak", "mall", 15, 0.2, lambda ago: 3 * GI if 900 < ago < 1800 else 300 * MI)
+    add("falling", "mall", 16, 0.2, lambda ago: GI + ago * 1000)
     add("leaking", "mall", 5, 0.2, lambda ago: 3 * GI - ago * 5000)
     for number in range(6):
         add(f"web{number}", "plaza", 14, lambda ago: noise.uniform(0.1, 1), lambda ago: noise.randrange(GI, 2 * GI))
@@ -137,6 +139,19 @@ def test_the_same_command_again_keeps_all_evidence(commands):
     assert commands.share_read("-n", "shop") < 0.15
 
 
+@pytest.mark.parametrize("ago", [HOUR, 8 * HOUR, 9 * HOUR, DAY + 600])
+def test_history_is_a_firsts_where_the_window_begins_within_an_hour(commands, monkeypatch, ago):
+    """A report hides most differences. Over a day, old memory is read by the hour."""
+    states, step = [], engine.step
+    monkeypatch.setattr(engine, "step", lambda state, *more: states.append(state) or step(state, *more))
+    commands.run("report", "-n", "mall", ago=ago + 1200)
+    commands.share_read("-n", "mall", ago=1200)
+    keys = [("mall", "Deployment", name, "app") for name in ("calmed", "month", "new-peak", "falling")]
+    first, second = (each.history.records[each.history.find(keys)] for each in states[-2:])
+    for name in ("memory_peaks", "memory_floors", "cpu_means", "cpu_peaks", "replicas", "marks", "old_memory"):
+        assert second[name].tolist() == first[name].tolist(), name
+
+
 @pytest.mark.parametrize("seed", [1, *(pytest.param(each, marks=pytest.mark.long) for each in range(2, 8))])
 def test_commands_at_any_times_give_what_a_first_gives(commands, seed):
     for ago in sorted(random.Random(seed).sample(range(HOUR, 3 * DAY), 3), reverse=True):
@@ -164,7 +179,7 @@ def test_a_workload_that_turns_up_gets_its_past_and_one_that_goes_leaves_none(co
     commands.run("report", objects=fewer)
     assert commands.share_read(objects=mall) > 0.9
     assert commands.share_read(objects=[*fewer, running("brand-new", "mall")]) < 0.1
-    assert "fitgauge_history_containers 3.0" in commands.run("metrics", objects=fewer)
+    assert "fitgauge_history_containers 4.0" in commands.run("metrics", objects=fewer)
 
 
 def test_a_probe_that_is_added_has_the_past_starts_measured(commands):

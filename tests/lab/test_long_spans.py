@@ -41,8 +41,7 @@ def the_past():
     for number, (first, last) in enumerate(zip(borders, [*borders[1:], NOW], strict=True)):
         for replica in "bc":
             life(f"rolled-5d4b9c7f6-{replica}xx{LETTERS[number]}z", first, last)
-    gaps = [range(at, at + 700) for at in range(FIRST + 5000, NOW, 11 * HOUR + 500)]
-    life("gaps-now", FIRST, NOW, gaps=gaps, memory={NOW - days * DAY + 600: days * GI for days in (5, 7)})
+    life("gaps-now", FIRST, NOW, gaps=[range(at, at + 700) for at in range(FIRST + 5000, NOW, 11 * HOUR + 500)])
     life("spike-now", FIRST, NOW, memory={FIRST + DAY + 60: 1e14, FIRST + DAY + 1800: 3 * GI})
     life("idle-now", FIRST, NOW, cores=0)
     life("tried-now", FIRST, NOW, request=lambda at: 2 if 6 * DAY > NOW - at >= 4 * DAY else 1)
@@ -90,21 +89,3 @@ async def test_a_change_that_was_undone_days_later_is_in_the_ledger(server):
     state, *_ = await read(server)
     changes = state.ledger.entries["shop", "Deployment", "tried", "app"].changes
     assert [(round((NOW - each.at) / HOUR), each.after.cpu_request) for each in changes] == [(144, 2), (96, 1)]
-
-
-async def test_a_block_that_is_cut_anywhere_has_the_peak_of_what_is_left(server, monkeypatch):
-    """As the cache cuts it, when the window has moved on."""
-
-    async def peaks_from_each_slot():
-        slots = np.zeros(15 * 288)
-        async for block in Backfill(Through(server).client).blocks(snapshot(*OBJECTS, time=NOW)):
-            for row in (row for row, key in enumerate(block.keys) if key[2] == "gaps"):
-                own = slots[(block.start - NOW) // 300 + len(slots) :][: block.periods]
-                np.fmax(own, block.memory_bytes[row], out=own)
-        return np.maximum.accumulate(slots[::-1]).tolist()
-
-    in_one = await peaks_from_each_slot()
-    monkeypatch.setattr("fitgauge.sources.prometheus.pace._LONGEST_SECONDS", 2 * DAY)
-    in_some = await peaks_from_each_slot()
-    monkeypatch.setattr("fitgauge.sources.prometheus.pace._LONGEST_SECONDS", 20 * HOUR)
-    assert in_one == in_some == await peaks_from_each_slot()

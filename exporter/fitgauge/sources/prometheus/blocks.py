@@ -108,7 +108,7 @@ class BlockReader:
         matches = await self._matches(naming, span, memory.pods | troubled)
         workloads = {pod: match.workload for pod, match in matches.items()}
         cpu = await span.cpu() if memory.pods and any(workloads.values()) else {}
-        lives, ending = await memory.by_slot(cpu, workloads, naming)
+        lives, ending = await memory.by_slot(cpu, workloads)
         del memory
         keys, doubted = _keys(lives, matches), self._doubts(naming, lives, matches, start)
         if not any(workloads.values()):

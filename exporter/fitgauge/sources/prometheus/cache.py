@@ -22,6 +22,7 @@ from fitgauge.sources.prometheus.block import Block
 from fitgauge.sources.prometheus.census import Checked
 from fitgauge.sources.prometheus.naming import Naming, Traits
 from fitgauge.sources.prometheus.packed_block import PackedBlock, packed
+from fitgauge.sources.prometheus.past_memory import FIRST_SECONDS_BY_SLOT
 
 FORMAT = 1  # raise it with any change to what is read, or to how it is packed
 
@@ -44,14 +45,16 @@ class _Name(NamedTuple):
     is_old: bool  # it has only the peaks from before the window
     start: int
     end: int
+    by_slot_until: int  # later memory may have been read by the hour, and can't be cut within one
 
     @property
     def text(self) -> str:
         return msgspec.json.encode(self).decode()
 
     def part_of(self, wanted: range) -> range:
-        """Memory may have been read by the hour, so a block can't be cut within one."""
-        start = self.start if self.start >= wanted.start else -(-wanted.start // HOUR) * HOUR
+        start = max(self.start, wanted.start)
+        if start > max(self.start, self.by_slot_until):
+            start = -(-start // HOUR) * HOUR
         return range(start, min(self.end, wanted.stop))
 
 
@@ -79,6 +82,7 @@ class BlockCache:
                 name = msgspec.json.decode(text, type=_Name)
                 self._names[name.namespace].add(name)
         self._settled: dict[str, int] = defaultdict(int)  # until when each namespace may be kept
+        self._window_start = 0
         self.checked = Checked("", "", False, 0)  # by this command
 
     def is_later_than(self, now: float) -> bool:
@@ -94,6 +98,7 @@ class BlockCache:
 
     def begin(self, namespaces: Collection[str], window_start: int, old_start: int) -> None:
         """Forgets what is too old, and what is another cluster's."""
+        self._window_start = window_start
         names = (name for own in self._names.values() for name in own)
         self._forget([name for name in names if name.end <= (old_start if name.is_old else window_start)])
         for namespace in namespaces:
@@ -127,7 +132,8 @@ class BlockCache:
         settled = max(self._settled[naming.namespace], (block.seen.stop - SETTLING_SECONDS) // HOUR * HOUR)
         self._settled[naming.namespace] = settled
         if span.stop <= settled or settled - span.start >= _SHORTEST_SECONDS:
-            name = _Name(naming.namespace, naming.pod_prefix, is_old, span.start, min(span.stop, settled))
+            end, by_slot_until = min(span.stop, settled), self._window_start + FIRST_SECONDS_BY_SLOT
+            name = _Name(naming.namespace, naming.pod_prefix, is_old, span.start, end, by_slot_until)
             kept = _Kept(packed(block, span, name.end), self.checked, naming.traits, naming.most)
             self._rows.put(name.text, msgspec.msgpack.encode(kept, enc_hook=lambda number: number.item()))
 

@@ -8,7 +8,7 @@ import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
-from fitgauge.history.layout import SLOT_SECONDS, THROTTLED_RATIO, Key, decode_memory, encode_memory
+from fitgauge.history.layout import HOUR, SLOT_SECONDS, THROTTLED_RATIO, Key, decode_memory, encode_memory
 from fitgauge.history.ledger import Incident
 from fitgauge.history.past_usage import PastUsage, by_key
 from fitgauge.history.replay import Since
@@ -87,6 +87,8 @@ def packed(block: Block, span: range, end: int) -> PackedBlock:
 
 def _within(usage: PastUsage, span: range, wanted: NDArray[np.bool_]) -> PastUsage:
     assert usage.memory_bytes is not None
+    if span.start > usage.start + SLOT_SECONDS and span.start % HOUR == 0:
+        usage.memory_bytes[:, : (span.start - usage.start) // SLOT_SECONDS] = np.nan  # it may be its whole hour's peak
     columns = slice(*((at - usage.start) // SLOT_SECONDS for at in (span.start - SLOT_SECONDS, span.stop)))
     has_usage = ~np.isnan(usage.memory_bytes[:, columns]).all(axis=1)
     usage = usage.cut(np.flatnonzero(wanted & has_usage), columns)

@@ -3,7 +3,7 @@
 History keeps an hour's peak, and of the last four days also its lowest slot. Before those, the slots only show when a
 container came and went, and whether the one that ended was the largest. So in an hour that it ran through, which its
 CPU shows, and in which no replica ended, the hour's peak stands for each slot. History is the same, for a twelfth of
-the points. An hour that is higher than all after it is read by the slot too: the cache may one day cut it in two.
+the points.
 """
 
 import math
@@ -12,13 +12,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from fitgauge.history.layout import DAY, FLOOR_HOURS, HOUR, SLOT_SECONDS, SLOTS_AN_HOUR, Floats, Key, Mask
-from fitgauge.sources.prometheus.day import Workloads
-from fitgauge.sources.prometheus.naming import Naming
+from fitgauge.history.layout import DAY, FLOOR_HOURS, HOUR, SLOT_SECONDS, SLOTS_AN_HOUR, WINDOW_SECONDS, Mask
+from fitgauge.model.workload import Workload
 from fitgauge.sources.prometheus.rows import Life, Rows, by_pod
 from fitgauge.sources.prometheus.span import Span
 
 _WORTH_MORE_QUERIES = DAY
+# Of the window. A command later in the working day finds its own window's first slots among them, in the cache.
+FIRST_SECONDS_BY_SLOT = 8 * HOUR
 
 
 class PastMemory:
@@ -40,40 +41,27 @@ class PastMemory:
     def pods(self) -> set[str]:
         return {life[0] for life in (*self._peaks, *self._lives) if not self._is_later(life)}
 
-    async def by_slot(self, cpu: Rows, workloads: Workloads, naming: Naming) -> tuple[Rows, set[Life]]:
+    async def by_slot(self, cpu: Rows, workloads: Mapping[str, Workload | None]) -> tuple[Rows, set[Life]]:
         """Also the lives that are known to be absent from the slot after the span."""
-        lives = {life for life in (*self._peaks, *self._lives) if life[0] in workloads and not self._is_later(life)}
-        keys = {life: (*(workloads[life[0]] or ("", "", life[0])), life[1]) for life in lives}
-        # What a try that failed has left may be of this very span.
-        later = naming.later_peaks if self._span.end <= naming.later_peaks_from else {}
         if self._peaks:
-            await self._fill_hours(cpu, keys, dict(later))
-        # The slots can bring a life that the hours left out, as a repeat that fills a gap.
-        rows = {life: row for life, row in self._lives.items() if life[0] in workloads and not self._is_later(life)}
-        for life, row in rows.items():
-            if keys.get(life) in naming.keys:
-                later[keys[life]] = np.fmax.reduce(row[1:-1], initial=later.get(keys[life], 0))
-        naming.later_peaks, naming.later_peaks_from = later, self._span.start + SLOT_SECONDS
-        ending = {life for life, row in rows.items() if self._look_ahead and np.isnan(row[-1])}
-        return {life: row[:-1] for life, row in rows.items()}, ending
+            await self._fill_hours(cpu, workloads)
+        lives = {life: row for life, row in self._lives.items() if life[0] in workloads and not self._is_later(life)}
+        ending = {life for life, row in lives.items() if self._look_ahead and np.isnan(row[-1])}
+        return {life: row[:-1] for life, row in lives.items()}, ending
 
-    async def _fill_hours(self, cpu: Rows, keys: Mapping[Life, Key], later: dict[Key, float]) -> None:
+    async def _fill_hours(self, cpu: Rows, workloads: Mapping[str, Workload | None]) -> None:
         first = (self._hourly.start - self._span.start) // SLOT_SECONDS
-        after, most = first + len(self._hourly.slots), self._span.most("memory")
-        for life in self._lives.keys() & keys.keys():
-            later[keys[life]] = np.fmax.reduce(self._lives[life][after:-1], initial=later.get(keys[life], 0))
-        ends: dict[Key, Mask] = defaultdict(lambda: np.zeros(1, np.bool_))
-        highest: dict[Key, Floats] = defaultdict(lambda: np.zeros(1, np.float32))
+        after = first + len(self._hourly.slots)
+        ends: dict[tuple[object, str], Mask] = defaultdict(lambda: np.zeros(1, np.bool_))  # by workload container
         for life, peaks in self._peaks.items():
-            key, goes_on = keys[life], life in self._lives and self._lives[life][after] > 0
+            goes_on = life in self._lives and self._lives[life][after] > 0
+            key = workloads[life[0]] or life[0], life[1]
             ends[key] = ends[key] | ((peaks > 0) & ~np.append(peaks[1:] > 0, goes_on))
-            highest[key] = np.fmax(highest[key], np.where(peaks <= most, peaks, 0))
         plain, unsure = {}, {}
         for life, peaks in self._peaks.items():
-            key = keys[life]
             busy = life in cpu and (cpu[life][first:after] > 0).reshape(-1, SLOTS_AN_HOUR).all(axis=1)
-            highest_later = np.maximum.accumulate(np.append(highest[key][1:], later.get(key, 0))[::-1])[::-1]
-            is_plain = busy & (peaks > 0) & (peaks <= highest_later) & ~ends[key]
+            is_plain = busy & (peaks > 0) & (peaks <= self._span.most("memory"))
+            is_plain &= ~ends[workloads[life[0]] or life[0], life[1]]
             plain[life] = np.repeat(np.where(is_plain, peaks, np.nan), SLOTS_AN_HOUR)
             if (hours := ~np.isnan(peaks) & ~is_plain).any():
                 unsure[life] = np.repeat(hours, SLOTS_AN_HOUR)
@@ -97,7 +85,7 @@ class PastMemory:
 
 
 async def read_memory(span: Span, newest: int, *, look_ahead: bool) -> PastMemory:
-    first = -(-(span.start + SLOT_SECONDS) // HOUR) * HOUR
+    first = -(-max(span.start + SLOT_SECONDS, newest - WINDOW_SECONDS + FIRST_SECONDS_BY_SLOT) // HOUR) * HOUR
     last = min(span.end // HOUR, newest // HOUR + 1 - FLOOR_HOURS) * HOUR
     hourly = span.between(first, last if last - first >= _WORTH_MORE_QUERIES else first)
     memory = PastMemory(span, hourly, look_ahead=look_ahead)
