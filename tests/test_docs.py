@@ -44,3 +44,7 @@ def test_the_readme_lists_every_page():
     assert {*re.findall(r"(?m)^\| \[.*?\]\(docs/(.*?)\)", README.read_text())} == {
         each.name for each in DOCS.glob("*.md")
     }
+
+
+def test_the_manual_stays_short_enough_to_finish():
+    assert sum(len(page.read_text().split()) for page in (README, *DOCS.glob("*.md"))) < 15_000
