@@ -20,6 +20,9 @@ def test_the_readme_leads_to_a_committed_change_for_both_clusters(tmp_path):
         *("clusters/production/shop.yaml", "clusters/staging/shop.yaml"),
     ]
     assert "production, staging" in reader.run("head -1 ../pr.md")
+    summary = reader.run("cat ../pr.md")
+    assert "`shop/catalog/api` in `staging`: Deployment, in `apps/shop/catalog.yaml`. " in summary
+    assert "Deployment, in `apps/shop/storefront.yaml` and `clusters/staging/shop.yaml`. " in summary
     assert "There is nothing to change." in reader.run("fitgauge edit . --fleet fleet.yaml --strict")
 
 

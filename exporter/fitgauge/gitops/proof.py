@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -77,11 +77,13 @@ class Proof:
                 self.tree, self.proven = self._applied([], expected), expected
                 return
         changes = self._proposed(self.tree.unedited.for_all(measured), self.joint)
+        files: dict[Declared, list[Path]] = {}
 
         def apply(tree: Tree) -> Tree:
-            return reduce(lambda each, change: change.apply(each), changes, tree.for_all(measured)).for_all(frozenset())
+            return _apply_in_turn(changes, tree.for_all(measured), files).for_all(frozenset())
 
         self._try([Change({each: own for change in changes for each, own in change.expected.items()}, apply)])
+        self.files |= files  # each one's own, not those of the whole change
 
     def _proposed(self, tree: Tree, wishes: Mapping[Declared, Wish]) -> Sequence[Change]:
         source = self._source
@@ -121,10 +123,7 @@ class Proof:
         _check_admissible(expected, source.declared)
         for position in sorted({each.position for each in expected if each in self._wishes}):
             check_mutable(source.objects[position])
-        for change in changes:
-            before, tree = tree, change.apply(tree)
-            files = sorted(file for file, text in tree.edited.items() if before.edited.get(file) is not text)
-            self.files |= dict.fromkeys(change.expected, files)
+        tree = _apply_in_turn(changes, tree, self.files)
         self._check_pins(tree, changes)
         self._check(tree, expected)
         for witness in self._witnesses:
@@ -158,6 +157,15 @@ class Proof:
     def _unstable(self) -> set[KeyPath]:
         """What differs from one render of the same files to the next, as a generated password does."""
         return set(_differences(self._source.objects, self._source.deployable.render_again(self._unedited)))
+
+
+def _apply_in_turn(changes: Sequence[Change], tree: Tree, files: dict[Declared, list[Path]]) -> Tree:
+    """Notes in `files` where each container's change was written."""
+    for change in changes:
+        before, tree = tree, change.apply(tree)
+        written = sorted(file for file, text in tree.edited.items() if before.edited.get(file) is not text)
+        files |= dict.fromkeys(change.expected, written)
+    return tree
 
 
 def _check_admissible(expected: Mapping[Declared, Values], declared: Sequence[Declared]) -> None:

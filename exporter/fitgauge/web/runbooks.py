@@ -9,8 +9,8 @@ from aiohttp import web
 RUNBOOKS = {
     "FitgaugeWorkloadOversized": "For hours, over half of its requests have been waste. Apply the advice with"
     ' `fitgauge edit`. If it is idle by design, annotate its pods `fitgauge.io/allow-oversize: "true"`.',
-    "FitgaugeOomRisk": "Raise the memory limit, in place if it can't wait. The working set includes page cache, so with"
-    " the kubelet source compare `fitgauge_workload_memory_rss_max_bytes` first.",
+    "FitgaugeOomRisk": "Raise the memory limit: `fitgauge explain NAMESPACE/WORKLOAD` says how far. If"
+    " `fitgauge_workload_memory_rss_max_bytes` (with `--usage-source kubelet`) is far lower, the rest is page cache.",
     "FitgaugeOomKilled": "Raise the limit and the request to the advice. If memory climbs again after each restart, it"
     " is a leak.",
     "FitgaugeUsageAboveRequest": "Raise the request: its nodes are fuller than the scheduler thinks, and it is evicted"
