@@ -184,8 +184,10 @@ class Backfill:
     ) -> tuple[PastUsage | None, int]:
         """The block that ends at `end`, and its start. None after a failure that deserves another try."""
         block, read = None, self._reader.read_old if is_old else self._reader.read
+        ledger = self._reader.ledgers.get(naming.namespace)
+        incidents = ledger.first_incident_at if ledger and not is_old else {}
         if self.cache:
-            held, block = self.cache.newest(naming, range(oldest, end), is_old=is_old)
+            held, block = self.cache.newest(naming, range(oldest, end), incidents, is_old=is_old)
             if block:
                 return self._taken_in(block, naming, held, is_old=is_old), held.start
             oldest = held.stop
@@ -204,7 +206,7 @@ class Backfill:
         pace.succeeded()
         self.status = SourceStatus(self.status.source, not self._unread, time.time())
         if self.cache:
-            self.cache.keep(naming, range(start, end), block, is_old=is_old)
+            self.cache.keep(naming, range(start, end), block, incidents, is_old=is_old)
         return self._taken_in(block, naming, range(start, end), is_old=is_old), start
 
     def _taken_in(self, block: Block, naming: Naming, span: range, *, is_old: bool) -> PastUsage:

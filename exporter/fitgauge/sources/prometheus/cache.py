@@ -10,12 +10,13 @@ newest hour is never kept, since its samples may be late and its starts not over
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple, Protocol
 
 import msgspec
 
-from fitgauge.history.layout import HOUR, Key
+from fitgauge.history.layout import DAY, HOUR, Key
+from fitgauge.history.ledger import WATCH_SECONDS
 from fitgauge.model.snapshot import Snapshot
 from fitgauge.model.workload import STABLE_KINDS, Workload
 from fitgauge.sources.prometheus.block import Block
@@ -65,6 +66,12 @@ class _Kept(msgspec.Struct):
     checked: Checked
     traits: dict[Key, Traits]
     most: dict[str, float]
+    troubled: set[Key]  # with an incident so soon after that their requests and limits were read by the slot
+
+    def holds_until(self, incidents: Mapping[Key, float]) -> int:
+        """The days before a new incident are read again, since a change that was passed over may be its cause."""
+        new = (at for key, at in incidents.items() if at > self.block.end and key not in self.troubled)
+        return min([self.block.end, *(int(at - WATCH_SECONDS) // DAY * DAY for at in new)])
 
 
 class _Namespace(msgspec.Struct):
@@ -107,8 +114,13 @@ class BlockCache:
             known = _Namespace(self._uids[namespace][:_UIDS_KEPT], self.checked)
             self._rows.put(namespace, msgspec.msgpack.encode(known))
 
-    def newest(self, naming: Naming, wanted: range, *, is_old: bool) -> tuple[range, Block | None]:
-        """The newest part of `wanted` that is held, which may be empty; and its block, if `wanted` ends with it."""
+    def newest(
+        self, naming: Naming, wanted: range, incidents: Mapping[Key, float], *, is_old: bool
+    ) -> tuple[range, Block | None]:
+        """The newest part of `wanted` that is held, which may be empty; and its block, if `wanted` ends with it.
+
+        `incidents` has the time of each container's first after `wanted`.
+        """
         spans = {
             name: span
             for name in self._names[naming.namespace]
@@ -120,12 +132,15 @@ class BlockCache:
                 self._forget([name])
                 continue
             self._settled[name.namespace] = max(self._settled[name.namespace], span.stop)
+            if (end := kept.holds_until(incidents)) < span.stop:
+                self._shorten(name, end)
+                return self.newest(naming, wanted, incidents, is_old=is_old)
             if span.stop < wanted.stop:
                 return span, None
             return span, kept.block.unpacked(span, naming.keys, lambda key: self._is_named(naming, key))
         return range(wanted.start, wanted.start), None
 
-    def keep(self, naming: Naming, span: range, block: Block, *, is_old: bool) -> None:
+    def keep(self, naming: Naming, span: range, block: Block, incidents: Mapping[Key, float], *, is_old: bool) -> None:
         """Blocks come newest first. The samples tell what has settled: `--now` and the clock may be ahead of them."""
         if not block.series or block.usage.partial or block.usage.doubted:
             return
@@ -134,7 +149,9 @@ class BlockCache:
         if span.stop <= settled or settled - span.start >= _SHORTEST_SECONDS:
             end, by_slot_until = min(span.stop, settled), self._window_start + FIRST_SECONDS_BY_SLOT
             name = _Name(naming.namespace, naming.pod_prefix, is_old, span.start, end, by_slot_until)
-            kept = _Kept(packed(block, span, name.end), self.checked, naming.traits, naming.most)
+            troubled = {key for key, at in incidents.items() if at < span.stop + WATCH_SECONDS}
+            troubled |= {key for key, each in block.incidents if each.at >= (end - 1) // DAY * DAY}
+            kept = _Kept(packed(block, span, end), self.checked, naming.traits, naming.most, troubled)
             self._rows.put(name.text, msgspec.msgpack.encode(kept, enc_hook=lambda number: number.item()))
 
     def _holds(self, kept: _Kept, naming: Naming) -> bool:
@@ -159,6 +176,13 @@ class BlockCache:
             known = msgspec.msgpack.decode(self._rows.get(namespace) or b"", type=_Namespace)
             return None if set(known.uids).isdisjoint(self._uids[namespace]) else known
         return None
+
+    def _shorten(self, name: _Name, end: int) -> None:
+        if end > name.start:
+            shorter = name._replace(end=end)
+            self._rows.put(shorter.text, self._rows.get(name.text))
+            self._names[name.namespace].add(shorter)
+        self._forget([name])
 
     def _forget(self, names: Collection[_Name]) -> None:
         for name in names:

@@ -32,6 +32,7 @@ class Day:
         """`lives` have the memory from `start` on."""
         self.glance, self.span, self.naming, self.workloads = glance, glance.day, naming, workloads
         self.never = np.zeros(len(self.span.slots) + 1, np.bool_)
+        self.was_watched = bool(glance.amounts_before)
         self._told: Told = defaultdict(dict)
         self._asked: set[tuple[str, bool]] = set()  # pods, and whether for their init containers
         self.in_use: dict[tuple[str, str], Mask] = {}
@@ -61,7 +62,10 @@ class Day:
                 most = self.naming.most[resource] * (_LIMIT_OVER_A_NODE if side == series.LIMITS.tag else 1)
                 values = np.where((values >= 0) & (values <= most), values, np.inf)
             columns = ((times - span.start) // SLOT_SECONDS).astype(np.intp) - 1
-            inside = (columns >= 0) & (columns < len(self.never))
+            # The last that was said before the day stands for the slot before it, which a gap can leave empty.
+            is_last_before = (columns <= 0) & np.append(columns[1:] > 0, True)
+            inside = is_last_before | ((columns > 0) & (columns < len(self.never)))
+            columns = np.maximum(columns, 0)
             row = rows[subject_of(each)].setdefault(name, np.full(len(self.never), np.nan))
             row[columns[inside]] = np.fmax(row[columns[inside]], values[inside])  # replicas of an exporter give copies
         return rows

@@ -50,14 +50,16 @@ async def read_evidence(
     amounts = PastAmounts(ledger)
     found = Evidence(await _waiting(span, naming, workloads), amounts.found, [])
     for glance in glances:
-        day, earlier = Day(glance, naming, workloads, lives, span.start), len(found.incidents)
+        day = Day(glance, naming, workloads, lives, span.start)
         troubled = [each for each in glance.with_endings if workloads.get(each.pod)]
+        if troubled and not day.was_watched:
+            day.was_watched = await day.span.others_had(series.AMOUNTS, 0)
         terms = [*series.AMOUNTS, *series.ENDINGS]
         rows = await day.by_slot(troubled, terms, look_ahead=look_ahead or day.span.end < span.end)
         for subject, own in _with_the_pods(rows, naming, workloads):
             if key := day.key(subject):
                 _add_endings(found, day, key, subject, own, in_ledger=ledger.follows(key))
-        await amounts.add(day, {key for key, _ in found.incidents[earlier:]})
+        await amounts.add(day, found.incidents)
     return found
 
 
@@ -85,7 +87,7 @@ def _add_endings(
     pod = day.naming.with_incidents.get(subject.pod)
     pod = pod if pod and subject.uid in ("", pod.uid) else None
     in_use = day.in_use.get(subject[:2], day.never)
-    for told in find_endings(rows, day.span.start, in_use, was_watched=bool(day.glance.amounts_before)):
+    for told in find_endings(rows, day.span.start, in_use, was_watched=day.was_watched):
         if not (ending := _as_the_pod_has_it(told, pod, subject.container) if pod else told):
             continue
         # An in-place resize may have followed in the same slot.

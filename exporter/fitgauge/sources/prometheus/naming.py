@@ -25,6 +25,8 @@ _PARENTS = {
 }
 _COMMON_KINDS = (*STABLE_KINDS, *_PARENTS, "Node", *(kind for _, kinds in _PARENTS.values() for kind in kinds))
 _KNATIVE_DEPLOYMENT = re.compile("(.+)-[0-9]{5}-deployment")
+# Not a CronJob, whose runs by hand have any name, nor what an operator makes.
+_NAME_THEIR_PODS = {"Deployment", "StatefulSet", "DaemonSet", "Rollout", "DeploymentConfig", "Pod", *_PARENTS}
 _NEVER_CUT = 48  # characters of its maker's name, with which a pod's begins
 _MOST_OVER_TODAY = 8  # of the limit at a kill. More is likelier a bad series, and would be written into Git
 
@@ -134,7 +136,9 @@ class Naming:
     def prefix_of(self, workload: Workload) -> str:
         """How the names of all its pods begin, past ones too. Empty where they can be any, as a group's."""
         pods, makers = self._names_below[workload]
-        if workload in self._outlines or not all(name.startswith(workload.name[:_NEVER_CUT]) for name in makers):
+        if workload.kind not in _NAME_THEIR_PODS or workload in self._outlines:
+            return ""
+        if not all(name.startswith(workload.name[:_NEVER_CUT]) for name in makers):
             return ""
         prefixes = f"{workload.name}-"[:_NEVER_CUT], workload.name[:_NEVER_CUT]
         return next((each for each in prefixes if all(pod.startswith(each) for pod in pods)), "")

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from fitgauge.history.layout import SLOT_SECONDS, Floats, Key
+from fitgauge.history.ledger import WATCH_SECONDS, Incident
 from fitgauge.history.replay import Since
 from fitgauge.model.pod import Amounts
 from fitgauge.sources.prometheus import evidence_series as series
@@ -21,11 +22,14 @@ class PastAmounts:
         self.found: dict[Key, list[Since]] = {}  # oldest first
         self._ledger = ledger
 
-    async def add(self, day: Day, troubled: set[Key]) -> None:
+    async def add(self, day: Day, incidents: Sequence[tuple[Key, Incident]]) -> None:
         """A container that began the day with what it had next is taken to have had that all along.
 
-        So a change that is undone within a day shows only if it did harm, as does one to a job between its runs.
+        So a change that is undone within a day shows only if harm followed, as does one to a job between its runs.
+        `incidents` are the span's, from this day on.
         """
+        later = [*self._ledger.first_incident_at.items(), *((key, each.at) for key, each in incidents)]
+        troubled = {key for key, at in later if at < day.span.end + WATCH_SECONDS}
         before: dict[Key, list[Values]] = defaultdict(list)
         for subject, values in day.glance.amounts_before.items():
             if key := day.key(subject):

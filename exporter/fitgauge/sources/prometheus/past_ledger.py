@@ -27,6 +27,7 @@ class PastLedger:
         self._amounts: dict[Key, list[Since]] = defaultdict(list)
         self._incidents: dict[Key, list[Incident]] = defaultdict(list)
         self._read_from: int | None = None
+        self.first_incident_at: dict[Key, float] = {}  # in the spans so far
 
     def follows(self, key: Key) -> bool:
         return key in self._today and self._today[key].has_revisions
@@ -52,6 +53,7 @@ class PastLedger:
             known += reversed(own)
         self._read_from = span.start
         for key, incident in incidents:
+            self.first_incident_at[key] = min(incident.at, self.first_incident_at.get(key, math.inf))
             if len(self._incidents[key]) < _INCIDENTS_GATHERED:
                 self._incidents[key].append(incident)
 

@@ -9,6 +9,8 @@ import numpy as np
 from fitgauge.history.layout import DAY, SLOT_SECONDS, Floats, Key
 from fitgauge.history.signs import Sign
 from fitgauge.history.starts import LEAST_STEADY_SECONDS, STEADY_SECONDS, start_cpu_seconds
+from fitgauge.sources.prometheus.client import CONTAINERS, MEMORY
+from fitgauge.sources.prometheus.evidence_series import Term
 from fitgauge.sources.prometheus.naming import Naming
 from fitgauge.sources.prometheus.rows import Life, Rows
 from fitgauge.sources.prometheus.span import Span
@@ -17,6 +19,7 @@ from fitgauge.sources.prometheus.span import Span
 _LATEST_STARTS, _MOST_STARTS, _HEAVIER = 2, 6, 1.2
 _LONGEST_START_SECONDS = 1800
 _MOST_BEFORE_THE_FIRST_SAMPLE = 1000  # seconds of CPU
+_ANY_USAGE = Term("usage", MEMORY, CONTAINERS)
 
 
 class _Start(NamedTuple):
@@ -57,6 +60,7 @@ async def read_starts(
         until = min(began + span.step + longest + STEADY_SECONDS, newest)
         samples = await span.cpu_samples(starting, began - SLOT_SECONDS, until)
         was_watched = any(not np.isnan(row[column - 1]) for row in lives.values())
+        was_watched = was_watched or await span.others_had([_ANY_USAGE], column - 1)
         for life in samples.keys() & starting:
             (times, used), allowed = samples[life], _allowed_seconds(naming, keys[life])
             wanted = times <= times[0] + allowed + STEADY_SECONDS + SLOT_SECONDS / 2

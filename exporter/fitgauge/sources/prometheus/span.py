@@ -163,6 +163,13 @@ class Span:
     async def at_its_end(self, terms: Sequence[Term]) -> list[Series]:
         return await self._instant(self._joined(terms, SLOT_SECONDS, "")) if terms else []
 
+    async def others_had(self, terms: Sequence[Term], column: int) -> bool:
+        """Whether the pods that `explain` leaves out had such series. They show that Prometheus's data had begun."""
+        if not self._naming.pod_prefix:
+            return False
+        query = self._joined([each.asked_as("count(last_over_time({}))") for each in terms], self.step, "")
+        return bool(await self.between(self.start, self.start + (column + 1) * self.step)._instant(query))
+
     async def by_hour(
         self, terms: Sequence[Term], pods: set[str] | None = None, among: Collection[str] = ()
     ) -> list[Series]:
@@ -174,9 +181,9 @@ class Span:
     async def by_slot(
         self, terms: Sequence[Term], pods: set[str], among: Collection[str], *, look_ahead: bool
     ) -> list[Series]:
-        """At least those of `pods`."""
+        """At least those of `pods`, from an hour before the span."""
         parts, end = self._parts_with(pods, among, len(terms)), self.end + self.step * look_ahead
-        return await self._over(terms, parts, self.step, range(self.start + self.step, end + 1, self.step))
+        return await self._over(terms, parts, self.step, range(self.start + self.step - HOUR, end + 1, self.step))
 
     async def throttled(self) -> Rows:
         """The share of periods, in the slots where it is high enough to count."""
