@@ -17,7 +17,7 @@ OVER_THE_KILL = 3687 * MI  # 20% over 3Gi
 @pytest.fixture(scope="module")
 def world():
     w = World()
-    w.amounts(w.workload("twin", 10 * DAY)[0], 10 * DAY, 0)
+    w.amounts(w.workload("twin", 15 * DAY)[0], 15 * DAY, 0)
 
     for name, at in {"gap-at-midnight": DAY + MIDNIGHT, "gap-at-the-caches-end": EARLIER + HOUR}.items():
         running, gone = w.workload(name, 2 * HOUR)
@@ -56,6 +56,10 @@ def world():
     w.put(RESTARTS, gone, *run, lambda ago: int(ago < run[0]))
     w.put(REASON, gone, run[0] - 100, run[1], 1, reason="OOMKilled")
     w.life(w.workload("heavy-start", DAY, spec=PROBE)[1], *run, at_first=60)
+
+    # The second latest start, which leaves the window between two commands.
+    gone = w.workload("old-start", DAY, spec=PROBE)[1]
+    w.life(gone, 14 * DAY + 2 * HOUR - 100, 13 * DAY, at_first=60)
     return w
 
 
@@ -73,13 +77,14 @@ def commands(world, prometheus, tmp_path):
 
 
 @pytest.mark.parametrize("earlier", [(), (EARLIER,), (EARLIER, 3 * HOUR, HOUR)], ids=["first", "second", "fourth"])
-def test_kills_and_harmful_cuts_count_wherever_the_borders_fall(commands, earlier):
+def test_kills_starts_and_harmful_cuts_count_wherever_the_borders_fall(commands, earlier):
     for ago in earlier:
         commands.run("report", ago=ago)
     report = json.loads(commands.run("report", "--format=json"))
     memory, cpu = (by_workload(report, each) for each in ("memory_recommended_bytes", "cpu_recommended_cores"))
     assert (memory["gap-at-midnight"], memory["gap-at-the-caches-end"]) == (OVER_THE_KILL, OVER_THE_KILL)
     assert (cpu["harm-the-next-day"], cpu["harm-after-the-caches-end"]) == (2, 2)
+    assert cpu["old-start"] == 0.5  # 50 s more than its steady use, in the 100 s that the probes allow
 
 
 def test_only_the_days_before_a_new_incident_are_read_again_and_only_once(commands):

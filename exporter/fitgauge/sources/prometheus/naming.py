@@ -79,7 +79,7 @@ class Naming:
         self.with_incidents: dict[str, Pod] = {}
         self.started_at: dict[tuple[str, str], float] = {}  # by pod and container, of those that have probes
         self.last_matches: dict[str, Match] = {}  # of pods that are gone, by their owners in the span read last
-        self.starts_read: dict[Key, list[float]] = defaultdict(list)  # how heavy each looked
+        self.starts_read: dict[Key, list[tuple[int, float]]] = defaultdict(list)  # the day, and how heavy it looked
         self._kinds = {kind.lower(): kind for kind in _COMMON_KINDS}
         self._names: dict[str, set[str]] = defaultdict(set)  # of workloads, by their lower case
         self._parents: dict[Workload, Workload] = {}

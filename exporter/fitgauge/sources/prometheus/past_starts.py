@@ -45,12 +45,15 @@ async def read_starts(
                 cores = float(np.nansum(cpu[life][there[0] : there[0] + 2])) if life in cpu else 0
                 starts[int(began) // DAY, key].append(_Start(cores, int(there[0]), life))
     by_column: dict[int, list[Life]] = defaultdict(list)
-    for (_, key), own in sorted(starts.items(), reverse=True):
+    for (day, key), own in sorted(starts.items(), reverse=True):
         read, start = naming.starts_read[key], max(own)
         # On the span's edge, the rates don't show yet how heavy it is.
-        may_be_heavier = start.cores > max(read, default=0) * _HEAVIER or start.column == len(lives[start.life]) - 1
-        if len(read) < (_MOST_STARTS if may_be_heavier else _LATEST_STARTS):
-            read.append(start.cores)
+        is_on_the_edge = start.column == len(lives[start.life]) - 1
+        may_be_heavier = is_on_the_edge or start.cores > max((cores for _, cores in read), default=0) * _HEAVIER
+        # Old spans overlap the window's first day, and outlast it in the cache.
+        is_read_again = span.step > SLOT_SECONDS and day in dict(read)
+        if is_read_again or len(read) < (_MOST_STARTS if may_be_heavier else _LATEST_STARTS):
+            read.append((day, start.cores))
             together = [each.life for each in sorted(own, reverse=True) if each.column == start.column]
             by_column[start.column] += together[:_MOST_STARTS]
 
