@@ -292,6 +292,7 @@ def test_ctrl_c_keeps_what_was_read_and_a_long_wait_shows_progress(commands):
 
     commands.alter, as_it_is, began = interrupt_in_the_second_namespace, commands.alter, time.monotonic()
     command = [*FITGAUGE, "report", "-n", "plaza", "-n", "mall", *commands.flags()]
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it, as would its child
     child = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
     said = child.communicate()[1]
     assert (child.returncode != 0, "Traceback" in said, "percent=" in said) == (True, False, True), said
