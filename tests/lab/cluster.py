@@ -36,11 +36,12 @@ class Lab:
     """`with Lab() as lab:` starts everything and removes it afterwards. Logs are in `lab.folder`.
 
     metrics-server refuses a resolution under 10 s and needs two samples, so a new pod's usage takes 10 to 20 s.
+    `endpoints` is for a real node: a Service's may not be on loopback, where the simulated pods are.
     """
 
-    def __init__(self, controllers=True, metrics_server=True, metric_resolution=10, folder=None):
+    def __init__(self, controllers=True, metrics_server=True, metric_resolution=10, folder=None, endpoints=False):
         self._with_controllers, self._with_metrics_server = controllers, metrics_server
-        self._metric_resolution = metric_resolution
+        self._metric_resolution, self._endpoints = metric_resolution, endpoints
         self._serials = itertools.count(1)
         self.folder = folder
         self.controller_manager = self.scheduler = self.metrics_server = None
@@ -75,7 +76,7 @@ class Lab:
 
         shared = (self.folder, self.credentials, self.kubeconfig)
         if self._with_controllers:
-            self.controller_manager = control_plane.controller_manager(*shared)
+            self.controller_manager = control_plane.controller_manager(*shared, self._endpoints)
             self.scheduler = control_plane.scheduler(*shared)
         if self._with_metrics_server:
             self.metrics_server = control_plane.MetricsServer(*shared, self.api, self._metric_resolution)

@@ -35,7 +35,8 @@ class Credentials:
     def __init__(self, folder):
         self.ca = Authority(folder, "cluster-ca")
         self.front_proxy_ca = Authority(folder, "front-proxy-ca")
-        self.serving = self.ca.issue("server")
+        self.serving = self.ca.issue("server", "127.0.0.1", "localhost", "10.96.0.1")  # the last is its Service
+        self.kubelet_client = self.ca.issue("kubelet-client", group="system:masters")
         self.front_proxy_client = self.front_proxy_ca.issue("front-proxy-client")
         self.admin_token = secrets.token_hex(16)
         self.token_file = folder / "tokens.csv"
@@ -100,6 +101,9 @@ class ApiServer(Process):
             "--requestheader-extra-headers-prefix=X-Remote-Extra-",
             f"--proxy-client-cert-file={credentials.front_proxy_client[0]}",
             f"--proxy-client-key-file={credentials.front_proxy_client[1]}",
+            f"--kubelet-client-certificate={credentials.kubelet_client[0]}",
+            f"--kubelet-client-key={credentials.kubelet_client[1]}",
+            "--kubelet-preferred-address-types=InternalIP",
             "--allow-privileged",
             # Simulated nodes are Ready from the start, so there is no taint to wait out.
             "--disable-admission-plugins=TaintNodesByCondition",
@@ -108,10 +112,12 @@ class ApiServer(Process):
         super().__init__(command, folder / f"kube-apiserver-{port}.log", lambda: self.api.request("GET", "/readyz"))
 
 
-def controller_manager(folder, credentials, kubeconfig):
+def controller_manager(folder, credentials, kubeconfig, endpoints):
     port = free_port()
-    # Endpoints may not hold loopback addresses, and autoscaling would change replicas under a test's feet.
-    controllers = "*,-endpoint,-endpointslice,-endpointslicemirroring,-horizontalpodautoscaling"
+    # Autoscaling would change replicas under a test's feet.
+    controllers = "-endpoint,-endpointslicemirroring,-horizontalpodautoscaling,*"
+    if not endpoints:
+        controllers += ",-endpointslice"
     command = [
         program("kube-controller-manager"),
         f"--kubeconfig={kubeconfig}",

@@ -133,6 +133,8 @@ SOURCES = {
     "kube-controller-manager": Conda("kubernetes-server", KUBERNETES, "bin/kube-controller-manager"),
     "kube-scheduler": Conda("kubernetes-server", KUBERNETES, "bin/kube-scheduler"),
     "kubectl": Conda("kubernetes-client", KUBERNETES, "bin/kubectl"),
+    "kubelet": Conda("kubernetes-node", KUBERNETES, "bin/kubelet"),
+    "kube-proxy": Conda("kubernetes-node", KUBERNETES, "bin/kube-proxy"),
     "helm": Conda("kubernetes-helm", "3.19.0", "bin/helm"),
     "helm4": Conda("kubernetes-helm", "4.2.0", "bin/helm"),
     "kustomize": Conda("kustomize", "5.8.1", "bin/kustomize"),
@@ -156,8 +158,15 @@ SOURCES = {
     "npm": Installed("npm", ("npm",)),
     "chromium": Installed("chromium", ("chromium", "chromium-browser", "google-chrome")),
     "soffice": Installed("libreoffice-calc-nogui", ("soffice", "libreoffice")),
+    "qemu": Installed("qemu-system-x86", ("qemu-system-x86_64",)),
+    "buildah": Installed("buildah", ("buildah",)),
+    "mmdebstrap": Installed("mmdebstrap", ("mmdebstrap",)),
+    "mke2fs": Installed("e2fsprogs", ("mke2fs",)),
+    "ip": Installed("iproute2", ("ip",)),
 }
 _ON_REQUEST_ONLY = {
+    "kubelet",
+    "kube-proxy",
     "helm4",
     "prometheus3",
     "promtool3",
@@ -167,10 +176,7 @@ _ON_REQUEST_ONLY = {
     "biome",
     "actionlint",
     "shellcheck",
-    "node",
-    "npm",
-    "chromium",
-    "soffice",
+    *(name for name, source in SOURCES.items() if isinstance(source, Installed)),
 }
 
 
@@ -209,7 +215,7 @@ def _obtain(name, fetch, may_install):
             return found
         raise ProgramMissing(f"{name} is not on PATH: install it (on Debian, the package {source.package})")
     try:
-        return _cached(source, fetch) / source.executable
+        return cached(source, fetch) / source.executable
     except Exception as error:
         on_path = shutil.which(name) if isinstance(source, Debian) else None
         if on_path:
@@ -217,7 +223,7 @@ def _obtain(name, fetch, may_install):
         raise ProgramMissing(f"{name} is not available: {error}") from error
 
 
-def _cached(source, fetch):
+def cached(source, fetch=True):
     target = cache_dir() / source.folder
     complete = target / ".complete"
     if not complete.exists():
