@@ -7,7 +7,7 @@ from tests.deploy.chart import CHART
 from tests.lab.control_plane import fetch
 from tests.lab.exporter import fitgauge
 from tests.lab.manifests import manifest
-from tests.lab.processes import Process, free_port
+from tests.lab.processes import Process, ProcessDied, free_port
 from tests.lab.programs import program
 from tests.lab.provisioner import storage_class
 from tests.lab.sandbox import Sandbox
@@ -15,7 +15,7 @@ from tests.lab.waiting import eventually
 from tests.node.machine import ADDRESS, HOST, NODE, NODE_PORT
 from tests.scrape import Scrape
 
-HOME = "fitgauge"
+HOME, POD = "fitgauge", "fitgauge-0"
 SCRAPE_SECONDS = 15
 
 
@@ -65,11 +65,21 @@ class Cluster(Sandbox):
         volume |= {"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}}}
         self.create(manifest("v1", "PersistentVolume", "state", spec=volume))
         self.lab.create_namespace(HOME, {"pod-security.kubernetes.io/enforce": "restricted"})
-        self.lab.helm("install", "fitgauge", CHART, f"--namespace={HOME}", "--wait", "--timeout=10m", timeout=660)
+        self.lab.helm("install", "fitgauge", CHART, f"--namespace={HOME}")
         # For Prometheus, which is outside the pods' network.
         spec = self.get("Service", "fitgauge", HOME)["spec"]
         spec = {"type": "NodePort", "selector": spec["selector"], "ports": [spec["ports"][0] | {"nodePort": NODE_PORT}]}
         self.create(manifest("v1", "Service", "scraped", spec=spec), HOME)
+        self.wait_ready()
+
+    def wait_ready(self):
+        def is_ready():
+            [status] = self.get("Pod", POD, HOME)["status"]["containerStatuses"]
+            if status["restartCount"]:
+                raise ProcessDied(self.lab.kubectl("logs", f"--namespace={HOME}", POD, "--previous"))
+            return status["ready"]
+
+        eventually(is_ready, timeout=600, interval=2)
         eventually(self.scrape)
 
     def scrape(self):

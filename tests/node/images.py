@@ -27,7 +27,7 @@ class DebianRoot:
 
     def fetch(self, target):
         unread = (f"--dpkgopt=path-exclude=/usr/share/{each}/*" for each in ("doc", "man", "locale"))
-        options = ("--variant=essential", f"--include={self.packages}", *unread)
+        options = ("--variant=minbase", f"--include={self.packages}", *unread)
         run(program("mmdebstrap"), *options, "trixie", target / "root", timeout=1200)
 
 

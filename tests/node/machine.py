@@ -20,7 +20,8 @@ class Machine(Process):
     def __init__(self, lab, images):
         self._lab, disk = lab, lab.folder / "disk"
         self._make_disk(disk, images)
-        run(program("ip"), "address", "add", f"{ADDRESS}/32", "dev", "lo")
+        # QEMU turns this source into HOST. The guest would drop packets that come from its own address.
+        run(program("ip"), "route", "add", "local", ADDRESS, "dev", "lo", "src", "127.0.0.1")
         forwards = (f"hostfwd=tcp:{ADDRESS}:{port}-:{port}" for port in (_SHELL_PORT, _KUBELET_PORT, NODE_PORT))
         [kernel], [initrd] = (guest_root().glob(f"boot/{name}-*") for name in ("vmlinuz", "initrd.img"))
         command = [
