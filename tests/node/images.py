@@ -10,8 +10,8 @@ from tests.lab.processes import run
 from tests.lab.programs import cached, program
 
 REPOSITORY = Path(__file__).parents[2]
-BUSYBOX = "docker.io/library/busybox:lab"
-FITGAUGE = f"docker.io/library/fitgauge:{__version__}"  # what the chart's default values name
+BUSYBOX = "busybox:lab"
+FITGAUGE = f"fitgauge:{__version__}"  # what the chart's default values name
 _TRUSTED = "/etc/ssl/certs/ca-certificates.crt"
 
 
@@ -55,11 +55,11 @@ def build_images(target):
             container = buildah("from", "scratch")
             buildah("add", container, folder, "/")
             buildah("config", "--env=PATH=/usr/local/bin:/usr/bin:/bin", *config, container)
-            buildah("commit", "--rm", container, image)
+            buildah("commit", "--rm", container, f"localhost/{image}")
 
-        from_folder(cached(_PYTHON) / "root", "localhost/python:lab")
+        from_folder(cached(_PYTHON) / "root", "python:lab")
         arguments = ("--build-arg=PYTHON_IMAGE=localhost/python:lab", f"--volume={_TRUSTED}:{_TRUSTED}:ro")
-        buildah("build", "--pull-never", *arguments, f"--tag={FITGAUGE}", REPOSITORY)
+        buildah("build", "--pull-never", *arguments, f"--tag=localhost/{FITGAUGE}", REPOSITORY)
 
         (tools := Path(storage, "busybox/bin")).mkdir(parents=True)
         shutil.copy(guest_root() / "usr/bin/busybox", tools)
@@ -68,4 +68,4 @@ def build_images(target):
         from_folder(tools.parent, BUSYBOX, "--cmd=sleep inf")  # it is each pod's sandbox too
 
         for name, image in (("fitgauge", FITGAUGE), ("busybox", BUSYBOX)):
-            buildah("push", image, f"docker-archive:{target / name}.tar:{image}")
+            buildah("push", f"localhost/{image}", f"docker-archive:{target / name}.tar:{image}")
