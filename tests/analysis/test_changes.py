@@ -99,6 +99,22 @@ def test_kills_after_a_rise_or_at_the_old_rate_are_none():
     assert (len(story.changes), story.flags) == (1, [])
 
 
+@pytest.mark.parametrize(
+    "ended",
+    [
+        {"metadata": {"deletionTimestamp": stamp(NOW)}},
+        {"phase": "Succeeded"},
+        {"phase": "Failed", "status": {"reason": "Evicted", "message": "The node was low on resource: pids. "}},
+    ],
+    ids=["deleted", "completed", "evicted"],
+)
+def test_the_end_of_a_pod_that_once_restarted_is_no_restart(ended):
+    """A kubelet reports how the containers ended before the pod goes, and their count of restarts stays."""
+    story = Story().lasts(replicas(OLD)).lasts(replicas(NEW))
+    last = status(restarts=1, state={"terminated": {"reason": "Error", "finishedAt": stamp(story.now)}})
+    assert story.lasts(replicas(NEW) + replicas(NEW, 3, "gone", statuses=[last], **ended)).flags == []
+
+
 def test_evictions_restarts_and_throttling_count_too():
     def after_a_cut():
         return Story().lasts(replicas(OLD), throttled=0.02).lasts(replicas(NEW), throttled=0.02)

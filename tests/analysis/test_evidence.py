@@ -90,6 +90,19 @@ def test_a_kill_that_may_be_for_memory_holds_it_and_raises_nothing(other, seen):
     assert found.advice("cpu").request < 0.2
 
 
+def test_a_native_sidecar_that_is_stopped_with_its_failed_pod_was_not_killed():
+    def sidecar(name, phase, **more):
+        return pod(name, [container("job")], init=[APP | {"restartPolicy": "Always"}], phase=phase, **more)
+
+    def cautions(**last):
+        failed = sidecar("web-2", "Failed", statuses=[{"name": "app", "state": ended(137)} | last])
+        found = assess(sidecar("web-1", "Running"), failed, state=quiet()).containers()
+        return next(each for each in found if each.key.container == "app").advice("memory").cautions
+
+    assert "Killed" not in cautions()
+    assert "Killed" in cautions(lastState=ended(137, ago=2 * DAY))
+
+
 @pytest.mark.parametrize(
     ("sign", "resource", "held", "days"),
     [

@@ -141,6 +141,14 @@ def the_world():
     w.changed("cut-harmless", restarts=1)
     w.changed("cut-from-more-than-a-node", restarts=3, cpu=20)
     w.changed("unchanged", restarts=3, cpu=1)
+    w.changed("cut-then-lost", restarts=0)
+    for name in "cd":  # as a kubelet tells of an eviction: with a restart, and an ending in the year 1
+        w.life(lost := f"cut-then-lost-5d4b9c7f6-zzzz{name}", 30 * HOUR, 20 * HOUR)
+        w.amounts(lost, 30 * HOUR, 10 * HOUR)
+        w.put(RESTARTS, lost, 30 * HOUR, 10 * HOUR, lambda ago: int(ago <= 20 * HOUR))
+        w.put(REASON, lost, 20 * HOUR, 10 * HOUR, 1, reason="ContainerStatusUnknown")
+        w.put(f"{POD}status_last_terminated_exitcode", lost, 20 * HOUR, 10 * HOUR, 137)
+        w.put(f"{POD}status_last_terminated_timestamp", lost, 20 * HOUR, 10 * HOUR, -62135596800)
     running, _ = w.workload("cut-in-place")
     w.amounts(running, SEEN, 0, cpu=lambda ago: 2 if ago > DAY else 1)
     w.put(RESTARTS, running, SEEN, 0, lambda ago: int(ago < 9 * HOUR) + int(ago < 5 * HOUR))
@@ -253,6 +261,7 @@ async def test_the_ledger_has_the_past_and_a_second_reading_adds_nothing(world, 
     assert changes == {
         "cut-harmful": [("cpu", 36, "restarts")],
         "cut-harmless": [("cpu", 36, "")],
+        "cut-then-lost": [("cpu", 36, "")],
         "cut-in-place": [("cpu", 24, "restarts")],
         "oom-at-less": [("memory", 24, "")],
     }
@@ -314,3 +323,12 @@ async def test_a_report_names_what_a_plain_prometheus_lacks(tmp_path):
         f"{LACKS}: past requests, restarts, OOM kills, evictions, killed child processes, "
         f"pressure, usage from over 3 days ago. {REMEDY}",
     )
+
+
+async def test_a_prometheus_of_an_hour_has_the_requests_that_it_was_given(tmp_path):
+    w = World()
+    w.amounts(w.workload("web", since=HOUR)[0], HOUR, 0)
+    with w.past.prometheus(tmp_path) as server:
+        assessment, _, _ = await read(w, Through(server).client)
+    [lacking] = assessment.snapshot.gaps
+    assert ("past requests" in lacking, "usage from over 1 day ago" in lacking) == (False, True)

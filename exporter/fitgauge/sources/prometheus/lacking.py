@@ -5,12 +5,14 @@ from collections.abc import Iterable
 
 from fitgauge.history.layout import DAY, LOOK_BACK_SECONDS
 from fitgauge.model.snapshot import LACKS
+from fitgauge.model.wording import counted
 from fitgauge.sources.prometheus import evidence_series as series
 from fitgauge.sources.prometheus.evidence_series import Term
 
 _ANY, _ANY_ABOVE_ZERO = "count(last_over_time({}))", "count(last_over_time({}) > 0)"
 # For series that a span's other queries ask for only where something happened.
 _PROBES = (
+    series.REQUESTS.asked_as(_ANY),
     series.RESTARTS.asked_as(_ANY),
     series.RESTARTED.asked_as(_ANY_ABOVE_ZERO),
     series.WAS_OOM_KILLED._replace(matcher="", expression=_ANY),
@@ -49,9 +51,9 @@ class Lacking:
             # These two can be absent until something happens.
             "OOM kills": has(series.WAS_OOM_KILLED) or (has(series.RESTARTS) and not has(series.RESTARTED)),
             "evictions": has(series.EVICTED, series.RESTARTS, series.RESTARTED),
-            "killed child processes": has(series.CHILD_KILLS),  # most kubelets give only zeros
+            "killed child processes": has(series.CHILD_KILLS),  # zeros prove nothing: some kubelets never count
             "pressure": has(*series.WAITING.values()),
-            f"usage from over {max(days, 1)} days ago": days * DAY >= LOOK_BACK_SECONDS,
+            f"usage from over {counted(max(days, 1), 'day')} ago": days * DAY >= LOOK_BACK_SECONDS,
         }
         lacking = ", ".join(kind for kind, is_there in kinds.items() if not is_there)
         whose = ", for this workload" if of_one_workload else ""

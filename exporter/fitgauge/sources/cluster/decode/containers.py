@@ -105,8 +105,8 @@ def _start_seconds(spec: ContainerSpec) -> float | None:
     return max((probe.initial_delay_seconds or 0) + period * (tries - 1), period, 1)
 
 
-def read_state(status: ContainerStatus | None, *, pod_was_stopped: bool) -> ContainerState:
-    """A container that outlasts the grace period of a pod that is stopped gets exit code 137 too."""
+def read_state(status: ContainerStatus | None, *, was_stopped: bool) -> ContainerState:
+    """A container that the kubelet stops, and that outlasts the grace period, gets exit code 137 too."""
     if status is None:
         return _NO_STATE
     state = status.state
@@ -117,7 +117,7 @@ def read_state(status: ContainerStatus | None, *, pod_was_stopped: bool) -> Cont
     ]
     if not endings and state and state.running:
         return ContainerState(seconds(state.running.started_at), status.restart_count)
-    by_itself = endings[1:] if pod_was_stopped and state and state.terminated else endings
+    by_itself = endings[1:] if was_stopped and state and state.terminated else endings
     return ContainerState(
         started_at=seconds(state.running.started_at) if state and state.running else None,
         restarts=status.restart_count,

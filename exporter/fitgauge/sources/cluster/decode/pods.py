@@ -36,7 +36,13 @@ def decode_pod(raw: bytes | msgspec.Raw, settings: Settings) -> Pod:
     evicted = status.reason == "Evicted"
     stopped = bool(metadata.deletion_timestamp or status.reason) or status.phase == "Succeeded"
     shape, labels = shape_and_labels(_traits(pod, statuses, conditions), settings)
-    states = tuple([read_state(statuses.get(c.name), pod_was_stopped=stopped) for c in container_specs(pod.spec)])
+    failed = status.phase == "Failed"  # the kubelet then stops the native sidecars
+    states = tuple(
+        [
+            read_state(statuses.get(each.name), was_stopped=stopped or (failed and each.restart_policy == "Always"))
+            for each in container_specs(pod.spec)
+        ]
+    )
     return Pod(
         namespace=shape.workload.namespace,
         name=metadata.name,
