@@ -17,6 +17,9 @@ from tests.scrape import Scrape
 
 HOME, POD = "fitgauge", "fitgauge-0"
 SCRAPE_SECONDS = 15
+# For commands, and daemons on the host. A run is too short for the day of history that advice waits for.
+NO_WAIT_FOR_HISTORY = {"advice": {"minHistory": "0s"}}
+_URL = f"http://{ADDRESS}:{NODE_PORT}"
 
 
 class Cluster(Sandbox):
@@ -83,13 +86,27 @@ class Cluster(Sandbox):
         eventually(self.scrape)
 
     def scrape(self):
-        return Scrape(fetch(f"http://{ADDRESS}:{NODE_PORT}/metrics").data.decode())
+        return Scrape(fetch(f"{_URL}/metrics").data.decode())
+
+    def log(self):
+        return self.lab.kubectl("logs", f"--namespace={HOME}", POD)
+
+    def changes(self, workload):
+        """In the ledger of the chart's pod."""
+        rows = json.loads(fitgauge("report", f"--exporter={_URL}", "--format=json"))["changes"]
+        return {each["change"] for each in rows if each["workload"] == workload}
 
     def command(self, *arguments, **options):
-        """A run is too short for the day of history that advice waits for."""
-        (config := self.folder / "config.yaml").write_text(json.dumps({"advice": {"minHistory": "0s"}}))
-        access = (f"--kubeconfig={self.lab.kubeconfig}", f"--prometheus.url={self.store.url}", f"--config={config}")
-        return fitgauge(*arguments, *access, **options)
+        (config := self.folder / "config.yaml").write_text(json.dumps(NO_WAIT_FOR_HISTORY))
+        more = (f"--prometheus.url={self.store.url}", f"--config={config}")
+        return fitgauge(*arguments, f"--kubeconfig={self.lab.kubeconfig}", *more, **options)
+
+    def advice(self, workload, *flags, container="app", **options):
+        rows = json.loads(self.command("report", "--format=json", *flags, **options))["workloads"]
+        return {(each["workload"], each["container"]): each for each in rows}[workload, container]
+
+    def restarts(self, app):
+        return sum(each["restartCount"] for pod in self.pods(app) for each in pod["status"]["containerStatuses"])
 
     def _lead_to_host(self, namespace, service, port_name, url):
         ports = [{"name": port_name, "port": urlsplit(url).port}]

@@ -18,8 +18,8 @@ _SHELL_PORT, _KUBELET_PORT = 7000, 10250
 
 class Machine(Process):
     def __init__(self, lab, images):
-        self._lab, disk = lab, lab.folder / "disk"
-        self._make_disk(disk, images)
+        self._lab, self._disk = lab, lab.folder / "disk"
+        self._make_disk(images)
         # QEMU turns this source into HOST. The guest would drop packets that come from its own address.
         run(program("ip"), "route", "add", "local", ADDRESS, "dev", "lo", "src", "127.0.0.1")
         forwards = (f"hostfwd=tcp:{ADDRESS}:{port}-:{port}" for port in (_SHELL_PORT, _KUBELET_PORT, NODE_PORT))
@@ -30,15 +30,22 @@ class Machine(Process):
             *("-accel", "tcg", "-cpu", "Westmere", "-smp", "2", "-m", "3G"),  # numpy needs x86-64-v2
             *("-kernel", kernel, "-initrd", initrd),
             *("-append", f"root=/dev/vda rw console=ttyS0 psi=1 mitigations=off net.ifnames=0 systemd.hostname={NODE}"),
-            *("-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"),
+            *("-drive", f"file={self._disk},format=raw,if=virtio,cache=unsafe"),
             *("-nic", f"user,model=virtio-net-pci,ipv6=off,{','.join(forwards)}"),
         ]
         super().__init__(command, lab.folder / "console.log")
 
     def __enter__(self):
-        super().__enter__()
-        self.wait_until(self._is_ready, timeout=900, interval=2)
+        try:
+            self.start().wait_until(self._is_ready, timeout=900, interval=2)
+        except BaseException:
+            self.kill()
+            raise
         return self
+
+    def __exit__(self, *_):
+        self.kill()
+        self._disk.unlink()  # pytest keeps its folders
 
     def shell(self, script):
         """Runs as root in the guest, and returns the output."""
@@ -52,11 +59,11 @@ class Machine(Process):
         conditions = self._lab.api.get("Node", NODE)["status"]["conditions"]
         return any((each["type"], each["status"]) == ("Ready", "True") for each in conditions)
 
-    def _make_disk(self, disk, images):
-        lab, root = self._lab, disk.with_name("root")
+    def _make_disk(self, images):
+        lab, root = self._lab, self._disk.with_name("root")
         run("cp", "--archive", guest_root(), root)
         own = shutil.copytree(Path(__file__).with_name("guest"), root / "lab")
-        shutil.copytree(images, own / "images")
+        shutil.move(images, own / "images")
         certificate, key = lab.ca.issue("kubelet", ADDRESS)
         for name, source in {"ca.crt": lab.ca.file, "kubelet.crt": certificate, "kubelet.key": key}.items():
             shutil.copy(source, own / name)
@@ -72,5 +79,5 @@ class Machine(Process):
         (root / "etc/systemd/system/multi-user.target.wants/lab.service").symlink_to("../lab.service")
         (root / "etc/resolv.conf").write_text("")
         (root / "etc/hostname").write_text(NODE)
-        run(program("mke2fs"), "-q", "-t", "ext4", "-d", root, disk, "12G")
+        run(program("mke2fs"), "-q", "-t", "ext4", "-d", root, self._disk, "12G")
         shutil.rmtree(root)

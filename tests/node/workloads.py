@@ -1,9 +1,9 @@
-"""Containers that really do what the other tests only report. Each is a line of busybox."""
+"""Containers that really do what simulated kubelets only report. Each is a line of busybox."""
 
 from tests.lab.manifests import container, deployment
 from tests.node.images import BUSYBOX
 
-_SPIN = "while :; do :; done"
+SPINNING = "while :; do :; done"
 
 
 def holding(mebibytes):
@@ -11,24 +11,21 @@ def holding(mebibytes):
     return f"dd if=/dev/zero bs={mebibytes}M count=1 | sleep inf"
 
 
-def running(script, name="app", **amounts):
-    return container(name, **amounts) | {"image": BUSYBOX, "command": ["sh", "-c", script]}
+def running(script, name="app", **fields):
+    return container(name, **fields) | {"image": BUSYBOX, "command": ["sh", "-c", script]}
 
 
 def workload(name, *containers, **options):
     return deployment(name, *containers, terminationGracePeriodSeconds=1, **options)
 
 
-def growing(name, after_seconds, **amounts):
-    """It needs 20Mi at first, and then 70Mi."""
-    script = f"{holding(20)} & sleep {after_seconds}; {holding(50)} & sleep inf"
-    return workload(name, running(script, cpu="10m", **amounts))
-
-
-STEADY = [
-    workload("throttled", running(f"{holding(40)} & {_SPIN}", cpu="100m", cpu_limit="100m", memory="64Mi")),
+# These run from the start, so that history has them by the time that a test asks.
+AT_THE_START = [
+    workload("throttled", running(f"{holding(40)} & {SPINNING}", cpu="100m", cpu_limit="100m", memory="64Mi")),
     workload("nearly-full", running(holding(120), cpu="10m", memory="128Mi", memory_limit="128Mi")),
     workload("resized", running(holding(30), cpu="200m", memory="100Mi", memory_limit="200Mi")),
+    workload("parent", running(holding(20), cpu="10m", memory="60Mi", memory_limit="64Mi")),
+    workload("evicted", running(holding(400), cpu="10m", memory="32Mi")),
     workload(
         "meshed",
         running(holding(48), cpu="300m", memory="96Mi"),

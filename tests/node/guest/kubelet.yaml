@@ -7,3 +7,4 @@ authentication:
   x509: {clientCAFile: /lab/ca.crt}
 # Early, so that the kubelet evicts long before the kernel would kill.
 evictionHard: {memory.available: 1Gi}
+evictionPressureTransitionPeriod: 30s
