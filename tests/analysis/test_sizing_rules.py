@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from fitgauge.analysis.sizing.cautions import CAUTIONS, Caution, describe
 from fitgauge.analysis.sizing.heap import lowest_cut
-from fitgauge.analysis.sizing.needs import Need, Seen
+from fitgauge.analysis.sizing.needs import Need
 from fitgauge.analysis.sizing.preferences import Preferences
 from fitgauge.analysis.sizing.proposal import PodFacts, Policies
 from fitgauge.analysis.sizing.rules import RULES, size_pod
@@ -17,7 +17,6 @@ from tests.builders import GI, MI, container, pod, snapshot
 
 BURSTABLE = container(cpu=1, cpu_limit=2, memory="2Gi", memory_limit="4Gi")
 GUARANTEED = container(cpu=1, cpu_limit=1, memory="4Gi", memory_limit="4Gi")
-STARVED = container(cpu="10m", memory="2Gi", memory_limit="4Gi")
 LOWER = Preferences(lower_limits=True)
 
 
@@ -127,7 +126,6 @@ KILLED = {"oom_limit": 4096 * MI}  # 1.2 times that is 4916 Mi, and the limit is
         (hpa("memory", 0.8, memory=2750 * MI, peak=2500 * MI), 2500, 4096, "HorizontalAutoscaler"),
         ({"crashing": True}, 2048, 4096, "CrashLooping"),
         ({"idle": True}, 550, 4096, "NeverUnderLoad PossibleStandby"),
-        ({"idle": True, "own": STARVED, "signs": {"cpu_waiting": Seen(0, 0.9)}}, 550, 4096, ""),
         ({"own": GUARANTEED}, 4096, 4096, "Guaranteed"),
         ({"own": GUARANTEED, "preferences": LOWER}, 1000, 1000, "Guaranteed"),
         ({"memory": 4400 * MI, "peak": 4 * GI}, 4096, 4096, "PageCache"),

@@ -2,6 +2,8 @@
 
 import pytest
 
+from fitgauge.store.snapshots import decode_snapshot
+from tests.lab.exporter import fitgauge
 from tests.lab.manifests import container, deployment, manifest, pod
 
 pytestmark = pytest.mark.lab
@@ -92,7 +94,7 @@ def test_what_the_scheduler_and_the_kubelets_report(sandbox):
 
 def test_kubelets_as_the_usage_source(sandbox, lab, tmp_path):
     alive, dead = sandbox.add_node(), sandbox.add_node()
-    sandbox.set_usage("web", cpu="250m", memory="300Mi", page_cache="100Mi", throttled="0.6")
+    sandbox.set_usage("web", cpu="250m", memory="300Mi", page_cache="100Mi", throttled="0.6", waiting="0.4")
     sandbox.create(pod("web", container(cpu="100m", cpu_limit="250m"), node=alive))
     sandbox.create(pod("other", SMALL, node=dead))
     sandbox.wait_running(2)
@@ -101,6 +103,9 @@ def test_kubelets_as_the_usage_source(sandbox, lab, tmp_path):
     metrics = found(exporter, "CpuThrottled", "web")
     assert metrics.value("workload_cpu_usage_cores", workload="web") == pytest.approx(0.25, rel=0.01)
     assert metrics.value("workload_memory_rss_max_bytes", workload="web") == 200 * 2**20
+    saved = decode_snapshot(fitgauge("snapshot", f"--kubeconfig={lab.kubeconfig}", *flags).encode(), "stdout")
+    usage = saved.usage.pods[sandbox.namespace, "web"].containers["app"]
+    assert (usage.cpu_waiting, usage.memory_waiting) == (0.4, None)
 
     lab.kubelets.nodes[dead].hangs = True
     exporter.until(lambda m: m.by("workload", "workload_measured_replicas") == {"web": 1, "other": 0})

@@ -149,6 +149,13 @@ def the_world():
         w.put(REASON, lost, 20 * HOUR, 10 * HOUR, 1, reason="ContainerStatusUnknown")
         w.put(f"{POD}status_last_terminated_exitcode", lost, 20 * HOUR, 10 * HOUR, 137)
         w.put(f"{POD}status_last_terminated_timestamp", lost, 20 * HOUR, 10 * HOUR, -62135596800)
+    # Lost once, as when its node restarts, and then two real restarts in slots that follow one another.
+    running, _ = w.workload("cut-lost-then-crashed")
+    w.amounts(running, SEEN, 0, cpu=lambda ago: 2 if ago > DAY else 1)
+    w.put(
+        RESTARTS, running, SEEN, 0, lambda ago: sum(ago < each for each in (9 * HOUR, 5 * HOUR - 100, 5 * HOUR - 400))
+    )
+    w.put(REASON, running, 9 * HOUR - STEP, 5 * HOUR - 100, 1, reason="ContainerStatusUnknown")
     running, _ = w.workload("cut-in-place")
     w.amounts(running, SEEN, 0, cpu=lambda ago: 2 if ago > DAY else 1)
     w.put(RESTARTS, running, SEEN, 0, lambda ago: int(ago < 9 * HOUR) + int(ago < 5 * HOUR))
@@ -232,6 +239,7 @@ HELD = {
     "start-old": (0.5, None, f"its start took 50 s of CPU on {day(20 * DAY)}"),
     "cut-harmful": (2, None, ""),
     "cut-in-place": (2, None, ""),
+    "cut-lost-then-crashed": (2, None, ""),
 }
 
 
@@ -262,6 +270,7 @@ async def test_the_ledger_has_the_past_and_a_second_reading_adds_nothing(world, 
         "cut-harmful": [("cpu", 36, "restarts")],
         "cut-harmless": [("cpu", 36, "")],
         "cut-then-lost": [("cpu", 36, "")],
+        "cut-lost-then-crashed": [("cpu", 24, "restarts")],
         "cut-in-place": [("cpu", 24, "restarts")],
         "oom-at-less": [("memory", 24, "")],
     }

@@ -50,15 +50,43 @@ def test_kubelets_report_resizes_kills_and_evictions(sandbox):
     eventually(lambda: resize_pending() == ["Infeasible"])
     assert status()["containerStatuses"][0]["resources"] == {"requests": {"cpu": "1"}}
 
+    updates = statuses_from_now(sandbox, "db")
     sandbox.resize("db", container(cpu="2"))
-    eventually(lambda: status()["containerStatuses"][0]["resources"] == {"requests": {"cpu": "2"}})
+    allocated = next(each for each in updates if each["allocatedResources"] == {"cpu": "2"})
+    assert [allocated["resources"], next(updates)["resources"]] == [{"requests": {"cpu": cpu}} for cpu in "12"]
     assert not resize_pending()
 
-    sandbox.oom_kill("db")
-    assert status()["containerStatuses"][0]["lastState"]["terminated"]["reason"] == "OOMKilled"
+    for waiting, restarts in (("CrashLoopBackOff", 0), (None, 1)):
+        sandbox.oom_kill("db", waiting=waiting)
+        [own] = status()["containerStatuses"]
+        assert (own["lastState"]["terminated"]["reason"], own["restartCount"]) == ("OOMKilled", restarts)
 
     sandbox.evict("db")
-    assert (status()["phase"], status()["reason"]) == ("Failed", "Evicted")
+    [own] = status()["containerStatuses"]
+    assert (status()["phase"], status()["reason"], own["restartCount"]) == ("Failed", "Evicted", 2)
+    assert status()["message"].endswith(
+        "Container app was using 32768Ki, request is 0, has larger consumption of memory. "
+    )
+    assert (own["state"]["terminated"]["reason"], own["state"]["terminated"]["finishedAt"]) == (
+        "ContainerStatusUnknown",
+        None,
+    )
+
+
+def statuses_from_now(sandbox, name):
+    """Of the pod's first container."""
+    version = sandbox.api.request("GET", "/api/v1/pods", limit=1)["metadata"]["resourceVersion"]
+    pods = (event["object"] for event in sandbox.api.watch("Pod", version))
+    return (each["status"]["containerStatuses"][0] for each in pods if each["metadata"].get("name") == name)
+
+
+def test_a_deleted_pod_tells_how_it_ended_before_it_goes(sandbox):
+    sandbox.create(pod("db", node=sandbox.add_node()))
+    sandbox.wait_running(1)
+    updates = statuses_from_now(sandbox, "db")
+    sandbox.kubectl("delete", "pod", "db")
+    assert list(next(updates)["state"]) == ["running"]
+    assert next(updates)["state"]["terminated"]["exitCode"] == 137
 
 
 def test_kubelets_check_access_with_the_api_server(sandbox, lab):

@@ -126,9 +126,8 @@ def _in_force(roster: Roster) -> dict[WorkloadContainer, Amounts | None]:
 def _incidents(tables: Tables) -> Iterator[tuple[WorkloadContainer, Incident]]:
     since = tables.snapshot.time - DAY
     for pod in tables.with_incidents:
-        is_over = pod.finished or pod.deleted_at  # no restart follows its containers' last ending
         for container, state in zip(pod.shape.containers, pod.states, strict=True):
-            ending = None if is_over else state.last_termination
+            ending = state.last_termination
             restarted_at = ending.finished_at if ending and state.restarts and not state.last_oom_at else None
             times = {"OOM kills": state.last_oom_at, "evictions": pod.evicted_for_memory_at, "restarts": restarted_at}
             for kind, at in times.items():

@@ -1,4 +1,7 @@
-"""Simulated kubelets: the only part of the lab's cluster that is not the real program."""
+"""Simulated kubelets: the only part of the lab's cluster that is not the real program.
+
+What they report follows the real one of tests/node, but at once: its samples are up to 20 seconds old.
+"""
 
 import itertools
 import threading
@@ -73,7 +76,9 @@ class Kubelets:
 
     def set_usage(self, namespace, pod="*", container="*", **usage):
         """For pods that match the patterns, now and later. Takes Usage's fields, as numbers or quantities."""
-        usage = {key: (float if key in ("cpu", "throttled") else int)(parse_quantity(usage[key])) for key in usage}
+        usage = {
+            key: (float if key in ("cpu", "throttled", "waiting") else int)(parse_quantity(usage[key])) for key in usage
+        }
         with self._lock:
             for node in self.nodes.values():
                 node.count()
@@ -95,8 +100,13 @@ class Kubelets:
             found.end(*(("Succeeded", "Completed", 0) if succeeded else ("Failed", "Error", 1)))
 
     def evict(self, namespace, pod, resource="memory"):
-        message = f"The node was low on resource: {resource}. "
+        message = f"The node was low on resource: {resource}. Threshold quantity: 100Mi, available: 81920Ki. "
         with self._changing(namespace, pod) as found:
+            for each in found.running_containers() if resource == "memory" else ():
+                request = each.resources.get("requests", {}).get("memory", "0")
+                if each.usage.memory > parse_quantity(request):
+                    message += f"Container {each.name} was using {each.usage.memory // 1024}Ki, request is {request}, "
+                    message += "has larger consumption of memory. "
             found.end("Failed", "ContainerStatusUnknown", 137, reason="Evicted", message=message)
         self.warn(namespace, pod, "Evicted", message)
 
@@ -167,15 +177,18 @@ class Kubelets:
             return
         with pod.reporting:
             try:
-                if "deletionTimestamp" in pod.manifest["metadata"]:
-                    self._api.delete("Pod", pod.name, pod.namespace, preconditions={"uid": pod.uid})
-                    return
+                leaving = "deletionTimestamp" in pod.manifest["metadata"]
                 with self._lock:
+                    if leaving and not pod.ending:  # the pod goes only once its containers' endings are told
+                        node.count()
+                        pod.end("Failed", "Error", 137)
                     status = pod.status(node.address)
                 if status != pod.reported:
                     patch = {"metadata": {"uid": pod.uid}, "status": status}
                     self._api.patch("Pod", pod.name, patch, pod.namespace, "status")
                     pod.reported = status
+                if leaving:
+                    self._api.delete("Pod", pod.name, pod.namespace, preconditions={"uid": pod.uid})
             except ApiError:
                 self._unreported.add(pod)
 

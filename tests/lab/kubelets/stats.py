@@ -38,6 +38,8 @@ def cadvisor_metrics(node, pods, now):
             labels = of_pod | {"container": each.name, "id": f"{of_pod['id']}/{name}", "name": name}
             labels["image"] = each.spec["image"]
             rows += _cgroup_rows(labels, each.cpu_seconds, each.usage.memory, _rss(each), each.started)
+            rows.append(("container_oom_events_total", labels, 0))  # one that is killed whole takes its series along
+            rows.append(("container_pressure_cpu_waiting_seconds_total", labels, each.waited_seconds))
             if "cpu" in each.resources.get("limits", {}):
                 rows.append(("container_cpu_cfs_periods_total", labels, int(each.periods)))
                 rows.append(("container_cpu_cfs_throttled_periods_total", labels, int(each.throttled_periods)))
@@ -54,7 +56,9 @@ def summary(node, pods, now):
         # Times here are whole seconds, so give the counter as it stood at that second.
         cpu_seconds = max(each.cpu_seconds - each.usage.cpu * (now % 1), 0)
         identity = {"name": each.name, "startTime": rfc3339(each.started)}
-        return identity | stats(each.usage.cpu, cpu_seconds, each.usage.memory, _rss(each))
+        found = stats(each.usage.cpu, cpu_seconds, each.usage.memory, _rss(each))
+        found["cpu"]["psi"], found["memory"]["psi"] = _psi(each.waited_seconds, each.usage.waiting), _psi(0, 0)
+        return identity | found
 
     cores = node.system.cpu + sum(each.usage.cpu for _, containers in pods for each in containers)
     memory = _node_memory(node, pods)
@@ -68,6 +72,12 @@ def summary(node, pods, now):
         for pod, containers in pods
     ]
     return json.dumps({"node": {"nodeName": node.name, "startTime": rfc3339(node.started)} | of_node, "pods": of_pods})
+
+
+def _psi(seconds, share):
+    """The total is in microseconds, and the averages are percentages."""
+    stall = {"total": round(seconds * 1e6)} | dict.fromkeys(("avg10", "avg60", "avg300"), share * 100)
+    return {"some": stall, "full": stall}
 
 
 def _rss(container):

@@ -52,6 +52,5 @@ def never_under_load(size: Size, facts: Facts) -> Size:
     """It goes by CPU, and is said of any cut."""
     cut = (size.request or 0) < facts.request and facts.preferences.standby is not False
     takes_load = facts.container.role == "app" and facts.pod.shape.workload.kind != "DaemonSet"
-    is_idle = facts.need.idle and "cpu_waiting" not in facts.need.signs  # one that is starved uses as little
-    size = size.caution("NeverUnderLoad") if cut and is_idle and takes_load else size
+    size = size.caution("NeverUnderLoad") if cut and facts.need.idle and takes_load else size
     return size.caution("PossibleStandby") if facts.may_stand_by else size
