@@ -202,6 +202,7 @@ groups:
             unless on (cluster, namespace, workload_kind, workload, container) fitgauge_workload_memory_exhaustion_seconds
             unless on (cluster) min_over_time(cluster:fitgauge_complete:bool[5m]) == 1
           )
+          or (alert:fitgauge_memory_leak:held offset 1s and on (cluster, namespace, workload_kind, workload, container) (fitgauge_workload_measured_replicas < fitgauge_workload_replicas and fitgauge_workload_measured_replicas < max_over_time(fitgauge_workload_measured_replicas[4m])))
       - alert: FitgaugeMemoryLeak
         expr: |-
           (
@@ -228,6 +229,7 @@ groups:
             unless on (cluster, node_pool, node) fitgauge_node_utilization_ratio{basis="usage"}
             unless on (cluster) min_over_time(cluster:fitgauge_complete:bool[5m]) == 1
           )
+          or (alert:fitgauge_node_over_utilized:held offset 1s and on (cluster, node) (last_over_time(fitgauge_node_utilization_ratio{basis="usage"}[4m]) unless on (cluster, node, resource) fitgauge_node_utilization_ratio{basis="usage"}) and on (cluster, node) fitgauge_node_memory_allocatable_bytes)
       - alert: FitgaugeNodeOverUtilized
         expr: |-
           max by (cluster, node_pool, node) (fitgauge_node_utilization_ratio{basis="usage",resource=~"cpu|memory"}) > 0.9
@@ -298,6 +300,7 @@ groups:
             unless on (cluster, namespace, workload_kind, workload, container) fitgauge_workload_usage_to_limit_ratio{resource="memory"}
             unless on (cluster) min_over_time(cluster:fitgauge_complete:bool[5m]) == 1
           )
+          or (alert:fitgauge_oom_risk:held offset 1s and on (cluster, namespace, workload_kind, workload, container) (fitgauge_workload_measured_replicas < fitgauge_workload_replicas and fitgauge_workload_measured_replicas < max_over_time(fitgauge_workload_measured_replicas[4m])))
       - alert: FitgaugeOomRisk
         expr: |-
           (
@@ -498,6 +501,7 @@ groups:
             unless on (cluster, namespace, workload_kind, workload, container, resource) fitgauge_workload_usage_to_request_ratio
             unless on (cluster) min_over_time(cluster:fitgauge_complete:bool[5m]) == 1
           )
+          or (alert:fitgauge_usage_above_request:held offset 1s and on (cluster, namespace, workload_kind, workload, container) (fitgauge_workload_measured_replicas < fitgauge_workload_replicas and fitgauge_workload_measured_replicas < max_over_time(fitgauge_workload_measured_replicas[4m])))
       - alert: FitgaugeUsageAboveRequest
         expr: |-
           (

@@ -11,6 +11,7 @@ from tests.deploy.test_rules import (
     CASES,
     CONTAINER,
     FLEETS,
+    NODE,
     RULES_FILE,
     WORST,
     finding,
@@ -98,6 +99,35 @@ def test_an_alert_fires_on_time_and_goes_on_firing(tmp_path, alert):
     tests = [expect(alert, fault(series, while_pending, while_pending + 12), on_time) for fault in faults]
     tests.append(expect(alert, failed_scrapes(series, while_firing, while_firing + 1), on_time, "fleet"))
     promtool(tmp_path, tests, every="1m", rules=only(tmp_path, alert))
+
+
+def late_kubelet(series, start, end, since):
+    """Every source is up, and the pod and its node are still there."""
+    measured = " ".join("0" if start <= minute < end else "1" for minute in range(END))
+    kept = [BUILD, s("workload_replicas", 1), s("node_memory_allocatable_bytes", 1, NODE)]
+    return [*kept, s("workload_measured_replicas", measured), *(during(e, (since, start), (end, END)) for e in series)]
+
+
+@pytest.mark.parametrize("alert", ["OomRisk", "UsageAboveRequest", "NodeOverUtilized", "MemoryLeak", "CpuThrottled"])
+def test_a_kubelet_that_answers_too_late_changes_no_alert(tmp_path, alert):
+    due, series = minutes(ALERTS[f"Fitgauge{alert}"]["for"]), CASES[alert][1][0]
+    on_time = {due + 9: 0} | dict.fromkeys(range(due + 10, due + 30), 1)
+    tests = [expect(alert, late_kubelet(series, start, start + 3, since=10), on_time) for start in (due + 6, due + 15)]
+    promtool(tmp_path, tests, every="1m", rules=only(tmp_path, alert))
+
+
+def test_the_worst_replica_is_held_while_it_is_unmeasured_but_not_for_long(tmp_path):
+    def risk(ratios, measured, replicas="2x100"):
+        counts = s("workload_measured_replicas", measured), s("workload_replicas", replicas)
+        return [BUILD, (*RISK[:2], ratios), *counts]
+
+    tests = [
+        expect("OomRisk", risk("0.95x29 0.5x2 0.95x60", "2x29 1x2 2x60"), dict.fromkeys(range(29, 40), 1)),
+        expect("OomRisk", risk("0.95x29 0.5x60", "2x29 1x60"), {32: 1, 35: 0}),  # it stays down
+        expect("OomRisk", risk("0.95x29 0.5x60", "2x29 1x60", "2x29 1x60"), {29: 1, 30: 0}),  # it is gone
+        expect("OomRisk", risk("0.5x29 0.95 0.5x60", "2x30 1x60"), dict.fromkeys(range(29, 45), 0)),  # one sample
+    ]
+    promtool(tmp_path, tests, every="1m", rules=only(tmp_path, "OomRisk"))
 
 
 def test_what_has_ended_is_not_held(tmp_path):

@@ -2,6 +2,7 @@
 Keyed as in the `alerts` values. Double angle brackets stand for the braces of Prometheus's own templates.
 What changes while a problem lasts (a pod's name, an amount) is looked up for the description, and is no label.
 `input` is the series without which `expr` can't be judged, and `by` the labels that they share: see _gaps.tpl.
+`unmeasured` gives the subjects that lack a usage sample for the moment, for an alert that rests on usage.
 An alert whose `by` names a workload gets its team: see _teams.tpl.
 `defaults` repeats values.yaml for an alert that `helm upgrade --reuse-values` may bring no values for.
 */}}
@@ -10,6 +11,10 @@ An alert whose `by` names a workload gets its team: see _teams.tpl.
 {{- $workload := "cluster, namespace, workload_kind, workload" }}
 {{- $container := print $workload ", container" }}
 {{- $group := print $container ", node_pool, role" }}
+{{- /* Under five minutes, so that one high sample of a container that then stays down does not outlast a `for`. */}}
+{{- $lately := "[4m]" }}
+{{- $measured := "fitgauge_workload_measured_replicas" }}
+{{- $replicas := printf "on (%s) (%[2]s < fitgauge_workload_replicas and %[2]s < max_over_time(%[2]s%s))" $container $measured $lately }}
 {{- $name := "<< $labels.workload_kind >> << $labels.namespace >>/<< $labels.workload >>" }}
 {{- $named := print "Container << $labels.container >> of " $name }}
 {{- $matchers := "cluster=%q,namespace=%q,workload_kind=%q,workload=%q" }}
@@ -48,6 +53,7 @@ workloadOversized:
 oomRisk:
   by: {{ $container }}
   input: fitgauge_workload_usage_to_limit_ratio{resource="memory"}
+  unmeasured: {{ $replicas }}
   expr: max by ({{ $container }}) (fitgauge_workload_usage_to_limit_ratio{resource="memory"}) > {{ $a.oomRisk.ratio }}
   summary: A container is close to its memory limit.
   description: >-
@@ -62,6 +68,7 @@ oomKilled:
 usageAboveRequest:
   by: {{ $container }}, resource
   input: fitgauge_workload_usage_to_request_ratio
+  unmeasured: {{ $replicas }}
   expr: |
     max by ({{ $container }}, resource) (
     {{- with $a.usageAboveRequest }}
@@ -98,6 +105,8 @@ sidecarOverheadHigh:
 nodeOverUtilized:
   by: cluster, node_pool, node
   input: fitgauge_node_utilization_ratio{basis="usage"}
+  {{- $usage := `fitgauge_node_utilization_ratio{basis="usage"}` }}
+  unmeasured: on (cluster, node) (last_over_time({{ $usage }}{{ $lately }}) unless on (cluster, node, resource) {{ $usage }}) and on (cluster, node) fitgauge_node_memory_allocatable_bytes
   expr: max by (cluster, node_pool, node) (fitgauge_node_utilization_ratio{basis="usage",resource=~"cpu|memory"}) > {{ $a.nodeOverUtilized.ratio }}
   summary: A node is running out of CPU or memory.
   description: >-
@@ -144,6 +153,7 @@ cpuThrottled:
 memoryLeak:
   by: {{ $container }}
   input: fitgauge_workload_memory_exhaustion_seconds
+  unmeasured: {{ $replicas }}
   expr: min by ({{ $container }}) (fitgauge_workload_memory_exhaustion_seconds) < {{ $a.memoryLeak.withinHours }} * 3600
   summary: A container's memory keeps growing.
   description: >-

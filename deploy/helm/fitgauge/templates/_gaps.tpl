@@ -22,7 +22,8 @@ samples. Trouble that is older than `maxGap` is no gap, but how things are.
 
 {{/*
 Takes the record's name, an entry of fitgauge.alerts, and `maxGap`. Findings are back with the first scrape; what is
-measured gets five minutes more.
+measured gets five minutes more. A busy kubelet that answers too late leaves a gap for its own pods alone, while every
+source is up: `unmeasured` bridges that.
 */}}
 {{- define "fitgauge.heldCondition" }}
 {{- $record := index . 0 }}
@@ -38,4 +39,7 @@ or (
   unless on (cluster) min_over_time(cluster:fitgauge_complete:bool[5m]) == 1
   {{- end }}
 )
+{{- with $alert.unmeasured }}
+or ({{ $record }} offset 1s and {{ . }})
+{{- end }}
 {{- end }}
