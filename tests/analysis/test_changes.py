@@ -114,6 +114,9 @@ def test_the_end_of_a_pod_that_once_restarted_is_no_restart(ended):
     last = status(restarts=1, state={"terminated": {"reason": "Error", "finishedAt": stamp(story.now)}})
     assert story.lasts(replicas(NEW) + replicas(NEW, 3, "gone", statuses=[last], **ended)).flags == []
 
+    last["lastState"] = {"terminated": {"reason": "Error", "finishedAt": stamp(story.now)}}
+    assert story.lasts(replicas(NEW) + replicas(NEW, 3, "crashed", statuses=[last], **ended)).flags
+
 
 def test_evictions_restarts_and_throttling_count_too():
     def after_a_cut():

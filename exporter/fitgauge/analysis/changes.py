@@ -127,8 +127,7 @@ def _incidents(tables: Tables) -> Iterator[tuple[WorkloadContainer, Incident]]:
     since = tables.snapshot.time - DAY
     for pod in tables.with_incidents:
         for container, state in zip(pod.shape.containers, pod.states, strict=True):
-            ending = state.last_termination
-            restarted_at = ending.finished_at if ending and state.restarts and not state.last_oom_at else None
+            restarted_at = None if state.last_oom_at else state.restarted_at
             times = {"OOM kills": state.last_oom_at, "evictions": pod.evicted_for_memory_at, "restarts": restarted_at}
             for kind, at in times.items():
                 if at and at > since:

@@ -140,6 +140,7 @@ class ContainerState(Record, frozen=True):
     last_termination: Termination | None = None  # the current state if it has ended, else the previous one
     last_oom_at: float | None = None
     last_killed_at: float | None = None  # exit code 137, with no cause given
+    restarted_at: float | None = None  # when its previous life ended. No restart follows the ending of a pod's last
 
 
 class Pod(Record, frozen=True):

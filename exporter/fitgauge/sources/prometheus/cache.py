@@ -25,7 +25,7 @@ from fitgauge.sources.prometheus.naming import Naming, Traits
 from fitgauge.sources.prometheus.packed_block import PackedBlock, packed
 from fitgauge.sources.prometheus.past_memory import FIRST_SECONDS_BY_SLOT
 
-FORMAT = 1  # raise it with any change to what is read, or to how it is packed
+FORMAT = 2  # raise it with any change to what is read, or to how it is packed
 
 SETTLING_SECONDS = HOUR  # what is younger is read again: a start takes that long to measure
 _SHORTEST_SECONDS = 4 * HOUR  # so that a command in every hour does not leave hundreds of blocks

@@ -59,7 +59,8 @@ def find_endings(rows: Mapping[str, Floats], start: int, in_use: Mask, *, was_wa
         said = column + 1 if column + 1 < len(restarts) and restarts[column + 1] == restarts[column] else column
         cause: Cause = "oom_killed" if was_killed[said] == 1 else "killed" if is_bare[said] else "restart"
         last = ending(cause, column, ended_at[column])
-        real = count - int(was_lost[said] == 1)  # the kubelet counts a restart for a container that it has lost
+        # The kubelet counts one for a container that it loses, as in an eviction.
+        real = count - int(was_lost[said] == 1 and was_lost[column - 1] != 1)
         found += [last._replace(at=last.at - earlier) for earlier in range(min(real, _RESTARTS_TOLD))]
     flags: dict[Cause, Mask] = {"oom_killed": was_killed == 1, "killed": is_bare}
     for cause, flag in flags.items():

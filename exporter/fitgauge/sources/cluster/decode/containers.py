@@ -117,6 +117,7 @@ def read_state(status: ContainerStatus | None, *, was_stopped: bool) -> Containe
     ]
     if not endings and state and state.running:
         return ContainerState(seconds(state.running.started_at), status.restart_count)
+    previous = status.last_state and status.last_state.terminated
     by_itself = endings[1:] if was_stopped and state and state.terminated else endings
     return ContainerState(
         started_at=seconds(state.running.started_at) if state and state.running else None,
@@ -125,6 +126,7 @@ def read_state(status: ContainerStatus | None, *, was_stopped: bool) -> Containe
         last_termination=endings[0] if endings else None,
         last_oom_at=next((ending.finished_at for ending in endings if ending.reason == "OOMKilled"), None),
         last_killed_at=next((each.finished_at for each in by_itself if _is_bare_kill(each)), None),
+        restarted_at=seconds(previous.finished_at) if previous and status.restart_count else None,
     )
 
 
