@@ -26,8 +26,8 @@ ON_A_CLUSTER = ("docs/install.md", "docs/prometheus.md", "docs/sources.md")  # t
 # By how they begin. Their programs are still asked whether they take those flags.
 NOT_RUN = {
     "scripts/test": "it would run this test again",
-    "docker build": "it needs a container engine and a registry; tests/deploy runs the Dockerfile's steps",
-    "kubectl -n fitgauge port-forward": "simulated kubelets forward no ports",
+    "docker build": "it needs a container engine and a registry; tests/node builds the image with buildah",
+    "kubectl -n fitgauge port-forward": "simulated kubelets forward no ports; tests/node runs it",
 }
 _FENCED = re.compile(r"(?ms)^ *```(\w*)\n(.*?)^ *```$")
 _SHELLS = ("sh", "bash", "shell", "console")

@@ -26,7 +26,12 @@ jobs:
           fi
           python -m hatchling build --target wheel --directory dist
       - name: Chart
-        run: helm package deploy/helm/fitgauge --destination dist
+        run: |
+          helm package deploy/helm/fitgauge --destination dist
+          if [ ! -f "dist/fitgauge-${GITHUB_REF_NAME#v}.tgz" ]; then
+            echo "::error::The chart has another version than the tag. Run python -m scripts.generate."
+            exit 1
+          fi
       - name: Image
         shell: bash # for pipefail
         run: |

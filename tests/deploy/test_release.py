@@ -47,3 +47,8 @@ def test_a_tag_of_another_version_builds_nothing(step, tmp_path):
     done = step("Wheel", "v99.0.0")
     assert (done.returncode, f"v{__version__}" in done.stdout) == (1, True)
     assert not (tmp_path / "dist").exists()
+
+
+def test_a_chart_that_was_left_at_another_version_stops_the_release(step):
+    done = step("Chart", "v99.0.0", "helm")
+    assert (done.returncode, "scripts.generate" in done.stdout) == (1, True)

@@ -9,7 +9,7 @@ class Cgroup:
 
     @classmethod
     def of(cls, cluster, app, container="app"):
-        [pod] = (each["status"] for each in cluster.pods(app) if each["status"]["phase"] == "Running")
+        pod = cluster.get("Pod", *cluster.wait_running(1, app))["status"]
         statuses = {each["name"]: each for each in pod["containerStatuses"] + pod.get("initContainerStatuses", [])}
         identity = statuses[container]["containerID"].removeprefix("containerd://")
         return cls(cluster.machine, cluster.machine.shell(f"ls -d {ROOT}/kubepods.slice/*/*/*{identity}.scope").strip())

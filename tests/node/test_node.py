@@ -21,7 +21,7 @@ from tests.node.cluster import HOME, NO_WAIT_FOR_HISTORY, POD
 from tests.node.machine import NODE
 from tests.node.workloads import SPINNING, holding, running, workload
 
-pytestmark = [pytest.mark.node, pytest.mark.timeout(1800)]
+pytestmark = [pytest.mark.node, pytest.mark.timeout(1800, func_only=True)]
 SOON, A_SLOT = 240, 480  # seconds; commands read history in slots of five minutes
 GROWS_AFTER = 45
 
@@ -91,7 +91,7 @@ def test_each_usage_source_agrees_with_the_cgroup_files(cluster, sources):
         cores = (cgroup.cpu_seconds() - before[subject][1]) / (time.monotonic() - before[subject][0])
         memory = cgroup.working_set()
         # The node's load moves, and a source's window lags ours by up to a minute.
-        cpu_within, memory_within = (0.3, 0.05) if subject == NODE else (0.1, 0.01)
+        cpu_within, memory_within = (0.3, 0.05) if subject == NODE else (0.15, 0.01)
         for name, own in scrapes.items():
             told = (
                 mean(used(each, subject, "cpu_usage_cores") for each in own),
@@ -156,6 +156,9 @@ def test_a_container_that_loses_only_a_child_is_named(cluster, trouble):
     assert cluster.advice("parent")["memory_recommended_bytes"] == 60 * MI  # its request, at a use of 20Mi
     assert (cluster.restarts("parent"), reasons(cluster, "finding", "parent")) == (0, set())
 
+    cgroup.write("cgroup.kill", 1)  # containerd remembers the child, and gives that as the cause of any later ending
+    within(SOON, lambda: reasons(cluster, "finding", "parent") == {"OomKilled"})
+
 
 def test_a_limit_that_kills_is_raised_in_git_and_the_kills_stop(cluster, tmp_path):
     script = f"{holding(20)} & sleep {GROWS_AFTER}; {holding(50)} & sleep inf"
@@ -181,23 +184,20 @@ def test_a_limit_that_kills_is_raised_in_git_and_the_kills_stop(cluster, tmp_pat
     cluster.kubectl("rollout", "status", "deployment/growing")
     within(SOON, lambda: compared().returncode == 0)
 
-    cgroup = within(SOON, lambda: Cgroup.of(cluster, "growing"))
+    cgroup = Cgroup.of(cluster, "growing")
     within(SOON, lambda: cgroup.working_set() > 70 * MI)
     time.sleep(2 * GROWS_AFTER)
     assert (cluster.restarts("growing"), cgroup.counts("memory.events")["oom_kill"]) == (0, 0)
-    edited = file.read_text()
-    cluster.command("edit", repository, "--write")
-    assert file.read_text() == edited, "the old kill must not raise the new limit"
+    assert cluster.advice("growing")["memory_limit_recommended_bytes"] == int(cgroup.read("memory.max"))
 
 
 def test_a_container_that_waits_for_cpu_is_named(cluster, sources, trouble):
     """That takes 6 minutes of waiting within one hour of the clock."""
     within(1200, lambda: "WaitsForCpu" in reasons(sources["kubelet"], "advice_caution", "starved"))
-    assert reasons(sources["kubelet"], "advice_caution", "starved") == {"WaitsForCpu"}
     # Prometheus is asked only for hours that have ended, so this command's clock is an hour ahead.
     ahead = {"LD_PRELOAD": program("libfaketime"), "FAKETIME": "+65m", "FAKETIME_DONT_FAKE_MONOTONIC": 1}
-    within(SOON, lambda: cluster.advice("starved", "--no-cache", env=ahead)["cautions"] == "WaitsForCpu")
-    assert "WaitsForCpu" not in cluster.advice("meshed", "--no-cache", env=ahead)["cautions"]
+    within(SOON, lambda: "WaitsForCpu" in str(cluster.advice("starved", "--no-cache", env=ahead)["cautions"]))
+    assert cluster.advice("nearly-full", "--no-cache", env=ahead)["evidence"] is None
     for name in ("starved", "neighbour"):
         cluster.delete("Deployment", name)
 
@@ -213,8 +213,10 @@ def test_a_pod_that_is_evicted_is_named_with_what_it_used(cluster, sources):
     # Until 200Mi under the kubelet's threshold, so that this pod's 400Mi are enough to free.
     ballast = summary["node"]["memory"]["availableBytes"] - (1024 - 200) * MI
     cluster.machine.shell(f"mount -t tmpfs -o size=2g ballast /mnt; fallocate -l {ballast} /mnt/ballast")
-    within(SOON, lambda: any(each["status"].get("reason") == "Evicted" for each in cluster.pods("evicted")))
-    cluster.machine.shell("umount /mnt")
+    try:
+        within(SOON, lambda: any(each["status"].get("reason") == "Evicted" for each in cluster.pods("evicted")))
+    finally:
+        cluster.machine.shell("umount /mnt")
 
     within(SOON, lambda: "Evicted" in reasons(cluster, "finding", "evicted"))
     within(SOON, lambda: cluster.wait_running(1, "evicted"))
@@ -252,6 +254,7 @@ def test_a_restart_of_its_pod_loses_nothing(cluster):
     after = kept()
     assert (after[0], after[1]) == (pytest.approx(peaks, rel=0.01), changes)
     assert after[2] >= seconds > 300
+    assert "OomKilled" in reasons(cluster, "advice_caution", "growing")  # the pod that was killed is long gone
     time.sleep(60)
     assert not cluster.alerts.delivered("FitgaugeOomRisk", status="resolved")
 

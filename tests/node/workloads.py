@@ -4,6 +4,7 @@ from tests.lab.manifests import container, deployment
 from tests.node.images import BUSYBOX
 
 SPINNING = "while :; do :; done"
+_PART_TIME = "while :; do n=1500; while [ $n -gt 0 ]; do n=$((n - 1)); done; usleep 500000; done"
 
 
 def holding(mebibytes):
@@ -28,7 +29,7 @@ AT_THE_START = [
     workload("evicted", running(holding(400), cpu="10m", memory="32Mi")),
     workload(
         "meshed",
-        running(holding(48), cpu="300m", memory="96Mi"),
+        running(f"{holding(48)} & {_PART_TIME}", cpu="300m", memory="96Mi"),
         initContainers=[
             running("true", "setup", cpu="10m", memory="16Mi"),
             running(holding(16), "proxy", cpu="100m", memory="32Mi", restartPolicy="Always"),
