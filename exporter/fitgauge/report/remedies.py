@@ -110,7 +110,7 @@ PLAIN_WORDS = {
     "WaitsForMemory": "waited for memory",
     "EarlierPeak": "peaked over 14 days ago",
     "StartUnseen": "never seen starting",
-    "PageCache": "near its limit, perhaps with page cache",
+    "PageCache": "page cache may be what fills its limit",
     "InitialHeap": "starts with a large heap",
     "DeclaredHeap": "room kept for its heap",
     "DeclaredCache": "room kept for its cache",
