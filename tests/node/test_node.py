@@ -91,7 +91,8 @@ def test_each_usage_source_agrees_with_the_cgroup_files(cluster, sources):
         cores = (cgroup.cpu_seconds() - before[subject][1]) / (time.monotonic() - before[subject][0])
         memory = cgroup.working_set()
         # The node's load moves, and a source's window lags ours by up to a minute.
-        cpu_within, memory_within = (0.3, 0.05) if subject == NODE else (0.15, 0.01)
+        # The kernel charges memory in batches of 256Ki for each CPU, so a busy container's moves by 1%.
+        cpu_within, memory_within = (0.3, 0.05) if subject == NODE else (0.15, 0.02)
         for name, own in scrapes.items():
             told = (
                 mean(used(each, subject, "cpu_usage_cores") for each in own),
